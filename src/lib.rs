@@ -1,0 +1,1 @@
+//! The program state of a HIP runtime.

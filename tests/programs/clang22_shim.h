@@ -1,0 +1,12 @@
+// Lets the headers of HIP 5.2 meet clang 22.
+#if defined(__HIP__)
+#ifndef __AMDGCN_WAVEFRONT_SIZE
+#if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
+#define __AMDGCN_WAVEFRONT_SIZE 32
+#else
+#define __AMDGCN_WAVEFRONT_SIZE 64
+#endif
+#endif
+extern "C" inline __attribute__((device, used)) void
+__atomic_work_item_fence(unsigned, unsigned, unsigned) { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
+#endif
