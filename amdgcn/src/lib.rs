@@ -1,1 +1,15 @@
-//! The AMDGPU instruction set.
+//! The AMDGPU instruction set, decoded and executed on the CPU.
+//!
+//! The crate knows nothing of HIP or ELF and starts no threads. A caller lays a code object out in
+//! memory, describes that memory through [`Machine`], makes a [`Job`] of each [`Dispatch`], and
+//! calls [`Job::run`] on as many threads as it likes.
+
+mod exec;
+mod fault;
+mod isa;
+mod machine;
+
+pub use exec::{Code, Job, Workspace};
+pub use fault::{Fault, FaultKind, Space};
+pub use isa::Isa;
+pub use machine::{Dispatch, Machine, PRIVATE_APERTURE, Region, SHARED_APERTURE};
