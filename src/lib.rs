@@ -1,1 +1,6 @@
 //! The program state of a HIP runtime.
+
+#[allow(dead_code, unused_imports)]
+mod format;
+
+pub use format::{Argument, ArgumentKind, FormatError, KernelDescriptor, Layout, Target};

@@ -1,0 +1,98 @@
+//! What code objects and host files share: a 64-bit little-endian ELF file's sections, with
+//! errors that carry an offset.
+
+use object::LittleEndian as LE;
+use object::elf::{ELFMAG, FileHeader64, SectionHeader64};
+use object::read::elf::{FileHeader as _, SectionHeader as _, SectionTable};
+
+use super::error::{ErrorKind, FormatError, Result};
+use super::limits;
+use super::reader::slice;
+
+pub(super) type FileHeader = FileHeader64<LE>;
+pub(super) type Section = SectionHeader64<LE>;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Elf<'data> {
+    pub(super) data: &'data [u8],
+    pub(super) header: &'data FileHeader,
+    pub(super) sections: SectionTable<'data, FileHeader>,
+    section_names: &'data [u8],
+}
+
+pub(super) fn file_header(data: &[u8]) -> Result<&FileHeader> {
+    if !data.starts_with(&ELFMAG) {
+        return Err(ErrorKind::magic("an ELF file", data).at(0));
+    }
+    slice(data, 0, size_of::<FileHeader>() as u64, "the ELF header")?;
+    let header = FileHeader::parse(data).ok().filter(|header| header.is_little_endian());
+    header.ok_or_else(|| ErrorKind::malformed("ELF header", "not 64-bit little-endian").at(4))
+}
+
+/// For `map_err`: an error of the `object` crate about the structure at `offset`.
+pub(super) fn bad_elf(offset: u64) -> impl Fn(object::Error) -> FormatError {
+    move |cause| ErrorKind::malformed("ELF file", cause).at(offset as usize)
+}
+
+impl<'data> Elf<'data> {
+    pub(super) fn parse(data: &'data [u8]) -> Result<Self> {
+        let header = file_header(data)?;
+        let table = header.e_shoff(LE);
+        let table_size = u64::from(header.e_shnum(LE)) * size_of::<Section>() as u64;
+        slice(data, table, table_size, "the table of ELF sections")?;
+        let sections = header.sections(LE, data).map_err(bad_elf(table))?;
+        let mut elf = Self { data, header, sections, section_names: &[] };
+        if !sections.is_empty() {
+            let names = header.section_strings_index(LE, data).and_then(|i| sections.section(i));
+            elf.section_names = elf.contents(names.map_err(bad_elf(table))?)?;
+        }
+        Ok(elf)
+    }
+
+    /// A section's bytes, which are none for `SHT_NOBITS`.
+    pub(super) fn contents(&self, section: &Section) -> Result<&'data [u8]> {
+        let (start, size) = section.file_range(LE).unwrap_or_default();
+        slice(self.data, start, size, "an ELF section")
+    }
+
+    /// A section's name, cut off where it is longer than any that we look for.
+    pub(super) fn name(&self, section: &Section) -> &'data [u8] {
+        let rest = self.section_names.get(section.sh_name(LE) as usize..).unwrap_or_default();
+        until_nul(&rest[..rest.len().min(limits::ID_BYTES as usize)])
+    }
+
+    /// The sections that `wanted` picks, in file order, with their bytes. They may not overlap:
+    /// a small file could otherwise have the same bytes read any number of times.
+    pub(super) fn disjoint(
+        &self,
+        wanted: impl Fn(&Section) -> bool,
+    ) -> Result<Vec<(&'data Section, &'data [u8])>> {
+        let picked = self.sections.iter().filter(|section| wanted(section));
+        let mut found = picked
+            .map(|section| Ok((section, self.contents(section)?)))
+            .collect::<Result<Vec<_>>>()?;
+        found.retain(|(_, bytes)| !bytes.is_empty());
+        found.sort_by_key(|(section, _)| start(section));
+        for [(earlier, bytes), (later, _)] in found.array_windows() {
+            if start(later) < start(earlier) + bytes.len() {
+                let [first, second] = [later, earlier]
+                    .map(|section| format!("section {}", self.name(section).escape_ascii()));
+                return Err(ErrorKind::Overlap { first, second }.at(start(later)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Where `part`, a slice of this file, starts in it.
+    pub(super) fn offset_of(&self, part: &[u8]) -> usize {
+        part.as_ptr().addr().saturating_sub(self.data.as_ptr().addr())
+    }
+}
+
+pub(super) fn start(section: &Section) -> usize {
+    section.sh_offset(LE) as usize
+}
+
+pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
+    std::ffi::CStr::from_bytes_until_nul(bytes).map_or(bytes, |text| text.to_bytes())
+}

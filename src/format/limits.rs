@@ -1,0 +1,32 @@
+//! What the parsers refuse. Each limit lies well above real files, and `docs/inspection.md`
+//! states them.
+
+/// Entries in one bundle.
+pub(crate) const ENTRIES: u64 = 4096;
+/// Bytes in an entry's ID.
+pub(crate) const ID_BYTES: u64 = 1024;
+/// Bytes in a kernarg segment.
+pub(crate) const KERNARG_BYTES: u64 = 1 << 20;
+/// Levels of arrays and maps in MessagePack.
+pub(crate) const NESTING: usize = 32;
+/// Bytes in one YAML note.
+pub(crate) const YAML_BYTES: u64 = 32 << 20;
+/// Brackets in one YAML note that may hold further brackets.
+pub(crate) const YAML_BRACKETS: u64 = 256;
+/// Bytes in a name that is demangled.
+pub(crate) const MANGLED_BYTES: usize = 16 << 10;
+/// Bytes in a demangled name.
+pub(crate) const DEMANGLED_BYTES: usize = 64 << 10;
+/// Levels of the grammar in a name that is demangled.
+pub(crate) const MANGLED_NESTING: u32 = 160;
+
+/// Bytes that a compressed bundle of `stored` bytes may unpack to.
+pub(crate) fn unpacked_bytes(stored: usize) -> u64 {
+    (stored as u64).saturating_mul(1024).saturating_add(128 << 20).min(16 << 30)
+}
+
+/// Bytes of symbol names read from a code object of `size` bytes. Names may share their tails,
+/// so their sum can pass the size of the file.
+pub(crate) fn name_bytes(size: usize) -> u64 {
+    (size as u64).saturating_mul(16)
+}

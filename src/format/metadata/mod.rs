@@ -1,0 +1,59 @@
+//! A code object's metadata notes: what each kernel takes and what it uses.
+
+mod msgpack;
+mod yaml;
+
+use std::borrow::Cow;
+
+pub(super) use msgpack::{read as read_msgpack, target as msgpack_target};
+pub(super) use yaml::read as read_yaml;
+
+use super::error::{ErrorKind, FormatError};
+use super::layout::Layout;
+
+/// When a kernel runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum KernelKind {
+    /// Once, after the code object is loaded.
+    Init,
+    /// Once, before it is unloaded.
+    Fini,
+    /// When launched.
+    #[default]
+    #[serde(other)]
+    Normal,
+}
+
+/// One kernel's metadata. A count that the note omits is zero.
+#[derive(Clone, Debug)]
+pub(crate) struct KernelMetadata<'data> {
+    pub(crate) name: Cow<'data, str>,
+    /// Its descriptor's ELF symbol, by which the HSA loader knows it.
+    pub(crate) symbol: Cow<'data, str>,
+    pub(crate) kind: KernelKind,
+    pub(crate) layout: Layout,
+    pub(crate) group_segment_size: u32,
+    pub(crate) private_segment_size: u32,
+    pub(crate) uses_dynamic_stack: bool,
+    pub(crate) max_flat_workgroup_size: u32,
+    pub(crate) wavefront_size: u32,
+    pub(crate) sgpr_count: u32,
+    /// From gfx90a on, this includes the AGPRs.
+    pub(crate) vgpr_count: u32,
+    pub(crate) agpr_count: u32,
+    pub(crate) sgpr_spill_count: u32,
+    pub(crate) vgpr_spill_count: u32,
+}
+
+/// What holds where a note is silent, or says zero.
+const MAX_FLAT_WORKGROUP_SIZE: u32 = 1024;
+const WAVEFRONT_SIZE: u32 = 64;
+
+fn stated_or(value: u32, default: u32) -> u32 {
+    if value == 0 { default } else { value }
+}
+
+fn in_kernel(name: &str, cause: ErrorKind) -> FormatError {
+    ErrorKind::Kernel { kernel: name.into(), cause: Box::new(cause) }.at(0)
+}

@@ -1,0 +1,121 @@
+//! The MessagePack metadata of code object v3 and later (`AMDGPUUsage`, "Code Object V3 Metadata").
+
+use std::borrow::Cow;
+use std::io::Cursor;
+
+use serde::Deserialize;
+
+use super::{KernelKind, KernelMetadata, MAX_FLAT_WORKGROUP_SIZE, WAVEFRONT_SIZE};
+use super::{in_kernel, stated_or};
+use crate::format::error::{ErrorKind, Result};
+use crate::format::layout::{Argument, ArgumentKind, Layout};
+use crate::format::limits;
+use crate::format::target::Target;
+
+#[derive(Deserialize)]
+struct Note<'data> {
+    #[serde(rename = "amdhsa.kernels", default, borrow)]
+    kernels: Vec<Kernel<'data>>,
+    #[serde(rename = "amdhsa.target", default, borrow)]
+    target: Cow<'data, str>,
+}
+
+#[derive(Deserialize)]
+struct Kernel<'data> {
+    #[serde(rename = ".name", borrow)]
+    name: Cow<'data, str>,
+    #[serde(rename = ".symbol", borrow)]
+    symbol: Cow<'data, str>,
+    #[serde(rename = ".kind", default)]
+    kind: KernelKind,
+    #[serde(rename = ".args", default)]
+    args: Vec<Arg<'data>>,
+    #[serde(rename = ".kernarg_segment_size")]
+    kernarg_size: Option<u32>,
+    #[serde(rename = ".kernarg_segment_align")]
+    kernarg_alignment: Option<u32>,
+    #[serde(rename = ".group_segment_fixed_size", default)]
+    group_segment_size: u32,
+    #[serde(rename = ".private_segment_fixed_size", default)]
+    private_segment_size: u32,
+    #[serde(rename = ".uses_dynamic_stack", default)]
+    uses_dynamic_stack: bool,
+    #[serde(rename = ".max_flat_workgroup_size", default)]
+    max_flat_workgroup_size: u32,
+    #[serde(rename = ".wavefront_size", default)]
+    wavefront_size: u32,
+    #[serde(rename = ".sgpr_count", default)]
+    sgpr_count: u32,
+    #[serde(rename = ".vgpr_count", default)]
+    vgpr_count: u32,
+    #[serde(rename = ".agpr_count", default)]
+    agpr_count: u32,
+    #[serde(rename = ".sgpr_spill_count", default)]
+    sgpr_spill_count: u32,
+    #[serde(rename = ".vgpr_spill_count", default)]
+    vgpr_spill_count: u32,
+}
+
+#[derive(Deserialize)]
+struct Arg<'data> {
+    #[serde(rename = ".offset")]
+    offset: u32,
+    #[serde(rename = ".size")]
+    size: u32,
+    #[serde(rename = ".value_kind", borrow)]
+    kind: Cow<'data, str>,
+}
+
+/// Appends the kernels of one note.
+pub(in crate::format) fn read<'data>(
+    note: &'data [u8],
+    kernels: &mut Vec<KernelMetadata<'data>>,
+) -> Result<()> {
+    for kernel in parse(note)?.kernels {
+        let argument =
+            |arg: &Arg<'_>| Argument::at(arg.offset, arg.size, ArgumentKind::named(&arg.kind));
+        let arguments = kernel.args.iter().map(argument).collect();
+        let layout = Layout::new(arguments, kernel.kernarg_size, kernel.kernarg_alignment)
+            .map_err(|cause| in_kernel(&kernel.name, cause))?;
+        kernels.push(KernelMetadata {
+            name: kernel.name,
+            symbol: kernel.symbol,
+            kind: kernel.kind,
+            layout,
+            group_segment_size: kernel.group_segment_size,
+            private_segment_size: kernel.private_segment_size,
+            uses_dynamic_stack: kernel.uses_dynamic_stack,
+            max_flat_workgroup_size: stated_or(
+                kernel.max_flat_workgroup_size,
+                MAX_FLAT_WORKGROUP_SIZE,
+            ),
+            wavefront_size: stated_or(kernel.wavefront_size, WAVEFRONT_SIZE),
+            sgpr_count: kernel.sgpr_count,
+            vgpr_count: kernel.vgpr_count,
+            agpr_count: kernel.agpr_count,
+            sgpr_spill_count: kernel.sgpr_spill_count,
+            vgpr_spill_count: kernel.vgpr_spill_count,
+        });
+    }
+    Ok(())
+}
+
+/// The target that a note of v4 or later names.
+pub(in crate::format) fn target(note: &[u8]) -> Option<Target> {
+    parse(note)
+        .ok()
+        .filter(|note| !note.target.is_empty())
+        .map(|note| Target::lenient(&note.target))
+}
+
+fn parse(note: &[u8]) -> Result<Note<'_>> {
+    let mut borrowing = rmp_serde::Deserializer::from_read_ref(note);
+    borrowing.set_max_depth(limits::NESTING);
+    Note::deserialize(&mut borrowing).map_err(|cause| {
+        // Only the copying reader can tell how far it came.
+        let mut copying = rmp_serde::Deserializer::new(Cursor::new(note));
+        copying.set_max_depth(limits::NESTING);
+        let _ = Note::deserialize(&mut copying);
+        ErrorKind::malformed("MessagePack metadata", cause).at(copying.position() as usize)
+    })
+}

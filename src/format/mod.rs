@@ -1,0 +1,37 @@
+//! Bytes to borrowed views: target IDs, offload bundles, code objects, metadata and line tables.
+//!
+//! Nothing here does I/O, and every parser takes input that may be hostile: it costs no more
+//! than the input's length warrants, or refuses with one of the [`limits`].
+
+#![forbid(unsafe_code)]
+
+mod bundle;
+mod code_object;
+mod compressed;
+mod descriptor;
+mod elf;
+mod entry;
+mod error;
+mod layout;
+pub(crate) mod limits;
+mod lines;
+mod matching;
+mod metadata;
+mod processor;
+mod reader;
+mod symbol;
+mod target;
+mod text;
+
+pub(crate) use bundle::{Bundle, bundles, entries};
+pub(crate) use code_object::{CodeObject, Relocation, Segment};
+pub use descriptor::KernelDescriptor;
+pub(crate) use entry::{Content, Entry};
+pub use error::FormatError;
+pub use layout::{Argument, ArgumentKind, Layout};
+pub(crate) use lines::source_line;
+pub(crate) use matching::{Rank, Rejection, select};
+pub(crate) use metadata::{KernelKind, KernelMetadata};
+pub(crate) use symbol::{Symbol, SymbolKind};
+pub use target::Target;
+pub(crate) use text::{Escaped, demangle};

@@ -1,0 +1,202 @@
+//! Target IDs: a processor and the modes of its features, in every spelling.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use super::error::{ErrorKind, FormatError};
+use super::processor::{PROCESSORS, Processor};
+use super::text::Escaped;
+
+/// What a GPU is, or what code was compiled for, such as `gfx90a:sramecc+:xnack-`.
+///
+/// Parsing takes any case, features in any order, and a leading triple. Its error names the
+/// nearest valid target.
+///
+/// ```
+/// let target: hipstate::Target = "amdgcn-amd-amdhsa--GFX90A:xnack-:sramecc+".parse()?;
+/// assert_eq!(target.to_string(), "gfx90a:sramecc+:xnack-");
+/// assert_eq!((target.processor(), target.xnack()), ("gfx90a", Some(false)));
+/// # Ok::<(), hipstate::FormatError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Target {
+    processor: Cow<'static, str>,
+    sramecc: Option<bool>,
+    xnack: Option<bool>,
+}
+
+impl Target {
+    /// The processor, such as `gfx90a` or `gfx11-generic`.
+    pub fn processor(&self) -> &str {
+        &self.processor
+    }
+
+    /// Whether XNACK replay is on, or `None` where the target leaves it open or lacks it.
+    pub fn xnack(&self) -> Option<bool> {
+        self.xnack
+    }
+
+    /// Whether SRAM ECC is on, or `None` where the target leaves it open or lacks it.
+    pub fn sramecc(&self) -> Option<bool> {
+        self.sramecc
+    }
+
+    /// Keeps an unknown processor with the modes given, and drops the modes that a known one lacks.
+    pub(crate) fn new(processor: &str, sramecc: Option<bool>, xnack: Option<bool>) -> Self {
+        match Processor::named(processor) {
+            Some(known) => Self {
+                processor: known.name.into(),
+                sramecc: sramecc.filter(|_| known.has_sramecc()),
+                xnack: xnack.filter(|_| known.has_xnack()),
+            },
+            None => Self { processor: processor.to_owned().into(), sramecc, xnack },
+        }
+    }
+
+    /// Reads a target that a file or a runtime gave. It never fails: an unknown processor is kept,
+    /// and an unknown feature is ignored.
+    pub(crate) fn lenient(text: &str) -> Self {
+        let Spelling { processor, sramecc, xnack, .. } = Spelling::split(text);
+        Self::new(processor, sramecc, xnack)
+    }
+
+    /// Whether the processor is in our table.
+    pub(crate) fn is_known(&self) -> bool {
+        self.known().is_some()
+    }
+
+    pub(crate) fn has_xnack(&self) -> bool {
+        self.known().map_or(self.xnack.is_some(), Processor::has_xnack)
+    }
+
+    pub(crate) fn has_sramecc(&self) -> bool {
+        self.known().map_or(self.sramecc.is_some(), Processor::has_sramecc)
+    }
+
+    pub(crate) fn is_generic(&self) -> bool {
+        self.processor.ends_with("-generic")
+    }
+
+    /// The generic processor whose code runs on this one.
+    pub(crate) fn family(&self) -> Option<&'static str> {
+        self.known()?.family
+    }
+
+    /// The processors that run this generic target's code, oldest first.
+    pub(crate) fn members(&self) -> impl Iterator<Item = &'static str> {
+        let members = PROCESSORS.iter().filter(|member| member.family == Some(self.processor()));
+        members.map(|member| member.name)
+    }
+
+    /// The major, minor and stepping numbers in a name such as `gfx90a`: 9, 0 and 10.
+    pub(crate) fn version(&self) -> Option<(u32, u32, u32)> {
+        let digits = self.processor.strip_prefix("gfx")?;
+        let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+        let rest = u32::from_str_radix(rest, 16).ok()?;
+        Some((major.parse().ok()?, rest >> 4, rest & 15))
+    }
+
+    fn known(&self) -> Option<&'static Processor> {
+        Processor::named(&self.processor)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = Escaped(&self.processor).to_string();
+        for (name, mode) in [(":sramecc", self.sramecc), (":xnack", self.xnack)] {
+            if let Some(on) = mode {
+                text.extend([name, if on { "+" } else { "-" }]);
+            }
+        }
+        f.pad(&text)
+    }
+}
+
+impl FromStr for Target {
+    type Err = FormatError;
+
+    fn from_str(text: &str) -> Result<Self, FormatError> {
+        let lower = text.trim().to_ascii_lowercase();
+        let Spelling { processor, sramecc, xnack, fault } = Spelling::split(&lower);
+        let known = Processor::named(processor);
+        let nearest = known.unwrap_or_else(|| Processor::nearest(processor));
+        let target = Self::new(nearest.name, sramecc, xnack);
+        let cause = if known.is_none() {
+            "the processor is unknown".to_owned()
+        } else if let Some(fault) = fault {
+            fault
+        } else if target.sramecc != sramecc {
+            format!("{processor} has no sramecc")
+        } else if target.xnack != xnack {
+            format!("{processor} has no xnack")
+        } else {
+            return Ok(target);
+        };
+        Err(ErrorKind::Target { text: text.into(), cause, nearest: target.to_string() }.in_text())
+    }
+}
+
+/// The parts of a target's text. Where a feature is misspelt, they hold the best guess.
+struct Spelling<'a> {
+    processor: &'a str,
+    sramecc: Option<bool>,
+    xnack: Option<bool>,
+    fault: Option<String>,
+}
+
+impl<'a> Spelling<'a> {
+    fn split(text: &'a str) -> Self {
+        let mut parts = without_triple(text).split(':');
+        // Up to code object v3, a feature was on if named: `gfx906+xnack+sram-ecc`.
+        let mut old_style = parts.next().unwrap_or_default().split('+');
+        let processor = old_style.next().unwrap_or_default().trim();
+        let mut spelling = Self { processor, sramecc: None, xnack: None, fault: None };
+        for name in old_style {
+            spelling.set(name, Some(true));
+        }
+        for feature in parts.map(str::trim) {
+            match (feature.strip_suffix('+'), feature.strip_suffix('-')) {
+                (Some(name), _) => spelling.set(name, Some(true)),
+                (_, Some(name)) => spelling.set(name, Some(false)),
+                _ => spelling.set(feature, None),
+            }
+        }
+        spelling
+    }
+
+    fn set(&mut self, name: &str, mode: Option<bool>) {
+        let resembles = |feature| name.len() < 16 && strsim::osa_distance(name, feature) <= 2;
+        let slot = if resembles("xnack") {
+            Some(&mut self.xnack)
+        } else if resembles("sramecc") {
+            Some(&mut self.sramecc)
+        } else {
+            None
+        };
+        let earlier = slot.and_then(|slot| slot.replace(mode.unwrap_or(true)));
+        if !["xnack", "sramecc", "sram-ecc"].contains(&name) {
+            self.fault = Some(format!("the features are sramecc and xnack, not \"{name}\""));
+        } else if mode.is_none() {
+            self.fault = Some(format!("{name} needs a + or a - after it"));
+        } else if earlier.is_some() && earlier != mode {
+            self.fault = Some(format!("{name} is both on and off"));
+        }
+    }
+}
+
+/// Drops an offload kind and a triple. Their number of dashes varies between compilers, and a
+/// generic processor has dashes of its own, so this goes by the name of the operating system.
+fn without_triple(text: &str) -> &str {
+    match text.split_once("amdhsa") {
+        Some((_, rest)) => {
+            let rest = rest.trim_start_matches('-');
+            ["unknown-", "amdgiz-", "hcc-", "opencl-", "llvm-"]
+                .iter()
+                .find_map(|environment| rest.strip_prefix(environment))
+                .unwrap_or(rest)
+        }
+        None => text,
+    }
+}
