@@ -1,0 +1,3 @@
+//! The HSA agent on AMD's own ROCr, over the simulated kernel driver.
+
+mod simulation;
