@@ -2,5 +2,6 @@
 
 #[allow(dead_code, unused_imports)]
 mod format;
+pub mod inspect;
 
 pub use format::{Argument, ArgumentKind, FormatError, KernelDescriptor, Layout, Target};

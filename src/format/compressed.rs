@@ -116,7 +116,7 @@ impl<'data> Compressed<'data> {
     }
 
     fn check_limit(&self) -> Result<()> {
-        let limit = limits::unpacked_bytes(self.stream.len());
+        let limit = limits::unpacked_bytes(self.stream.len()).min(limits::UNPACKED_BYTES);
         ErrorKind::check_limit("the bundle's unpacked size", self.unpacked_len as u64, limit)
             .map_err(|kind| kind.at(0))
     }

@@ -29,6 +29,13 @@ pub(super) fn file_header(data: &[u8]) -> Result<&FileHeader> {
     header.ok_or_else(|| ErrorKind::malformed("ELF header", "not 64-bit little-endian").at(4))
 }
 
+/// Checks that the table of sections, which linkers put last, lies inside the file.
+pub(super) fn check_section_table(data: &[u8]) -> Result<()> {
+    let header = file_header(data)?;
+    let size = u64::from(header.e_shnum(LE)) * size_of::<Section>() as u64;
+    slice(data, header.e_shoff(LE), size, "the table of ELF sections").map(drop)
+}
+
 /// For `map_err`: an error of the `object` crate about the structure at `offset`.
 pub(super) fn bad_elf(offset: u64) -> impl Fn(object::Error) -> FormatError {
     move |cause| ErrorKind::malformed("ELF file", cause).at(offset as usize)
@@ -38,8 +45,7 @@ impl<'data> Elf<'data> {
     pub(super) fn parse(data: &'data [u8]) -> Result<Self> {
         let header = file_header(data)?;
         let table = header.e_shoff(LE);
-        let table_size = u64::from(header.e_shnum(LE)) * size_of::<Section>() as u64;
-        slice(data, table, table_size, "the table of ELF sections")?;
+        check_section_table(data)?;
         let sections = header.sections(LE, data).map_err(bad_elf(table))?;
         let mut elf = Self { data, header, sections, section_names: &[] };
         if !sections.is_empty() {
@@ -58,7 +64,13 @@ impl<'data> Elf<'data> {
     /// A section's name, cut off where it is longer than any that we look for.
     pub(super) fn name(&self, section: &Section) -> &'data [u8] {
         let rest = self.section_names.get(section.sh_name(LE) as usize..).unwrap_or_default();
-        until_nul(&rest[..rest.len().min(limits::ID_BYTES as usize)])
+        until_nul(rest, limits::ID_BYTES)
+    }
+
+    /// The bytes of the first section called `name`.
+    pub(super) fn section(&self, name: &str) -> Result<Option<&'data [u8]>> {
+        let section = self.sections.iter().find(|section| self.name(section) == name.as_bytes());
+        section.map(|section| self.contents(section)).transpose()
     }
 
     /// The sections that `wanted` picks, in file order, with their bytes. They may not overlap:
@@ -85,7 +97,7 @@ impl<'data> Elf<'data> {
 
     /// Where `part`, a slice of this file, starts in it.
     pub(super) fn offset_of(&self, part: &[u8]) -> usize {
-        part.as_ptr().addr().saturating_sub(self.data.as_ptr().addr())
+        offset_in(self.data, part)
     }
 }
 
@@ -93,6 +105,13 @@ pub(super) fn start(section: &Section) -> usize {
     section.sh_offset(LE) as usize
 }
 
-pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
+/// Where `part`, a slice of `whole`, starts in it.
+pub(super) fn offset_in(whole: &[u8], part: &[u8]) -> usize {
+    part.as_ptr().addr().saturating_sub(whole.as_ptr().addr())
+}
+
+/// The text that starts `bytes`, cut off at `limit`.
+pub(super) fn until_nul(bytes: &[u8], limit: u64) -> &[u8] {
+    let bytes = &bytes[..bytes.len().min(limit as usize)];
     std::ffi::CStr::from_bytes_until_nul(bytes).map_or(bytes, |text| text.to_bytes())
 }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::code_object::Header;
+use super::elf;
+use super::error::Result;
 use super::target::Target;
 use super::text::Escaped;
 
@@ -53,6 +55,17 @@ impl<'data> Entry<'data> {
             _ => named,
         };
         Self { id, target, content, range: start..start + data.len(), data }
+    }
+
+    /// Whether it is an ELF file for an AMD target, so that failing to parse it is an error.
+    pub(crate) fn claims_code_object(&self) -> bool {
+        matches!(self.content, Content::CodeObject(_))
+            || (self.target.is_some() && self.data.starts_with(&object::elf::ELFMAG))
+    }
+
+    /// Checks by the ELF header alone that a code object has not been cut short.
+    pub(crate) fn check_length(&self) -> Result<()> {
+        elf::check_section_table(self.data)
     }
 
     /// The target, or the ID where there is none. Safe to print.

@@ -30,6 +30,8 @@ pub(crate) enum ErrorKind {
     Limit { what: &'static str, value: u64, limit: u64 },
     #[error("{what} {value} is not supported")]
     Unsupported { what: &'static str, value: u64 },
+    #[error("this is {0}, which is not supported")]
+    NotRead(&'static str),
     #[error("{what} cannot be {value}")]
     Invalid { what: &'static str, value: u64 },
     #[error(

@@ -92,7 +92,7 @@ impl fmt::Display for ArgumentKind {
 }
 
 /// One argument's place in the kernarg segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Argument {
     offset: u32,
     size: u32,

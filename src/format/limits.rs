@@ -5,6 +5,12 @@
 pub(crate) const ENTRIES: u64 = 4096;
 /// Bytes in an entry's ID.
 pub(crate) const ID_BYTES: u64 = 1024;
+/// Bytes in the name of an archive's member.
+pub(crate) const MEMBER_NAME_BYTES: u64 = 4096;
+/// Levels of archives inside archives.
+pub(crate) const ARCHIVE_NESTING: u64 = 4;
+/// Bytes in one unpacked bundle.
+pub(crate) const UNPACKED_BYTES: u64 = 16 << 30;
 /// Bytes in a kernarg segment.
 pub(crate) const KERNARG_BYTES: u64 = 1 << 20;
 /// Levels of arrays and maps in MessagePack.
@@ -20,9 +26,9 @@ pub(crate) const DEMANGLED_BYTES: usize = 64 << 10;
 /// Levels of the grammar in a name that is demangled.
 pub(crate) const MANGLED_NESTING: u32 = 160;
 
-/// Bytes that a compressed bundle of `stored` bytes may unpack to.
+/// Bytes that a compressed bundle, or a whole file, of `stored` bytes may unpack to.
 pub(crate) fn unpacked_bytes(stored: usize) -> u64 {
-    (stored as u64).saturating_mul(1024).saturating_add(128 << 20).min(16 << 30)
+    (stored as u64).saturating_mul(1024).saturating_add(256 << 20)
 }
 
 /// Bytes of symbol names read from a code object of `size` bytes. Names may share their tails,

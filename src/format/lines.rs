@@ -12,9 +12,7 @@ use super::text::Escaped;
 pub(crate) fn source_line(code_object: &[u8], address: u64) -> Option<String> {
     let elf = Elf::parse(code_object).ok()?;
     let load = |id: SectionId| {
-        let section = elf.sections.iter().find(|section| elf.name(section) == id.name().as_bytes());
-        let bytes = section.map_or(Ok(&[][..]), |section| elf.contents(section));
-        bytes.map(|bytes| EndianSlice::new(bytes, LittleEndian))
+        elf.section(id.name()).map(|bytes| EndianSlice::new(bytes.unwrap_or(&[]), LittleEndian))
     };
     let context = addr2line::Context::from_dwarf(Dwarf::load(load).ok()?).ok()?;
     let mut frames = context.find_frames(address).skip_all_loads().ok()?;

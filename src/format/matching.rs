@@ -105,6 +105,13 @@ pub(crate) fn select<'a, 'data>(
         .ok_or_else(|| rejected.into_iter().map(|(entry, why)| (entry.label(), why)).collect())
 }
 
+impl Rejection {
+    /// Whether the code is for the right target, and no compiler flag is missing.
+    pub(crate) fn is_mended_by_linking(&self) -> bool {
+        matches!(self, Self::Unlinked | Self::Content(Content::Bitcode))
+    }
+}
+
 impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -10,7 +10,7 @@ use super::limits;
 /// Displays text with escapes for whatever could move a terminal's cursor, change its state or
 /// reorder the line.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Escaped<'a>(pub(crate) &'a str);
+pub struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -26,13 +26,13 @@ impl fmt::Display for Escaped<'_> {
 }
 
 /// Control characters, line separators and Unicode's marks of direction.
-pub(crate) fn needs_escape(c: char) -> bool {
+fn needs_escape(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// A C++ name as its source spells it. Any other name, or one past the limits, is returned as is.
-pub(crate) fn demangle(name: &str) -> Cow<'_, str> {
+pub fn demangle(name: &str) -> Cow<'_, str> {
     try_demangle(name).map_or(Cow::Borrowed(name), Cow::Owned)
 }
 

@@ -1,15 +1,14 @@
 //! The MessagePack metadata of code object v3 and later (`AMDGPUUsage`, "Code Object V3 Metadata").
 
 use std::borrow::Cow;
-use std::io::Cursor;
 
 use serde::Deserialize;
 
 use super::{KernelKind, KernelMetadata, MAX_FLAT_WORKGROUP_SIZE, WAVEFRONT_SIZE};
 use super::{in_kernel, stated_or};
-use crate::format::error::{ErrorKind, Result};
+use crate::format::error::Result;
 use crate::format::layout::{Argument, ArgumentKind, Layout};
-use crate::format::limits;
+use crate::format::msgpack;
 use crate::format::target::Target;
 
 #[derive(Deserialize)]
@@ -109,13 +108,5 @@ pub(in crate::format) fn target(note: &[u8]) -> Option<Target> {
 }
 
 fn parse(note: &[u8]) -> Result<Note<'_>> {
-    let mut borrowing = rmp_serde::Deserializer::from_read_ref(note);
-    borrowing.set_max_depth(limits::NESTING);
-    Note::deserialize(&mut borrowing).map_err(|cause| {
-        // Only the copying reader can tell how far it came.
-        let mut copying = rmp_serde::Deserializer::new(Cursor::new(note));
-        copying.set_max_depth(limits::NESTING);
-        let _ = Note::deserialize(&mut copying);
-        ErrorKind::malformed("MessagePack metadata", cause).at(copying.position() as usize)
-    })
+    msgpack::parse(note, "MessagePack metadata")
 }

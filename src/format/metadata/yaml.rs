@@ -58,7 +58,7 @@ struct CodeProps {
 
 /// Appends the kernels of one note.
 pub(in crate::format) fn read(note: &[u8], kernels: &mut Vec<KernelMetadata<'_>>) -> Result<()> {
-    let text = until_nul(note);
+    let text = until_nul(note, u64::MAX);
     ErrorKind::check_limit("the YAML metadata's size", text.len() as u64, limits::YAML_BYTES)
         .map_err(|kind| kind.at(0))?;
     refuse_expansion(text)?;

@@ -1,0 +1,63 @@
+//! `hipstate extract`: a file's code objects, as files of their own.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use hipstate::Target;
+use hipstate::inspect::Extracted;
+
+use crate::input;
+use crate::output::{self, FINDING, shown};
+
+/// Write a file's code objects into a folder, byte for byte
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The file to read
+    file: PathBuf,
+    /// Write only the code for this target, such as gfx90a or gfx90a:xnack-
+    #[arg(long)]
+    target: Option<Target>,
+    /// The folder to write into, which is made if need be. No file in it is overwritten
+    #[arg(long, short, value_name = "DIR")]
+    output: PathBuf,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let mut written = Vec::new();
+    let lack = input::with_binary(&args.file, |binary| {
+        binary.extract(args.target.as_ref(), |code| write(&args.output, &code, &mut written))?;
+        Ok(match &args.target {
+            Some(target) if binary.stored_bytes() != 0 => format!("no code for {target}"),
+            _ => output::without_bundles(&binary.kpack(), &binary.remarks()),
+        })
+    })
+    // Part of the set would pass for all of it, and would be in the way of the next try.
+    .inspect_err(|_| written.iter().for_each(|path| _ = fs::remove_file(path)))?;
+
+    if written.is_empty() {
+        output::warn(format_args!("{}: {lack}", shown(&args.file)));
+        return Ok(ExitCode::from(FINDING));
+    }
+    output::print(|out| written.iter().try_for_each(|path| writeln!(out, "{}", shown(path))))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write(folder: &Path, code: &Extracted<'_>, created: &mut Vec<PathBuf>) -> Result<()> {
+    if created.is_empty() {
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", shown(folder)))?;
+    }
+    let path = folder.join(&code.name);
+    let context = || format!("cannot write {}", shown(&path));
+    // This refuses a symbolic link too, so none can lead out of the folder.
+    let mut file = match File::create_new(&path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            bail!("{} already exists; remove it, or choose another folder", shown(&path))
+        }
+        file => file.with_context(context)?,
+    };
+    created.push(path.clone());
+    file.write_all(code.bytes).with_context(context)
+}

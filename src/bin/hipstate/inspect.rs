@@ -1,0 +1,162 @@
+//! `hipstate inspect`: what GPU code a file holds.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use hipstate::Target;
+use hipstate::inspect::{Detail, Escaped, Global, Kernel, Report, TargetSummary, demangle};
+
+use crate::input;
+use crate::output::{self, Out, counted, shown, size};
+
+/// List the GPU code in executables, libraries, objects, archives and bundles
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The files to read
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// List only the code for this target, such as gfx90a or gfx90a:xnack-
+    #[arg(long)]
+    target: Option<Target>,
+    /// Add each kernel's arguments, resources and occupancy, and the device globals
+    #[arg(long)]
+    kernels: bool,
+    /// Print one line of JSON for each file
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let detail = if args.kernels { Detail::Kernels } else { Detail::Counts };
+    let target = args.target.as_ref();
+    Ok(input::each(&args.files, |path| {
+        let report = input::with_binary(path, |binary| Ok(binary.report(target, detail)?))?;
+        output::print(|out| match args.json {
+            true => output::json(out, &[("file", path)], &report),
+            false => print(out, path, target, &report),
+        })?;
+        Ok(false)
+    }))
+}
+
+fn print(out: &mut Out, path: &Path, target: Option<&Target>, report: &Report) -> io::Result<()> {
+    write!(out, "{}: ", shown(path))?;
+    if report.bundles.is_empty() {
+        return writeln!(out, "{}", output::without_bundles(&report.kpack, &report.remarks));
+    }
+    print_bundles(out, report)?;
+    for sentence in output::elsewhere(&report.kpack, &report.remarks) {
+        writeln!(out, "  note: {sentence}")?;
+    }
+    match target {
+        _ if !report.targets.is_empty() => print_targets(out, &report.targets)?,
+        Some(target) => writeln!(out, "  no code for {target}")?,
+        None => writeln!(out, "  no GPU code")?,
+    }
+
+    let (Some(kernels), Some(globals)) = (&report.kernels, &report.globals) else { return Ok(()) };
+    let (mut kernels, mut globals) = (kernels.iter().peekable(), globals.iter().peekable());
+    for (index, object) in report.code_objects.iter().enumerate() {
+        let format = object.version.map_or(object.format.into(), |v| format!("code object v{v}"));
+        let place = output::place(&report.bundles[object.bundle]);
+        writeln!(out, "\n{}: {format}, in bundle {} at {place}", object.target, object.bundle)?;
+        while let Some(kernel) = kernels.next_if(|kernel| kernel.code_object == index) {
+            print_kernel(out, kernel)?;
+        }
+        while let Some(global) = globals.next_if(|global| global.code_object == index) {
+            print_global(out, global)?;
+        }
+    }
+    Ok(())
+}
+
+fn print_bundles(out: &mut Out, Report { bundles, .. }: &Report) -> io::Result<()> {
+    let listed = |names: BTreeSet<&str>| Vec::from_iter(names).join(" and ");
+    let sections = listed(bundles.iter().filter_map(|bundle| bundle.section).collect());
+    let methods = listed(bundles.iter().filter_map(|bundle| bundle.compression).collect());
+    write!(out, "{}", counted(bundles.len(), "bundle"))?;
+    if !sections.is_empty() {
+        write!(out, " in {sections}")?;
+    }
+    write!(out, ", {}", size(bundles.iter().map(|bundle| bundle.stored_bytes).sum()))?;
+    if !methods.is_empty() {
+        let unpacked = size(bundles.iter().map(|bundle| bundle.bytes).sum());
+        write!(out, " stored with {methods}, {unpacked} unpacked")?;
+    }
+    writeln!(out)
+}
+
+fn print_targets(out: &mut Out, targets: &[TargetSummary]) -> io::Result<()> {
+    let heading = ["TARGET", "FORMAT", "CODE OBJECTS", "STORED", "UNPACKED", "KERNELS"];
+    let mut rows = vec![heading.map(String::from)];
+    for row in targets {
+        let versions = row.versions.iter().map(|version| format!("v{version}"));
+        let others = row.formats.iter().filter(|&&format| format != "elf").map(|&f| f.into());
+        rows.push([
+            row.target.clone(),
+            versions.chain(others).collect::<Vec<_>>().join(", "),
+            row.code_objects.to_string(),
+            size(row.stored_bytes),
+            size(row.bytes),
+            if row.versions.is_empty() { "-".into() } else { row.kernels.to_string() },
+        ]);
+    }
+    output::table(out, 2, &rows)
+}
+
+fn print_kernel(out: &mut Out, kernel: &Kernel) -> io::Result<()> {
+    writeln!(out, "  kernel {}", Escaped(&kernel.demangled))?;
+    if kernel.name != kernel.demangled {
+        writeln!(out, "    symbol     {}", Escaped(&kernel.name))?;
+    }
+    let Kernel { vgprs, agprs, sgprs, vgpr_spills, sgpr_spills, .. } = kernel;
+    write!(out, "    registers  {vgprs} VGPRs, {agprs} AGPRs, {sgprs} SGPRs; ")?;
+    match (vgpr_spills, sgpr_spills) {
+        (0, 0) => writeln!(out, "no spills")?,
+        _ => writeln!(out, "spills {vgpr_spills} VGPRs and {sgpr_spills} SGPRs")?,
+    }
+    write!(out, "    memory     {} B LDS, {} B scratch", kernel.lds_bytes, kernel.scratch_bytes)?;
+    if kernel.dynamic_stack {
+        write!(out, " and a dynamic stack")?;
+    }
+    if let Some(bytes) = kernel.code_bytes {
+        write!(out, ", {bytes} B code")?;
+    }
+    let Kernel { wave_size, max_workgroup_size, .. } = kernel;
+    writeln!(
+        out,
+        "\n    workgroup  up to {max_workgroup_size} work-items, in waves of {wave_size}"
+    )?;
+    if let Some(occupancy) = kernel.occupancy {
+        write!(
+            out,
+            "    occupancy  {} of {} waves per SIMD",
+            occupancy.waves, occupancy.max_waves
+        )?;
+        match occupancy.limited_by {
+            Some(cause) => writeln!(out, ", limited by {cause}")?,
+            None => writeln!(out)?,
+        }
+    }
+    writeln!(
+        out,
+        "    kernarg    {} B, aligned to {}",
+        kernel.kernarg_size, kernel.kernarg_alignment
+    )?;
+    for argument in &kernel.args {
+        let (offset, size) = (argument.offset(), argument.size());
+        writeln!(out, "      at {offset:<5} {size:>3} B  {}", argument.kind())?;
+    }
+    Ok(())
+}
+
+fn print_global(out: &mut Out, global: &Global) -> io::Result<()> {
+    write!(out, "  global {}: ", Escaped(&demangle(&global.name)))?;
+    match global.defined {
+        true => writeln!(out, "{} B", global.size),
+        false => writeln!(out, "undefined, to be bound to the host's"),
+    }
+}

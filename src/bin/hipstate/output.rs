@@ -1,0 +1,152 @@
+//! How the offline commands print: tables, sizes, JSON lines, and quietly into a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, StdoutLock, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use hipstate::Argument;
+use hipstate::inspect::{Bundle, Escaped, Kpack};
+use serde::Serialize;
+
+pub(crate) const FINDING: u8 = 1;
+pub(crate) const BAD_INPUT: u8 = 2;
+
+/// The version of the JSON. New keys do not change it.
+const SCHEMA: u32 = 1;
+
+static CLOSED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) type Out = BufWriter<StdoutLock<'static>>;
+
+/// Writes to standard output. That its reader has left is no error.
+pub(crate) fn print(write: impl FnOnce(&mut Out) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            CLOSED.store(true, Ordering::Relaxed);
+            Ok(())
+        }
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+/// Whether standard output's reader has left.
+pub(crate) fn is_closed() -> bool {
+    CLOSED.load(Ordering::Relaxed)
+}
+
+pub(crate) fn warn(message: impl Display) {
+    let _ = writeln!(io::stderr(), "hipstate: {message}");
+}
+
+/// Writes one line of JSON: the schema, each file under its key, and the keys of `body`.
+pub(crate) fn json(
+    out: &mut Out,
+    files: &[(&str, &Path)],
+    body: &impl Serialize,
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Line<'a, T> {
+        schema: u32,
+        #[serde(flatten)]
+        files: serde_json::Map<String, serde_json::Value>,
+        #[serde(flatten)]
+        body: &'a T,
+    }
+    let files = files.iter().map(|&(key, path)| (key.into(), path.to_string_lossy().into()));
+    let line = Line { schema: SCHEMA, files: files.collect(), body };
+    line.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, AsciiJson))?;
+    writeln!(out)
+}
+
+/// JSON may hold DEL and the C1 control characters raw, and a terminal would act on them.
+struct AsciiJson;
+
+impl serde_json::ser::Formatter for AsciiJson {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if text.bytes().max() < Some(0x7f) {
+            return out.write_all(text.as_bytes());
+        }
+        text.encode_utf16().try_for_each(|unit| match unit {
+            ..0x7f => out.write_all(&[unit as u8]),
+            _ => write!(out, "\\u{unit:04x}"),
+        })
+    }
+}
+
+/// Writes rows under the first one. The first `text_columns` are aligned left, the rest right.
+pub(crate) fn table<const N: usize>(
+    out: &mut Out,
+    text_columns: usize,
+    rows: &[[String; N]],
+) -> io::Result<()> {
+    // One long cell must not pad all the others.
+    let widest = |column: usize| rows.iter().map(|row| row[column].len().min(48)).max();
+    let widths: [usize; N] = std::array::from_fn(|column| widest(column).unwrap_or(0));
+    for row in rows {
+        for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
+            match column < text_columns {
+                true if column + 1 == N => write!(out, "  {cell}")?,
+                true => write!(out, "  {cell:width$}")?,
+                false => write!(out, "  {cell:>width$}")?,
+            }
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+/// A path that is safe to print.
+pub(crate) fn shown(path: &Path) -> String {
+    Escaped(&path.to_string_lossy()).to_string()
+}
+
+pub(crate) fn size(bytes: usize) -> String {
+    indicatif::BinaryBytes(bytes as u64).to_string()
+}
+
+/// Such as `1 bundle` or `2 bundles`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Where a bundle lies, such as `offset 0x2000 (.hip_fatbin of blas.o)`.
+pub(crate) fn place(bundle: &Bundle) -> String {
+    let member = bundle.member.as_deref().map(|member| Escaped(member).to_string());
+    let holders: Vec<_> = bundle.section.into_iter().chain(member.as_deref()).collect();
+    match holders.join(" of ") {
+        holders if holders.is_empty() => format!("offset {:#x}", bundle.offset),
+        holders => format!("offset {:#x} ({holders})", bundle.offset),
+    }
+}
+
+/// Such as `8+4 by_value`.
+pub(crate) fn argument(argument: &Argument) -> String {
+    format!("{}+{} {}", argument.offset(), argument.size(), argument.kind())
+}
+
+/// Sentences on the code that a file has, or may have, outside its bundles.
+pub(crate) fn elsewhere(kpack: &[Kpack], remarks: &[String]) -> Vec<String> {
+    let split = kpack.iter().map(|Kpack { name, search_paths, .. }| {
+        format!(
+            "its code was split out into kpack archives, under the name {}; from its own folder it looks in {}",
+            Escaped(name),
+            Escaped(&search_paths.join(", "))
+        )
+    });
+    split.chain(remarks.iter().cloned()).collect()
+}
+
+/// What to say of a file without bundles.
+pub(crate) fn without_bundles(kpack: &[Kpack], remarks: &[String]) -> String {
+    match elsewhere(kpack, remarks) {
+        sentences if sentences.is_empty() => "no GPU code".into(),
+        sentences => sentences.join("; "),
+    }
+}

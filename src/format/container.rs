@@ -1,0 +1,62 @@
+//! The device code of one translation unit, for all its targets, however it is stored.
+
+use std::ops::Range;
+
+use super::bundle::{self, Bundle};
+use super::entry::Entry;
+use super::error::{FormatError, Result};
+
+/// A bundle, or what stands in for one: a runtime picks one entry of each container.
+#[derive(Clone, Debug)]
+pub(crate) struct Container<'data> {
+    /// The archive member that holds it.
+    pub(crate) member: Option<String>,
+    pub(crate) section: Option<&'static str>,
+    /// Where it lies in the file.
+    pub(crate) range: Range<usize>,
+    pub(super) form: Form<'data>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Form<'data> {
+    Bundle(Bundle<'data>),
+    /// Entries with no bundle header, whose ranges count from the container's start.
+    Loose(Vec<Entry<'data>>),
+}
+
+impl Container<'_> {
+    /// `zlib` or `zstd`, if it is compressed.
+    pub(crate) fn compression(&self) -> Option<&'static str> {
+        match &self.form {
+            Form::Bundle(bundle) => bundle.compression(),
+            Form::Loose(_) => None,
+        }
+    }
+
+    pub(crate) fn unpacked_len(&self) -> usize {
+        match &self.form {
+            Form::Bundle(bundle) => bundle.unpacked_len(),
+            Form::Loose(_) => self.range.len(),
+        }
+    }
+
+    /// Unpacks it for as long as `visit` runs. Errors have offsets in the file.
+    pub(crate) fn with_entries<T>(&self, visit: impl FnOnce(&[Entry<'_>]) -> T) -> Result<T> {
+        match &self.form {
+            Form::Bundle(bundle) => {
+                let plain = bundle.unpack().map_err(|error| error.rebase(self.range.start))?;
+                Ok(visit(&bundle::entries(&plain).map_err(|error| self.locate(error))?))
+            }
+            Form::Loose(entries) => Ok(visit(entries)),
+        }
+    }
+
+    /// Turns an error's offset in the unpacked container into one in the file.
+    pub(crate) fn locate(&self, error: FormatError) -> FormatError {
+        match &self.form {
+            Form::Bundle(bundle) => bundle.locate(error),
+            Form::Loose(_) => error,
+        }
+        .rebase(self.range.start)
+    }
+}

@@ -1,0 +1,230 @@
+//! Finds the GPU code in a file of any kind: an executable, a library, an object, an archive, a
+//! bare bundle or a bare code object.
+
+use std::ops::Range;
+
+use object::LittleEndian as LE;
+use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA, SHT_NOBITS};
+use object::read::archive::ArchiveFile;
+use object::read::elf::{FileHeader as _, SectionHeader as _};
+use serde::Deserialize;
+
+use super::bundle::{self, Bundle, bundles};
+use super::code_object::CodeObject;
+use super::container::{Container, Form};
+use super::elf::{self, Elf, Section};
+use super::entry::{Content, Entry, is_host};
+use super::error::{ErrorKind, Result};
+use super::reader::slice;
+use super::{limits, msgpack, offload_binary};
+
+const FATBIN: &str = ".hip_fatbin";
+const BUNDLE_SECTIONS: [&str; 2] = [FATBIN, ".kernel"];
+const OFFLOADING: &str = ".llvm.offloading";
+const KPACK_REFERENCE: &str = ".rocm_kpack_ref";
+const WRAPPERS: &str = ".hipFatBinSegment";
+/// How a wrapper starts while its bundle is still in the file.
+const FATBIN_WRAPPER: &[u8] = &0x4849_5046_u32.to_le_bytes();
+const NVIDIA_SECTIONS: [&str; 2] = [".nv_fatbin", "__nv_relfatbin"];
+const NVIDIA_FATBIN: &[u8] = &0xba55_ed50_u32.to_le_bytes();
+
+/// A sign of GPU code that is not among the containers, so that the file must not pass for empty.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Gap {
+    /// The section is there without its bytes, as in a file of debug information.
+    NoContents(&'static str),
+    NoSections,
+    Nvidia,
+    /// Host code for link-time optimisation, which holds its bundle as a constant.
+    BitcodeMember,
+}
+
+/// Where a split library looks for its code.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct KpackReference {
+    pub(crate) kernel_name: String,
+    pub(crate) kpack_search_paths: Vec<String>,
+}
+
+/// The GPU code of one file. Only headers have been read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct GpuCode<'data> {
+    pub(crate) containers: Vec<Container<'data>>,
+    pub(crate) kpack: Vec<KpackReference>,
+    pub(crate) gaps: std::collections::BTreeSet<Gap>,
+}
+
+impl<'data> GpuCode<'data> {
+    pub(crate) fn parse(file: &'data [u8]) -> Result<Self> {
+        let mut walk = Walk { file, found: Self::default(), member: None, depth: 0, unpacked: 0 };
+        if !walk.any(file)? {
+            return Err(match file {
+                [] => ErrorKind::malformed("file", "it is empty"),
+                [b'K', b'P', b'A', b'K', ..] => ErrorKind::NotRead("a kpack archive"),
+                _ => ErrorKind::magic("an ELF file, an archive or an offload bundle", file),
+            }
+            .at(0));
+        }
+        Ok(walk.found)
+    }
+}
+
+/// Each method takes a slice of `file`, and its errors have offsets in that slice.
+struct Walk<'data> {
+    file: &'data [u8],
+    found: GpuCode<'data>,
+    member: Option<String>,
+    depth: u64,
+    unpacked: u64,
+}
+
+impl<'data> Walk<'data> {
+    /// Returns whether `data` is of a kind that we know.
+    fn any(&mut self, data: &'data [u8]) -> Result<bool> {
+        if data.starts_with(&ELFMAG) {
+            self.elf(data)?;
+        } else if Bundle::starts(data) {
+            self.bundles(data, None)?;
+        } else if data.starts_with(offload_binary::MAGIC) {
+            self.add(data, None, Form::Loose(offload_binary::entries(data)?))?;
+        } else if data.starts_with(b"!<arch>\n") || data.starts_with(b"!<thin>\n") {
+            self.archive(data)?;
+        } else if data.starts_with(NVIDIA_FATBIN) {
+            self.found.gaps.insert(Gap::Nvidia);
+        } else {
+            match Content::of(data) {
+                Content::Bitcode if self.member.is_some() => {
+                    self.found.gaps.insert(Gap::BitcodeMember);
+                }
+                Content::Bitcode => self.bare(data, "bitcode".into())?,
+                Content::Spirv => self.bare(data, "spirv".into())?,
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    fn archive(&mut self, data: &'data [u8]) -> Result<()> {
+        let bad = |offset| move |cause| ErrorKind::malformed("archive", cause).at(offset);
+        self.depth += 1;
+        ErrorKind::check_limit("the nesting of archives", self.depth, limits::ARCHIVE_NESTING)
+            .map_err(|kind| kind.at(0))?;
+        let archive = ArchiveFile::parse(data).map_err(bad(0))?;
+        if archive.is_thin() {
+            return Err(ErrorKind::NotRead("a thin archive, whose members are other files").at(0));
+        }
+        let outer = self.member.take();
+        let mut end = 0;
+        for member in archive.members() {
+            let member = member.map_err(bad(end))?;
+            let (name, (start, size)) = (member.name(), member.file_range());
+            let what = "the length of a member's name";
+            ErrorKind::check_limit(what, name.len() as u64, limits::MEMBER_NAME_BYTES)
+                .map_err(|kind| kind.at(end))?;
+            let bytes = slice(data, start, size, "an archive member")?;
+            self.member = Some(String::from_utf8_lossy(name).into_owned());
+            self.any(bytes).map_err(|error| error.rebase(start as usize))?;
+            end = start as usize + bytes.len();
+        }
+        (self.member, self.depth) = (outer, self.depth - 1);
+        Ok(())
+    }
+
+    fn elf(&mut self, data: &'data [u8]) -> Result<()> {
+        match elf::file_header(data)?.e_machine(LE) {
+            EM_AMDGPU => self.bare(data, CodeObject::parse(data)?.target().to_string()),
+            EM_CUDA => {
+                self.found.gaps.insert(Gap::Nvidia);
+                Ok(())
+            }
+            _ => self.host(&Elf::parse(data)?),
+        }
+    }
+
+    fn bare(&mut self, data: &'data [u8], label: String) -> Result<()> {
+        let triple = if data.starts_with(&ELFMAG) { "amdgcn-amd-amdhsa--" } else { "" };
+        let entry = Entry::new(format!("{triple}{label}").into(), 0, data);
+        self.add(data, None, Form::Loose(vec![entry]))
+    }
+
+    fn host(&mut self, elf: &Elf<'data>) -> Result<()> {
+        let among = |section: &Section, names: &[&'static str]| {
+            names.iter().copied().find(|name| name.as_bytes() == elf.name(section))
+        };
+        let split = self.kpack(elf)?;
+        // A split library keeps the section, with its whole pages taken out.
+        let bundle_section =
+            |section: &Section| among(section, &BUNDLE_SECTIONS).filter(|&n| !split || n != FATBIN);
+        let unlinked_id = |section: &Section| elf.name(section).strip_prefix(bundle::MAGIC);
+
+        if elf.sections.is_empty() {
+            self.found.gaps.insert(Gap::NoSections);
+        }
+        for section in elf.sections.iter() {
+            let hollow = bundle_section(section).filter(|_| section.sh_type(LE) == SHT_NOBITS);
+            self.found.gaps.extend(hollow.map(Gap::NoContents));
+            self.found.gaps.extend(among(section, &NVIDIA_SECTIONS).map(|_| Gap::Nvidia));
+        }
+
+        let mut unlinked = Vec::new();
+        for (section, bytes) in elf.disjoint(|section| {
+            bundle_section(section).or(among(section, &[OFFLOADING])).is_some()
+                || unlinked_id(section).is_some_and(|id| !is_host(id))
+        })? {
+            let start = elf::start(section);
+            match (unlinked_id(section), bundle_section(section)) {
+                (Some(id), _) => {
+                    unlinked.push(Entry::new(String::from_utf8_lossy(id), start, bytes));
+                    Ok(())
+                }
+                (_, Some(name)) => self.bundles(bytes, Some(name)),
+                _ => offload_binary::entries(bytes)
+                    .and_then(|entries| self.add(bytes, Some(OFFLOADING), Form::Loose(entries))),
+            }
+            .map_err(|error| error.rebase(start))?;
+        }
+        self.unlinked(elf.data, unlinked)
+    }
+
+    /// The sections of a `-fgpu-rdc` object, one for each target, together stand for a bundle.
+    fn unlinked(&mut self, object: &'data [u8], mut entries: Vec<Entry<'data>>) -> Result<()> {
+        let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return Ok(()) };
+        let Range { start, end } = first.range.start..last.range.end;
+        for entry in &mut entries {
+            entry.range = entry.range.start - start..entry.range.end - start;
+        }
+        self.add(&object[start..end], Some("__CLANG_OFFLOAD_BUNDLE__*"), Form::Loose(entries))
+            .map_err(|error| error.rebase(start))
+    }
+
+    /// Returns whether the bundles were moved out into kpack archives.
+    fn kpack(&mut self, elf: &Elf<'data>) -> Result<bool> {
+        let Some(reference) = elf.section(KPACK_REFERENCE)? else { return Ok(false) };
+        if reference.is_empty() {
+            return Ok(false);
+        }
+        let parsed = msgpack::parse(reference, "kpack reference");
+        self.found.kpack.push(parsed.map_err(|error| error.rebase(elf.offset_of(reference)))?);
+        Ok(!elf.section(WRAPPERS)?.is_some_and(|wrappers| wrappers.starts_with(FATBIN_WRAPPER)))
+    }
+
+    fn bundles(&mut self, data: &'data [u8], section: Option<&'static str>) -> Result<()> {
+        for bundle in bundles(data) {
+            let (start, bundle) = bundle?;
+            self.add(bundle.as_bytes(), section, Form::Bundle(bundle))
+                .map_err(|error| error.rebase(start))?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, data: &[u8], section: Option<&'static str>, form: Form<'data>) -> Result<()> {
+        let start = elf::offset_in(self.file, data);
+        let range = start..start + data.len();
+        let container = Container { member: self.member.clone(), section, range, form };
+        self.unpacked += container.unpacked_len() as u64;
+        self.found.containers.push(container);
+        let limit = limits::unpacked_bytes(self.file.len());
+        ErrorKind::check_limit("the unpacked size of the file's bundles", self.unpacked, limit)
+            .map_err(|kind| kind.at(0))
+    }
+}

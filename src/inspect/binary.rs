@@ -1,0 +1,130 @@
+//! An indexed file, and the walk over its bundles that every report shares.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::format::{Container, Entry, FormatError, Gap, GpuCode, Target};
+
+/// An executable, shared library, object, static archive, bundle or code object.
+///
+/// Its reports read only the bytes that they need, so map a large file instead of reading it.
+/// They work on rayon's current pool.
+pub struct Binary<'data> {
+    pub(super) code: GpuCode<'data>,
+    progress: Box<dyn Fn(Range<usize>) + Send + Sync + 'data>,
+}
+
+/// Where a library whose code was split out into kpack archives looks for them.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Kpack {
+    /// The library's key in the archives.
+    pub name: String,
+    /// Paths from the library's folder, in which `@GFXARCH@` stands for the target.
+    pub search_paths: Vec<String>,
+}
+
+impl<'data> Binary<'data> {
+    /// Finds the bundles, and checks their headers.
+    pub fn parse(bytes: &'data [u8]) -> Result<Self, FormatError> {
+        Ok(Self { code: GpuCode::parse(bytes)?, progress: Box::new(|_| {}) })
+    }
+
+    /// Has `done` called with each bundle's range of bytes once a report has finished with it,
+    /// from any thread. Use it to show progress, or to release the pages of a mapped file.
+    pub fn on_progress(mut self, done: impl Fn(Range<usize>) + Send + Sync + 'data) -> Self {
+        self.progress = Box::new(done);
+        self
+    }
+
+    /// The length of all bundles as stored, which is what the ranges of progress add up to.
+    pub fn stored_bytes(&self) -> usize {
+        self.code.containers.iter().map(|container| container.range.len()).sum()
+    }
+
+    /// Where the code is, if it was split out.
+    pub fn kpack(&self) -> Vec<Kpack> {
+        let references = self.code.kpack.iter().cloned();
+        references
+            .map(|r| Kpack { name: r.kernel_name, search_paths: r.kpack_search_paths })
+            .collect()
+    }
+
+    /// Sentences on GPU code that the file may hold, but that no report covers.
+    pub fn remarks(&self) -> Vec<String> {
+        let sentence = |gap: &Gap| match gap {
+            Gap::NoContents(section) => {
+                format!("{section} has no contents, as in a file of debug information")
+            }
+            Gap::NoSections => {
+                "the section headers were stripped, so bundles cannot be found".into()
+            }
+            Gap::Nvidia => "it holds NVIDIA code, which is not read".into(),
+            Gap::BitcodeMember => "members in LLVM bitcode (-flto) are not searched".into(),
+        };
+        self.code.gaps.iter().map(sentence).collect()
+    }
+
+    /// Visits one bundle's entries.
+    pub(super) fn visit<T>(
+        &self,
+        container: &Container<'_>,
+        visit: impl FnOnce(&[Entry<'_>]) -> T,
+    ) -> Result<T, FormatError> {
+        let result = container.with_entries(visit);
+        (self.progress)(container.range.clone());
+        result
+    }
+
+    /// Visits all bundles in parallel, with their indexes. `visit` gives offsets in the unpacked
+    /// bundle. Of several errors, the first in the file is returned.
+    pub(super) fn visit_all<T: Send>(
+        &self,
+        visit: impl Fn(usize, &[Entry<'_>]) -> Result<T, FormatError> + Sync,
+    ) -> Result<Vec<T>, FormatError> {
+        let first_failed = AtomicUsize::new(usize::MAX);
+        let results: Vec<_> = (self.code.containers.par_iter().enumerate())
+            .with_max_len(1)
+            .filter(|(index, _)| *index < first_failed.load(Ordering::Relaxed))
+            .map(|(index, container)| {
+                self.visit(container, |entries| visit(index, entries))
+                    .and_then(|result| result.map_err(|error| container.locate(error)))
+                    .inspect_err(|_| _ = first_failed.fetch_min(index, Ordering::Relaxed))
+            })
+            .collect();
+        results.into_iter().collect()
+    }
+}
+
+impl fmt::Debug for Binary<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Binary")
+            .field("bundles", &self.code.containers.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The entries of one bundle that someone asking for `wanted` means, with their indexes: those of
+/// its processor in any mode that it allows, or failing that those of its generic family.
+pub(super) fn entries_for<'a, 'data>(
+    entries: &'a [Entry<'data>],
+    wanted: Option<&Target>,
+) -> Vec<(usize, &'a Entry<'data>)> {
+    let all = entries.iter().enumerate();
+    let Some(wanted) = wanted else { return all.collect() };
+    let agree = |a: Option<bool>, b: Option<bool>| a.is_none() || b.is_none() || a == b;
+    let of = |processor: &str| -> Vec<_> {
+        let fits = |code: &Target| {
+            code.processor() == processor
+                && agree(code.xnack(), wanted.xnack())
+                && agree(code.sramecc(), wanted.sramecc())
+        };
+        all.clone().filter(|(_, entry)| entry.target.as_ref().is_some_and(fits)).collect()
+    };
+    let native = of(wanted.processor());
+    wanted.family().filter(|_| native.is_empty()).map_or(native, of)
+}

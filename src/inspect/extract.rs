@@ -1,0 +1,46 @@
+//! Code objects, byte for byte, under names that are safe and distinct.
+
+use super::binary::{Binary, entries_for};
+use crate::format::{Content, Entry, FormatError, Target};
+
+/// One code object, unpacked.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Extracted<'a> {
+    /// A file name such as `0-2-gfx90a_xnack-.co`: the bundle's index, the entry's, and the target.
+    /// It is unique in the file, and holds only letters, digits and `+-_.`.
+    pub name: String,
+    /// The code object.
+    pub bytes: &'a [u8],
+}
+
+impl Binary<'_> {
+    /// Hands every code object, or those for `target` as in [`Binary::report`], to `receive`, in
+    /// the order of the file. It stops at the first error.
+    pub fn extract<E: From<FormatError>>(
+        &self,
+        target: Option<&Target>,
+        mut receive: impl FnMut(Extracted<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for (bundle, container) in self.code.containers.iter().enumerate() {
+            self.visit(container, |entries| {
+                entries_for(entries, target).into_iter().try_for_each(|(index, entry)| {
+                    receive(Extracted { name: file_name(bundle, index, entry), bytes: entry.data })
+                })
+            })??;
+        }
+        Ok(())
+    }
+}
+
+fn file_name(bundle: usize, index: usize, entry: &Entry<'_>) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "+-".contains(c) { c } else { '_' };
+    let target: String = entry.label().chars().take(64).map(safe).collect();
+    let extension = match entry.content {
+        Content::CodeObject(_) => "co",
+        Content::Bitcode => "bc",
+        Content::Spirv => "spv",
+        Content::Empty | Content::Unknown => "bin",
+    };
+    format!("{bundle}-{index}-{target}.{extension}")
+}

@@ -1,0 +1,228 @@
+//! What a file holds: its bundles, targets and code objects, and on request its kernels.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::binary::{Binary, Kpack, entries_for};
+use super::kernel::{self, Global, Kernel};
+use crate::format::{self, Container, Content, Entry, FormatError, Target};
+
+/// How much a [`Report`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Detail {
+    /// Kernels and arguments are only counted.
+    Counts,
+    /// Every kernel and global is listed.
+    Kernels,
+}
+
+/// The GPU code in a file.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// One row for each target, oldest processor first.
+    pub targets: Vec<TargetSummary>,
+    /// All bundles, whichever target was asked for, in the order of the file.
+    pub bundles: Vec<Bundle>,
+    /// In the order of the file.
+    pub code_objects: Vec<CodeObject>,
+    /// See [`Binary::kpack`].
+    pub kpack: Vec<Kpack>,
+    /// See [`Binary::remarks`].
+    pub remarks: Vec<String>,
+    /// With [`Detail::Kernels`], every code object's kernels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernels: Option<Vec<Kernel>>,
+    /// With [`Detail::Kernels`], every code object's variables.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub globals: Option<Vec<Global>>,
+}
+
+/// The sums over one target's code objects.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct TargetSummary {
+    /// As in [`CodeObject::target`].
+    pub target: String,
+    /// How many there are, of any format.
+    pub code_objects: usize,
+    /// Their unpacked size.
+    pub bytes: usize,
+    /// Their size in the file. A compressed bundle's size is shared out by unpacked size.
+    pub stored_bytes: usize,
+    /// How many kernels they define.
+    pub kernels: usize,
+    /// How many arguments those take, hidden ones included.
+    pub args: usize,
+    /// Each [`CodeObject::format`] that occurs.
+    pub formats: BTreeSet<&'static str>,
+    /// Each [`CodeObject::version`] that occurs.
+    pub versions: BTreeSet<u8>,
+}
+
+/// One translation unit's code for all its targets. A bare code object counts as a bundle, and so
+/// do the device sections of an unlinked object together.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Bundle {
+    /// Where it starts in the file.
+    pub offset: usize,
+    /// The archive member that holds it.
+    pub member: Option<String>,
+    /// The ELF section that holds it.
+    pub section: Option<&'static str>,
+    /// `zlib` or `zstd`, if it is compressed.
+    pub compression: Option<&'static str>,
+    /// Its unpacked size.
+    pub bytes: usize,
+    /// Its size in the file.
+    pub stored_bytes: usize,
+}
+
+/// One bundle's code for one target.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CodeObject {
+    /// An index into [`Report::bundles`].
+    pub bundle: usize,
+    /// The target in its ELF header, or else in its ID, or else the whole ID.
+    pub target: String,
+    /// Its ID as the bundle spells it.
+    pub id: String,
+    /// `elf`, `bitcode`, `spirv`, `empty` or `unknown`. Only `elf` has its kernels read.
+    pub format: &'static str,
+    /// The code object version, for `elf`.
+    pub version: Option<u8>,
+    /// Where it starts in the file, unless it is compressed.
+    pub offset: Option<usize>,
+    /// Its unpacked size.
+    pub bytes: usize,
+    /// How many kernels it defines.
+    pub kernels: usize,
+    /// How many arguments those take, hidden ones included.
+    pub args: usize,
+}
+
+impl Bundle {
+    pub(super) fn of(container: &Container<'_>) -> Self {
+        Self {
+            offset: container.range.start,
+            member: container.member.clone(),
+            section: container.section,
+            compression: container.compression(),
+            bytes: container.unpacked_len(),
+            stored_bytes: container.range.len(),
+        }
+    }
+}
+
+/// What was read from one entry.
+struct Reading {
+    code_object: CodeObject,
+    kernels: Vec<Kernel>,
+    globals: Vec<Global>,
+}
+
+impl Binary<'_> {
+    /// Reads the metadata of every code object, or of those for `target`.
+    ///
+    /// `gfx90a` takes in its code in every mode, and `gfx90a:xnack-` the code that does not
+    /// contradict it. In a bundle that has no such code, generic code for the processor counts.
+    pub fn report(&self, target: Option<&Target>, detail: Detail) -> Result<Report, FormatError> {
+        let bundles: Vec<_> = self.code.containers.iter().map(Bundle::of).collect();
+        let readings = self.visit_all(|index, entries| {
+            let bundle = &bundles[index];
+            let read = |&(_, entry): &(usize, &Entry<'_>)| {
+                read(index, bundle, entry, detail).map_err(|error| error.rebase(entry.range.start))
+            };
+            let wanted = entries_for(entries, target);
+            // A thread that waits for others takes on further bundles, and would keep this one
+            // unpacked meanwhile.
+            if bundle.compression.is_some() {
+                wanted.iter().map(read).collect::<Result<Vec<_>, _>>()
+            } else {
+                wanted.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+            }
+        })?;
+
+        let (mut code_objects, mut kernels, mut globals) = (Vec::new(), Vec::new(), Vec::new());
+        for reading in readings.into_iter().flatten() {
+            let code_object = code_objects.len();
+            code_objects.push(reading.code_object);
+            kernels.extend(reading.kernels.into_iter().map(|k| Kernel { code_object, ..k }));
+            globals.extend(reading.globals.into_iter().map(|g| Global { code_object, ..g }));
+        }
+        kernel::demangle_all(&mut kernels);
+        let targets = summarize(&code_objects, &bundles);
+        let (kpack, remarks) = (self.kpack(), self.remarks());
+        let (kernels, globals) = (detail == Detail::Kernels).then_some((kernels, globals)).unzip();
+        Ok(Report { targets, bundles, code_objects, kpack, remarks, kernels, globals })
+    }
+}
+
+fn read(
+    index: usize,
+    bundle: &Bundle,
+    entry: &Entry<'_>,
+    detail: Detail,
+) -> Result<Reading, FormatError> {
+    let mut code_object = CodeObject {
+        bundle: index,
+        target: entry.label(),
+        id: entry.id.to_string(),
+        format: format_name(entry.content),
+        version: None,
+        offset: bundle.compression.is_none().then_some(bundle.offset + entry.range.start),
+        bytes: entry.data.len(),
+        kernels: 0,
+        args: 0,
+    };
+    let (mut kernels, mut globals) = (Vec::new(), Vec::new());
+    if entry.claims_code_object() {
+        let object = format::CodeObject::parse(entry.data)?;
+        let metadata = object.kernels()?;
+        code_object.version = Some(object.version());
+        code_object.kernels = metadata.len();
+        code_object.args = metadata.iter().map(|kernel| kernel.layout.arguments().len()).sum();
+        if detail == Detail::Kernels {
+            (kernels, globals) = kernel::list(entry, &object, &metadata)?;
+        }
+    }
+    Ok(Reading { code_object, kernels, globals })
+}
+
+fn format_name(content: Content) -> &'static str {
+    match content {
+        Content::CodeObject(_) => "elf",
+        Content::Bitcode => "bitcode",
+        Content::Spirv => "spirv",
+        Content::Empty => "empty",
+        Content::Unknown => "unknown",
+    }
+}
+
+fn summarize(code_objects: &[CodeObject], bundles: &[Bundle]) -> Vec<TargetSummary> {
+    let mut rows = BTreeMap::<&str, TargetSummary>::new();
+    for object in code_objects {
+        let bundle = &bundles[object.bundle];
+        let row = rows.entry(&object.target).or_default();
+        let share =
+            object.bytes as u128 * bundle.stored_bytes as u128 / bundle.bytes.max(1) as u128;
+        row.code_objects += 1;
+        row.bytes += object.bytes;
+        row.stored_bytes += share as usize;
+        row.kernels += object.kernels;
+        row.args += object.args;
+        row.formats.insert(object.format);
+        row.versions.extend(object.version);
+    }
+    let mut rows: Vec<_> = rows
+        .into_iter()
+        .map(|(target, row)| TargetSummary { target: target.into(), ..row })
+        .collect();
+    rows.sort_by_cached_key(|row| Target::lenient(&row.target).version().ok_or(()));
+    rows
+}
