@@ -8,6 +8,7 @@ use object::{SectionIndex, SymbolIndex};
 use super::descriptor::KernelDescriptor;
 use super::elf::{self, Elf, bad_elf};
 use super::error::{ErrorKind, Result};
+use super::limits;
 use super::metadata::{self, KernelMetadata};
 use super::processor::Processor;
 use super::reader::{Reader, slice};
@@ -132,6 +133,11 @@ impl<'data> CodeObject<'data> {
                 MSGPACK_METADATA => metadata::read_msgpack(note, &mut kernels),
                 _ => Ok(()),
             }
+            .and_then(|()| {
+                let limit = limits::kernels(self.elf.data.len());
+                ErrorKind::check_limit("the number of kernels", kernels.len() as u64, limit)
+                    .map_err(|kind| kind.at(0))
+            })
             .map_err(|error| error.rebase(self.elf.offset_of(note)))?;
         }
         Ok(kernels)

@@ -1,6 +1,7 @@
 //! The device code of one translation unit, for all its targets, however it is stored.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::bundle::{self, Bundle};
 use super::entry::Entry;
@@ -10,7 +11,7 @@ use super::error::{FormatError, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct Container<'data> {
     /// The archive member that holds it.
-    pub(crate) member: Option<String>,
+    pub(crate) member: Option<Arc<str>>,
     pub(crate) section: Option<&'static str>,
     /// Where it lies in the file.
     pub(crate) range: Range<usize>,

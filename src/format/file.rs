@@ -2,6 +2,7 @@
 //! bare bundle or a bare code object.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use object::LittleEndian as LE;
 use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA, SHT_NOBITS};
@@ -15,8 +16,9 @@ use super::container::{Container, Form};
 use super::elf::{self, Elf, Section};
 use super::entry::{Content, Entry, is_host};
 use super::error::{ErrorKind, Result};
+use super::msgpack::{self, List};
 use super::reader::slice;
-use super::{limits, msgpack, offload_binary};
+use super::{limits, offload_binary};
 
 const FATBIN: &str = ".hip_fatbin";
 const BUNDLE_SECTIONS: [&str; 2] = [FATBIN, ".kernel"];
@@ -43,7 +45,7 @@ pub(crate) enum Gap {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct KpackReference {
     pub(crate) kernel_name: String,
-    pub(crate) kpack_search_paths: Vec<String>,
+    pub(crate) kpack_search_paths: List<String, { limits::KPACK_PATHS }>,
 }
 
 /// The GPU code of one file. Only headers have been read.
@@ -73,7 +75,7 @@ impl<'data> GpuCode<'data> {
 struct Walk<'data> {
     file: &'data [u8],
     found: GpuCode<'data>,
-    member: Option<String>,
+    member: Option<Arc<str>>,
     depth: u64,
     unpacked: u64,
 }
@@ -122,7 +124,7 @@ impl<'data> Walk<'data> {
             ErrorKind::check_limit(what, name.len() as u64, limits::MEMBER_NAME_BYTES)
                 .map_err(|kind| kind.at(end))?;
             let bytes = slice(data, start, size, "an archive member")?;
-            self.member = Some(String::from_utf8_lossy(name).into_owned());
+            self.member = Some(String::from_utf8_lossy(name).into());
             self.any(bytes).map_err(|error| error.rebase(start as usize))?;
             end = start as usize + bytes.len();
         }
@@ -161,6 +163,10 @@ impl<'data> Walk<'data> {
             self.found.gaps.insert(Gap::NoSections);
         }
         for section in elf.sections.iter() {
+            // `patchelf` puts sections after their table, where a cut would go unnoticed.
+            if !split {
+                elf.contents(section)?;
+            }
             let hollow = bundle_section(section).filter(|_| section.sh_type(LE) == SHT_NOBITS);
             self.found.gaps.extend(hollow.map(Gap::NoContents));
             self.found.gaps.extend(among(section, &NVIDIA_SECTIONS).map(|_| Gap::Nvidia));

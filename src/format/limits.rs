@@ -11,12 +11,20 @@ pub(crate) const MEMBER_NAME_BYTES: u64 = 4096;
 pub(crate) const ARCHIVE_NESTING: u64 = 4;
 /// Bytes in one unpacked bundle.
 pub(crate) const UNPACKED_BYTES: u64 = 16 << 30;
+/// Kernels in one MessagePack note.
+pub(crate) const KERNELS: usize = 1 << 18;
+/// Arguments of one kernel.
+pub(crate) const ARGUMENTS: usize = 1 << 14;
+/// Search paths in a kpack reference.
+pub(crate) const KPACK_PATHS: usize = 1024;
 /// Bytes in a kernarg segment.
 pub(crate) const KERNARG_BYTES: u64 = 1 << 20;
 /// Levels of arrays and maps in MessagePack.
 pub(crate) const NESTING: usize = 32;
 /// Bytes in one YAML note.
 pub(crate) const YAML_BYTES: u64 = 32 << 20;
+/// Marks in one YAML note that may start a node.
+pub(crate) const YAML_NODES: u64 = 2 << 20;
 /// Brackets in one YAML note that may hold further brackets.
 pub(crate) const YAML_BRACKETS: u64 = 256;
 /// Bytes in a name that is demangled.
@@ -29,6 +37,11 @@ pub(crate) const MANGLED_NESTING: u32 = 160;
 /// Bytes that a compressed bundle, or a whole file, of `stored` bytes may unpack to.
 pub(crate) fn unpacked_bytes(stored: usize) -> u64 {
     (stored as u64).saturating_mul(1024).saturating_add(256 << 20)
+}
+
+/// Kernels in a code object of `size` bytes. Each needs a descriptor of 64.
+pub(crate) fn kernels(size: usize) -> u64 {
+    size as u64 / 64
 }
 
 /// Bytes of symbol names read from a code object of `size` bytes. Names may share their tails,

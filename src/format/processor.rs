@@ -124,6 +124,12 @@ impl Processor {
     /// beginning.
     pub(super) fn nearest(name: &str) -> &'static Self {
         let name = &name[..name.floor_char_boundary(32)];
+        // `HSA_OVERRIDE_GFX_VERSION` spells gfx90a as 9.0.10.
+        let numbers: Result<Vec<u8>, _> = name.split('.').map(str::parse).collect();
+        let name = &match numbers.as_deref() {
+            Ok([major, minor, stepping]) => format!("gfx{major}{minor:x}{stepping:x}"),
+            _ => name.replace('o', "0"),
+        };
         let distance = |processor: &&Self| {
             let shared = name.bytes().zip(processor.name.bytes()).take_while(|(a, b)| a == b);
             (strsim::osa_distance(name, processor.name), std::cmp::Reverse(shared.count()))

@@ -118,13 +118,20 @@ impl FromStr for Target {
     type Err = FormatError;
 
     fn from_str(text: &str) -> Result<Self, FormatError> {
-        let lower = text.trim().to_ascii_lowercase();
-        let Spelling { processor, sramecc, xnack, fault } = Spelling::split(&lower);
+        let plain = as_meant(text);
+        let first = plain.split([',', ';']).next().unwrap_or_default();
+        let Spelling { processor, sramecc, xnack, fault } = Spelling::split(first);
         let known = Processor::named(processor);
-        let nearest = known.unwrap_or_else(|| Processor::nearest(processor));
-        let target = Self::new(nearest.name, sramecc, xnack);
+        let mut target = Self::new(processor, sramecc, xnack);
         let cause = if known.is_none() {
+            // File names spell a target `gfx90a-xnack-`.
+            let mended = first.replace(['-', '_', ' '], "-").replace("-xnack", ":xnack");
+            let mended = mended.replace("-sramecc", ":sramecc");
+            let Spelling { processor, sramecc, xnack, .. } = Spelling::split(&mended);
+            target = Self::new(Processor::nearest(processor).name, sramecc, xnack);
             "the processor is unknown".to_owned()
+        } else if first != plain {
+            "only one can be given".to_owned()
         } else if let Some(fault) = fault {
             fault
         } else if target.sramecc != sramecc {
@@ -136,6 +143,13 @@ impl FromStr for Target {
         };
         Err(ErrorKind::Target { text: text.into(), cause, nearest: target.to_string() }.in_text())
     }
+}
+
+/// Undoes what copying from a page, a file or a compiler call does to a target.
+fn as_meant(text: &str) -> String {
+    let value = text.rsplit('=').next().unwrap_or(text);
+    let wrapping = |c: char| c.is_whitespace() || "\u{feff}\u{200b}\"'`“”‘’".contains(c);
+    value.trim_matches(wrapping).replace(['‐', '‑', '–', '−'], "-").to_ascii_lowercase()
 }
 
 /// The parts of a target's text. Where a feature is misspelt, they hold the best guess.

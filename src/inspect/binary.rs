@@ -50,7 +50,7 @@ impl<'data> Binary<'data> {
     pub fn kpack(&self) -> Vec<Kpack> {
         let references = self.code.kpack.iter().cloned();
         references
-            .map(|r| Kpack { name: r.kernel_name, search_paths: r.kpack_search_paths })
+            .map(|r| Kpack { name: r.kernel_name, search_paths: r.kpack_search_paths.0 })
             .collect()
     }
 

@@ -1,6 +1,7 @@
 //! What a file holds: its bundles, targets and code objects, and on request its kernels.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -71,7 +72,7 @@ pub struct Bundle {
     /// Where it starts in the file.
     pub offset: usize,
     /// The archive member that holds it.
-    pub member: Option<String>,
+    pub member: Option<Arc<str>>,
     /// The ELF section that holds it.
     pub section: Option<&'static str>,
     /// `zlib` or `zstd`, if it is compressed.

@@ -1,20 +1,23 @@
 //! The MessagePack metadata of code object v3 and later (`AMDGPUUsage`, "Code Object V3 Metadata").
 
 use std::borrow::Cow;
+use std::fmt;
 
-use serde::Deserialize;
+use serde::de::Visitor;
+use serde::{Deserialize, Deserializer};
 
 use super::{KernelKind, KernelMetadata, MAX_FLAT_WORKGROUP_SIZE, WAVEFRONT_SIZE};
 use super::{in_kernel, stated_or};
 use crate::format::error::Result;
 use crate::format::layout::{Argument, ArgumentKind, Layout};
-use crate::format::msgpack;
+use crate::format::limits;
+use crate::format::msgpack::{self, List};
 use crate::format::target::Target;
 
 #[derive(Deserialize)]
 struct Note<'data> {
     #[serde(rename = "amdhsa.kernels", default, borrow)]
-    kernels: Vec<Kernel<'data>>,
+    kernels: List<Kernel<'data>, { limits::KERNELS }>,
     #[serde(rename = "amdhsa.target", default, borrow)]
     target: Cow<'data, str>,
 }
@@ -28,7 +31,7 @@ struct Kernel<'data> {
     #[serde(rename = ".kind", default)]
     kind: KernelKind,
     #[serde(rename = ".args", default)]
-    args: Vec<Arg<'data>>,
+    args: List<Arg, { limits::ARGUMENTS }>,
     #[serde(rename = ".kernarg_segment_size")]
     kernarg_size: Option<u32>,
     #[serde(rename = ".kernarg_segment_align")]
@@ -56,13 +59,34 @@ struct Kernel<'data> {
 }
 
 #[derive(Deserialize)]
-struct Arg<'data> {
+struct Arg {
     #[serde(rename = ".offset")]
     offset: u32,
     #[serde(rename = ".size")]
     size: u32,
-    #[serde(rename = ".value_kind", borrow)]
-    kind: Cow<'data, str>,
+    #[serde(rename = ".value_kind")]
+    kind: Kind,
+}
+
+/// Reads a kind without keeping its name.
+struct Kind(ArgumentKind);
+
+impl<'de> Deserialize<'de> for Kind {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Self(ArgumentKind::Unknown))
+    }
+}
+
+impl Visitor<'_> for Kind {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the name of a value kind")
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<Self, E> {
+        Ok(Self(ArgumentKind::named(name)))
+    }
 }
 
 /// Appends the kernels of one note.
@@ -70,10 +94,9 @@ pub(in crate::format) fn read<'data>(
     note: &'data [u8],
     kernels: &mut Vec<KernelMetadata<'data>>,
 ) -> Result<()> {
-    for kernel in parse(note)?.kernels {
-        let argument =
-            |arg: &Arg<'_>| Argument::at(arg.offset, arg.size, ArgumentKind::named(&arg.kind));
-        let arguments = kernel.args.iter().map(argument).collect();
+    for kernel in parse(note)?.kernels.0 {
+        let argument = |arg: &Arg| Argument::at(arg.offset, arg.size, arg.kind.0);
+        let arguments = kernel.args.0.iter().map(argument).collect();
         let layout = Layout::new(arguments, kernel.kernarg_size, kernel.kernarg_alignment)
             .map_err(|cause| in_kernel(&kernel.name, cause))?;
         kernels.push(KernelMetadata {

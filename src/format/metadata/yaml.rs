@@ -61,6 +61,10 @@ pub(in crate::format) fn read(note: &[u8], kernels: &mut Vec<KernelMetadata<'_>>
     let text = until_nul(note, u64::MAX);
     ErrorKind::check_limit("the YAML metadata's size", text.len() as u64, limits::YAML_BYTES)
         .map_err(|kind| kind.at(0))?;
+    // The YAML reader keeps some hundred bytes for every node.
+    let nodes = text.iter().filter(|byte| b",:-?[{".contains(byte)).count();
+    ErrorKind::check_limit("the number of YAML nodes", nodes as u64, limits::YAML_NODES)
+        .map_err(|kind| kind.at(0))?;
     refuse_expansion(text)?;
     refuse_deep_brackets(text)?;
     let note: Note = serde_yaml::from_slice(text)
