@@ -1,0 +1,112 @@
+//! What each fuzz target does with its bytes. `fuzz/run` seeds and runs them.
+
+#![allow(dead_code, unused_imports)]
+
+#[path = "../../tests/inspect/forge.rs"]
+mod forge;
+#[path = "../../src/format/mod.rs"]
+mod format;
+#[path = "../../src/inspect/mod.rs"]
+mod inspect;
+
+use std::fmt::Display;
+
+use format::{Argument, CodeObject, FormatError, Target};
+use inspect::{Binary, Detail, Diff};
+
+/// Any file, through every report.
+pub fn file(data: &[u8]) {
+    thread_local! {
+        static THIS_THREAD: rayon::ThreadPool =
+            rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().unwrap();
+    }
+    THIS_THREAD.with(|_| ());
+    let Some(binary) = printable(Binary::parse(data)) else { return };
+    printable(binary.compatibility(&Target::lenient("gfx90a")));
+    printable(binary.extract(None, |code| {
+        assert!(!code.name.contains('/') && !code.name.starts_with('.'));
+        Ok::<_, FormatError>(())
+    }));
+    let Some(report) = printable(binary.report(None, Detail::Kernels)) else { return };
+    assert!(Diff::between(&report, &report).is_empty());
+    for kernel in report.kernels.iter().flatten() {
+        assert!(kernel.args.iter().all(|arg| arg.offset() + arg.size() <= kernel.kernarg_size));
+    }
+}
+
+/// A section of bundles.
+pub fn bundle(data: &[u8]) {
+    file(&forge::library(".hip_fatbin", data));
+}
+
+/// A compressed bundle, and a plain one behind a hash that fits.
+pub fn compressed(data: &[u8]) {
+    for (_, bundle) in format::bundles(data).filter_map(printable) {
+        printable(bundle.unpack());
+    }
+    file(&forge::compressed(3, forge::ZSTD, data));
+}
+
+/// A section of the new offload driver.
+pub fn offload_binary(data: &[u8]) {
+    file(&forge::library(".llvm.offloading", data));
+}
+
+/// A split library's reference to its archives.
+pub fn kpack(data: &[u8]) {
+    file(&forge::library(".rocm_kpack_ref", data));
+}
+
+/// What a loader reads of a code object.
+pub fn code_object(data: &[u8]) {
+    let Some(object) = printable(CodeObject::parse(data)) else { return };
+    assert_printable(object.target());
+    printable(object.symbols());
+    printable(object.segments());
+    printable(object.relocations());
+    for kernel in printable(object.kernels()).iter().flatten().take(4) {
+        printable(object.descriptor(kernel));
+    }
+}
+
+/// A code object's DWARF.
+pub fn lines(data: &[u8]) {
+    for address in [0, 0x1900, 0x1a10, 0x1b10, 0x2010] {
+        format::source_line(data, address).map(assert_printable);
+    }
+}
+
+/// The metadata of code object v3 and later.
+pub fn msgpack(data: &[u8]) {
+    file(&forge::with_msgpack(data));
+}
+
+/// The metadata of code object v2.
+pub fn yaml(data: &[u8]) {
+    file(&forge::with_yaml(data));
+}
+
+/// A target from a file or from a person.
+pub fn target(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    Target::lenient(&text).version();
+    assert_printable(Target::lenient(&text));
+    if let Some(target) = printable(text.parse::<Target>()) {
+        assert_eq!(target.to_string().parse(), Ok(target));
+    }
+}
+
+/// A mangled name, and its end nested in itself, which is what makes a parser backtrack.
+pub fn demangle(data: &[u8]) {
+    format::demangle(&String::from_utf8_lossy(data));
+    let unit = String::from_utf8_lossy(&data[data.len().saturating_sub(8)..]);
+    format::demangle(&format!("_Z1f{}", unit.repeat(40)));
+}
+
+fn printable<T>(result: Result<T, FormatError>) -> Option<T> {
+    result.map_err(assert_printable).ok()
+}
+
+fn assert_printable(text: impl Display) {
+    assert!(!text.to_string().contains(char::is_control));
+}
