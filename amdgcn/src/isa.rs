@@ -2,23 +2,44 @@
 
 use std::fmt;
 
+use crate::decode::Generation;
+
 /// A set of processors that share their opcodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Family {
     Gfx803,
     Gfx900,
+    Gfx904,
     Gfx906,
     Gfx908,
     Gfx90a,
     Gfx942,
     Gfx1030,
     Gfx1100,
+    Gfx1150,
+}
+
+impl Family {
+    pub(crate) fn generation(self) -> Generation {
+        match self {
+            Self::Gfx803 => Generation::Gfx8,
+            Self::Gfx1030 => Generation::Gfx10,
+            Self::Gfx1100 | Self::Gfx1150 => Generation::Gfx11,
+            _ => Generation::Gfx9,
+        }
+    }
+
+    /// CDNA 2 and 3, where memory instructions reach accumulation registers too.
+    pub(crate) fn has_unified_registers(self) -> bool {
+        matches!(self, Self::Gfx90a | Self::Gfx942)
+    }
 }
 
 const PROCESSORS: &[(&str, Family)] = &[
     ("gfx803", Family::Gfx803),
     ("gfx900", Family::Gfx900),
     ("gfx902", Family::Gfx900),
+    ("gfx904", Family::Gfx904),
     ("gfx906", Family::Gfx906),
     ("gfx908", Family::Gfx908),
     ("gfx909", Family::Gfx900),
@@ -36,6 +57,10 @@ const PROCESSORS: &[(&str, Family)] = &[
     ("gfx1101", Family::Gfx1100),
     ("gfx1102", Family::Gfx1100),
     ("gfx1103", Family::Gfx1100),
+    ("gfx1150", Family::Gfx1150),
+    ("gfx1151", Family::Gfx1150),
+    ("gfx1152", Family::Gfx1150),
+    ("gfx1153", Family::Gfx1150),
 ];
 
 /// A processor whose code can be executed.

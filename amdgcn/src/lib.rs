@@ -4,12 +4,14 @@
 //! memory, describes that memory through [`Machine`], makes a [`Job`] of each [`Dispatch`], and
 //! calls [`Job::run`] on as many threads as it likes.
 
+mod decode;
 mod exec;
 mod fault;
 mod isa;
 mod machine;
 
-pub use exec::{Code, Job, Workspace};
+pub use decode::Instruction;
+pub use exec::{Code, Job, Simd, Workspace};
 pub use fault::{Fault, FaultKind, Space};
 pub use isa::Isa;
 pub use machine::{Dispatch, Machine, PRIVATE_APERTURE, Region, SHARED_APERTURE};

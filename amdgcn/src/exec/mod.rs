@@ -1,43 +1,29 @@
-//! Runs dispatches. No instruction has a meaning yet, so every job is refused.
+//! Runs dispatches.
+//!
+//! When control first reaches an address, `lower` turns the instructions there into a block of
+//! operations (`op`), which `code` keeps. What each computes is written once for all processors, in
+//! `meaning`, `memory`, `cross_lane`, `matrix` and `control`. A `job` hands out workgroups, and
+//! `schedule` runs their waves.
 
-use std::ops::Range;
-use std::sync::Arc;
+mod buffer;
+mod code;
+mod context;
+mod control;
+mod cross_lane;
+mod float;
+mod job;
+mod lanes;
+mod launch;
+mod lower;
+mod matrix;
+mod meaning;
+mod memory;
+mod mode;
+mod op;
+mod schedule;
+mod wave;
 
-use crate::{Dispatch, Fault, FaultKind, Isa, Machine};
-
-/// The lazily decoded instructions of one loaded image, shared by threads and dispatches.
-pub struct Code(());
-
-impl Code {
-    /// Describes an image at these device addresses. Nothing is read until it runs.
-    pub fn new(_isa: Isa, _range: Range<u64>) -> Self {
-        Self(())
-    }
-}
-
-/// One thread's reusable registers, LDS and scratch.
-#[derive(Default)]
-pub struct Workspace(());
-
-/// A dispatch in progress.
-pub struct Job(());
-
-impl Job {
-    /// Reads the kernel's descriptor and checks the dispatch.
-    pub fn new(_: Arc<Code>, dispatch: &Dispatch, _: &mut dyn Machine) -> Result<Self, Fault> {
-        Err(Fault::new(FaultKind::UnknownInstruction, dispatch.kernel_object))
-    }
-
-    /// The number of workgroups in the grid.
-    pub fn workgroups(&self) -> u64 {
-        0
-    }
-
-    /// Runs workgroups until none is left to claim, or the job has faulted.
-    pub fn run(&self, _: &mut Workspace, _: &mut dyn Machine) {}
-
-    /// The first fault.
-    pub fn fault(&self) -> Option<Fault> {
-        None
-    }
-}
+pub use code::Code;
+pub use job::Job;
+pub use op::Simd;
+pub use schedule::Workspace;

@@ -1,0 +1,104 @@
+//! The lowered blocks of one image, made when control first reaches them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::lower::Lowering;
+use super::memory::Memory;
+use super::mode::Mode;
+use super::op::{Op, Simd};
+use crate::{Instruction, Isa};
+
+/// The lazily decoded instructions of one loaded image, shared by threads and dispatches.
+///
+/// Code is read once, so an image that is replaced needs a new `Code`.
+pub struct Code {
+    pub(crate) isa: Isa,
+    simd: Simd,
+    range: Range<u64>,
+    /// Blocks are never removed, so pointers into them last as long as `self`.
+    blocks: Mutex<BTreeMap<(u32, Mode), Arc<Block>>>,
+    /// Spares calls and returns the lock.
+    recent: [AtomicPtr<Block>; RECENT],
+}
+
+const RECENT: usize = 251;
+
+/// Operations with one entry. Branches leave from anywhere, and the last operation always does.
+struct Block {
+    key: (u32, Mode),
+    ops: Box<[Op]>,
+}
+
+impl Code {
+    /// Describes an image at these device addresses. Nothing is read until it runs.
+    pub fn new(isa: Isa, range: Range<u64>) -> Self {
+        let simd = Simd::available().last().unwrap_or(Simd::Baseline);
+        Self::with_simd(isa, range, simd).expect("an available instruction set")
+    }
+
+    /// Like [`Code::new`], but uses `simd` and not the fastest. `None` if the CPU lacks it.
+    pub fn with_simd(isa: Isa, range: Range<u64>, simd: Simd) -> Option<Self> {
+        let recent = [const { AtomicPtr::new(ptr::null_mut()) }; RECENT];
+        let code = Self { isa, simd, range, blocks: Mutex::default(), recent };
+        Simd::available().any(|it| it == simd).then_some(code)
+    }
+
+    /// The device address of an offset in the image.
+    pub(crate) fn address(&self, offset: u32) -> u64 {
+        self.range.start.wrapping_add(offset.into())
+    }
+
+    /// The first operation of the block at `address`, if an instruction can lie there.
+    pub(crate) fn enter(&self, address: u64, mode: Mode, memory: &mut Memory) -> Option<*const Op> {
+        if !self.range.contains(&address) || !address.is_multiple_of(4) {
+            return None;
+        }
+        let key = (u32::try_from(address - self.range.start).ok()?, mode);
+        let recent = &self.recent[(key.0 ^ mode.0) as usize % RECENT];
+        // SAFETY: it is null, or points to one of `self.blocks`.
+        if let Some(block) = unsafe { recent.load(Acquire).as_ref() }
+            && block.key == key
+        {
+            return Some(block.ops.as_ptr());
+        }
+        let blocks = || self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = blocks().get(&key).cloned();
+        // Lowering calls the machine, so it holds no lock. Of two threads that race, the first wins.
+        let block = known.unwrap_or_else(|| {
+            let block = Arc::new(Block { key, ops: self.lower(address, mode, memory) });
+            blocks().entry(key).or_insert(block).clone()
+        });
+        recent.store(Arc::as_ptr(&block).cast_mut(), Release);
+        Some(block.ops.as_ptr())
+    }
+
+    fn lower(&self, address: u64, mode: Mode, memory: &mut Memory) -> Box<[Op]> {
+        let lowering = Lowering::new(self.isa, self.simd, mode, self.range.start);
+        lowering
+            .block(address, |address| Instruction::decode(self.isa, &self.fetch(address, memory)))
+    }
+
+    /// As many bytes of an instruction at `address` as the image has.
+    fn fetch(&self, address: u64, memory: &mut Memory) -> Vec<u8> {
+        let length = self.range.end.saturating_sub(address).min(Instruction::MAX_SIZE as u64);
+        let mut bytes = vec![0; length as usize];
+        let length = memory.read_prefix(address, &mut bytes);
+        bytes.truncate(length);
+        bytes
+    }
+
+    /// The instruction at `address`, for a message: its mnemonic, or else its first word.
+    pub(crate) fn describe(&self, address: u64, memory: &mut Memory) -> String {
+        let bytes = self.fetch(address, memory);
+        match (Instruction::decode(self.isa, &bytes), bytes.first_chunk()) {
+            (Some(instruction), _) => instruction.mnemonic().into(),
+            (None, Some(&word)) => format!(".long {:#010x}", u32::from_le_bytes(word)),
+            (None, None) => "unreadable code".into(),
+        }
+    }
+}

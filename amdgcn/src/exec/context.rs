@@ -1,0 +1,66 @@
+//! What a running wave sees besides its registers, and why it stops.
+
+use std::sync::Mutex;
+
+use super::code::Code;
+use super::lanes::Row;
+use super::memory::Memory;
+use super::op::{Flow, Op, STOP};
+use crate::FaultKind;
+
+/// How many blocks may run before other waves get a turn.
+pub(crate) const FUEL: i32 = 1 << 14;
+
+pub(crate) struct Context<'a> {
+    pub(crate) memory: Memory<'a>,
+    pub(crate) code: &'a Code,
+    pub(crate) grid_barrier: &'a Mutex<GridBarrier>,
+    pub(crate) fuel: i32,
+    /// Whether a wave did something that a wait for another workgroup would do.
+    pub(crate) polled: bool,
+    pub(crate) stop: Stop,
+    /// Room for handlers, which keep nothing on the stack so that they can end in a jump.
+    pub(crate) operands: [[Row; 2]; 4],
+    pub(crate) results: [Row; 3],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stop {
+    End,
+    /// With the operation to go on from.
+    Barrier(*const Op),
+    Yield(*const Op),
+    Fault {
+        kind: FaultKind,
+        pc: u32,
+        lane: Option<usize>,
+    },
+}
+
+/// The barrier of the global wave sync unit, which `grid.sync()` uses.
+#[derive(Default)]
+pub(crate) struct GridBarrier {
+    pub(crate) arrived: u32,
+    pub(crate) generation: u32,
+}
+
+impl Context<'_> {
+    #[inline(always)]
+    pub(crate) fn halt(&mut self, stop: Stop) -> Flow {
+        self.stop = stop;
+        STOP
+    }
+
+    /// Notes an access that may be part of a wait, and brings the end of the wave's turn nearer.
+    #[inline(always)]
+    pub(crate) fn poll(&mut self) {
+        self.polled = true;
+        self.fuel -= FUEL / 64;
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn fault(&mut self, op: &Op, lane: Option<usize>, kind: FaultKind) -> Flow {
+        self.halt(Stop::Fault { kind, pc: op.pc, lane })
+    }
+}

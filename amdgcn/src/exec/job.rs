@@ -1,0 +1,128 @@
+//! A dispatch in progress: what its threads share.
+
+use std::arch::asm;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::code::Code;
+use super::context::{Context, FUEL, GridBarrier, Stop};
+use super::launch::Launch;
+use super::memory::Memory;
+use super::schedule::{Claims, Workspace};
+use crate::{Dispatch, Fault, FaultKind, Machine};
+
+/// A dispatch in progress.
+pub struct Job {
+    code: Arc<Code>,
+    launch: Launch,
+    cooperative: bool,
+    unclaimed: AtomicU64,
+    threads: AtomicU32,
+    grid_barrier: Mutex<GridBarrier>,
+    fault: OnceLock<Fault>,
+}
+
+impl Job {
+    /// Reads the kernel's descriptor and checks the dispatch.
+    pub fn new(
+        code: Arc<Code>,
+        dispatch: &Dispatch,
+        machine: &mut dyn Machine,
+    ) -> Result<Self, Fault> {
+        let launch = Launch::new(code.isa.family(), dispatch, &mut Memory::new(machine))
+            .map_err(|kind| Fault::new(kind, dispatch.kernel_object))?;
+        Ok(Self {
+            code,
+            launch,
+            cooperative: dispatch.cooperative,
+            unclaimed: AtomicU64::new(0),
+            threads: AtomicU32::new(0),
+            grid_barrier: Mutex::default(),
+            fault: OnceLock::new(),
+        })
+    }
+
+    /// The number of workgroups in the grid.
+    pub fn workgroups(&self) -> u64 {
+        self.launch.groups.map(u64::from).iter().product()
+    }
+
+    /// Claims workgroups in order and runs them. Returns when none is left to claim and this
+    /// caller's are finished, or when the job has faulted.
+    ///
+    /// Any number of threads may call this at once, or join late; one alone can finish any job.
+    /// The job is complete when every call has returned.
+    pub fn run(&self, workspace: &mut Workspace, machine: &mut dyn Machine) {
+        let _environment = DefaultFloatEnvironment::enter();
+        let mut context = Context {
+            memory: Memory::new(machine),
+            code: &self.code,
+            grid_barrier: &self.grid_barrier,
+            fuel: FUEL,
+            polled: false,
+            stop: Stop::End,
+            operands: Default::default(),
+            results: Default::default(),
+        };
+        let Launch { entry, mode, .. } = self.launch;
+        self.threads.fetch_add(1, Relaxed);
+        let outcome = match self.code.enter(entry, mode, &mut context.memory) {
+            Some(first) => workspace.run(&self.launch, first, self, &mut context),
+            None => Err(Fault::new(FaultKind::BadJump { target: entry }, entry)),
+        };
+        self.threads.fetch_sub(1, Relaxed);
+        if let Err(fault) = outcome {
+            let _ = self.fault.set(fault);
+        }
+    }
+
+    /// The first fault.
+    pub fn fault(&self) -> Option<Fault> {
+        self.fault.get().cloned()
+    }
+}
+
+impl Claims for Job {
+    fn claim(&self) -> Range<u64> {
+        let total = self.workgroups();
+        // Batches spare the shared counter, and shrink so that the threads finish together.
+        let left = total.saturating_sub(self.unclaimed.load(Relaxed));
+        let batch = (left / 128).clamp(1, 32);
+        let first = if left == 0 { total } else { self.unclaimed.fetch_add(batch, Relaxed) };
+        first..total.min(first + batch)
+    }
+
+    fn cooperative(&self) -> bool {
+        self.cooperative
+    }
+
+    fn shared(&self) -> bool {
+        self.threads.load(Relaxed) > 1
+    }
+
+    fn faulted(&self) -> bool {
+        self.fault.get().is_some()
+    }
+}
+
+/// Keeps the default MXCSR in force. A host program built with `-ffast-math` flushes denormals, and
+/// one that traps on invalid operations would be killed by a kernel's NaN.
+struct DefaultFloatEnvironment(u32);
+
+impl DefaultFloatEnvironment {
+    fn enter() -> Self {
+        let mut saved = 0;
+        // SAFETY: it stores to a local, and loads the state that Rust code assumes.
+        unsafe { asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved, in(reg) &0x1f80u32) };
+        Self(saved)
+    }
+}
+
+impl Drop for DefaultFloatEnvironment {
+    fn drop(&mut self) {
+        // SAFETY: it restores what the caller had.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &self.0) };
+    }
+}

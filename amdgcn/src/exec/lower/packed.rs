@@ -1,0 +1,127 @@
+//! Instructions on pairs of values, and on mixed precisions.
+
+use super::Lowering;
+use super::operand::Modifiers;
+use crate::decode::{Encoding, Operand, Vector};
+use crate::exec::meaning::Type;
+use crate::exec::wave::Source;
+
+/// The modifiers of a packed source's low or high part.
+fn modifiers(vector: &Vector, index: usize, part: usize) -> Modifiers {
+    let bit = |fields: [u8; 2]| fields[part] >> index & 1 != 0;
+    Modifiers {
+        high: bit([vector.op_sel, vector.op_sel_hi]),
+        abs: false,
+        neg: bit([vector.neg, vector.abs]),
+    }
+}
+
+impl Lowering {
+    /// Runs the plain instruction `name` on each part.
+    pub(super) fn packed(&mut self, name: &str, vector: &Vector, encoding: Encoding) -> Option<()> {
+        let (meaning, dst) =
+            (self.clamped_meaning(name, vector.clamp)?, self.register(vector.dst)?);
+        let mut parts = [Source::ZERO; 2];
+        let mut operands = [Source::ZERO; 3];
+        for (index, operand) in operands.iter_mut().enumerate() {
+            let kind = *meaning.sources.get(index).unwrap_or(&Type::B32);
+            *operand = match (self.source(vector.src[index], kind)?, vector.src[index]) {
+                // The short encoding has no selectors, so there a constant fills both halves.
+                (_, Operand::Float(bits)) if encoding == Encoding::Vop2 => {
+                    (u32::from(bits.0) * 0x1_0001).into()
+                }
+                (source, _) => self.extend(source, Type::B32, index, vector.extension)?,
+            };
+        }
+        if name == "mov_b32" {
+            parts = [0, 1].map(|part| operands[part].word(usize::from(vector.op_sel >> part & 1)));
+        }
+        for (part, value) in parts.iter_mut().enumerate().filter(|_| name != "mov_b32") {
+            let mut sources = [Source::ZERO; 3];
+            for (index, &kind) in
+                meaning.sources.iter().enumerate().filter(|(_, kind)| **kind != Type::Mode)
+            {
+                let modifiers = modifiers(vector, index, part);
+                let source = if kind.is_narrow() {
+                    operands[index]
+                } else {
+                    operands[index].word(modifiers.high.into())
+                };
+                sources[index] = self.prepare(source, kind, modifiers)?;
+            }
+            let result = self.temporary(1);
+            self.apply(meaning, result, &sources);
+            *value = self.finish(result.into(), meaning.result, 0, vector.clamp)?;
+        }
+        if meaning.result.is_narrow() {
+            let value = self.compute("pack_b32_f16", &parts)?;
+            self.assign(dst, value, 1)?;
+        } else if parts[1].reg == dst {
+            let value = self.compute("mov_b32", &[parts[0]])?;
+            self.assign(dst.plus(1), parts[1], 1)?;
+            self.assign(dst, value, 1)?;
+        } else if name == "mov_b32" {
+            self.assign(dst, parts[0], 1)?;
+            self.assign(dst.plus(1), parts[1], 1)?;
+        } else {
+            self.assign(dst.plus(1), parts[1], 1)?;
+            self.assign(dst, parts[0], 1)?;
+        }
+        self.restore_exec(vector)
+    }
+
+    /// A source of a dot product, whose selectors and signs are those of a packed instruction.
+    pub(super) fn dot_source(
+        &mut self,
+        source: Source,
+        kind: Type,
+        index: usize,
+        vector: &Vector,
+    ) -> Option<(Source, Modifiers)> {
+        let [low, high] = [0, 1].map(|part| modifiers(vector, index, part));
+        let mut source = source;
+        if index == 2 || !vector.name.starts_with("v_dot2") {
+            return Some((source, Modifiers { high: false, ..low }));
+        }
+        if low.high || !high.high {
+            let halves =
+                [low, high].map(|part| self.field(source, 16 * u32::from(part.high), 16, false));
+            source = self.compute("pack_b32_f16", &[halves[0]?, halves[1]?])?;
+        }
+        if (low.neg || high.neg) && (kind == Type::Pair16 || vector.name.ends_with("bf16")) {
+            source = self.compute(
+                "xor_b32",
+                &[source, (u32::from(low.neg) << 15 | u32::from(high.neg) << 31).into()],
+            )?;
+        }
+        Some((source, Modifiers::default()))
+    }
+
+    /// `v_fma_mix*` and `v_mad_mix*`: each source is an f32, or either half's f16.
+    pub(super) fn mixed(&mut self, name: &str, vector: &Vector) -> Option<()> {
+        let (dst, mut sources) = (self.register(vector.dst)?, [Source::ZERO; 3]);
+        for (index, source) in sources.iter_mut().enumerate() {
+            let bit = |bits: u8| bits >> index & 1 != 0;
+            let kind = if bit(vector.op_sel_hi) { Type::F16 } else { Type::F32 };
+            let operand =
+                self.extend(self.source(vector.src[index], kind)?, kind, index, vector.extension)?;
+            *source = self.prepare(
+                operand,
+                kind,
+                Modifiers { high: bit(vector.op_sel), abs: bit(vector.abs), neg: bit(vector.neg) },
+            )?;
+        }
+        let narrow = name.ends_with("f16");
+        // With f16 factors the sum is rounded only once, which is how compilers use it for `fma`.
+        let exact = narrow && vector.op_sel_hi & 3 == 3 && name.starts_with("fma");
+        let value =
+            self.compute(&format!("{}_f{}", &name[..3], if exact { 16 } else { 32 }), &sources)?;
+        let mut value =
+            self.finish(value, if narrow { Type::F16 } else { Type::F32 }, 0, vector.clamp)?;
+        if narrow {
+            value = self.insert(dst.into(), value, if name.contains("hi") { 16 } else { 0 }, 16)?;
+        }
+        self.assign(dst, value, 1)?;
+        self.restore_exec(vector)
+    }
+}

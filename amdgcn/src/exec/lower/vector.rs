@@ -1,0 +1,359 @@
+//! Vector ALU instructions, with their modifiers and extensions.
+
+use super::operand::Modifiers;
+use super::{Lowering, names};
+use crate::decode::Generation::{Gfx8, Gfx9, Gfx10, Gfx11};
+use crate::decode::{Encoding, Extension, Operand, Sdwa, Vector};
+use crate::exec::cross_lane::{self, FETCH_INACTIVE, SHUFFLE, ZERO_FILL};
+use crate::exec::matrix::{PRODUCT, Product};
+use crate::exec::meaning::{self, Meaning, Type};
+use crate::exec::op::Payload;
+use crate::exec::wave::{Reg, Source};
+
+/// The offset and width of an SDWA selector.
+fn selected(selector: u8) -> Option<(u32, u32)> {
+    match u32::from(selector) {
+        byte @ 0..4 => Some((8 * byte, 8)),
+        half @ 4..6 => Some((16 * (half - 4), 16)),
+        _ => None,
+    }
+}
+
+impl Lowering {
+    pub(super) fn vector(&mut self, vector: &Vector, encoding: Encoding) -> Option<()> {
+        let name = names::vector(vector.operation(), self.generation());
+        let dst = self.register(vector.dst)?;
+        let [a, b, c] = vector.src.map(|operand| self.source(operand, Type::B32));
+        match name.as_str() {
+            "nop" | "pipeflush" | "clrexcp" => {}
+            "readlane_b32" => {
+                _ = self.emit(cross_lane::READ_LANE, self.register(vector.scalar_dst)?, &[a?, b?])
+            }
+            "readfirstlane_b32" => {
+                _ = self.emit(cross_lane::READ_FIRST_LANE, self.register(vector.scalar_dst)?, &[a?])
+            }
+            "writelane_b32" => _ = self.emit(cross_lane::WRITE_LANE, dst, &[a?, b?]),
+            "swap_b32" => {
+                let old = self.compute("mov_b32", &[dst.into()])?;
+                self.assign(dst, a?, 1)?;
+                self.assign(self.register(vector.src[0])?, old, 1)?;
+            }
+            "swap_b16" => {
+                let (first, second) =
+                    (self.half_register(vector.dst)?, self.half_register(vector.src[0])?);
+                let values =
+                    [second, first].map(|(reg, offset)| self.field(reg.into(), offset, 16, false));
+                for ((reg, offset), value) in [first, second].into_iter().zip(values) {
+                    let value = self.insert(reg.into(), value?, offset, 16)?;
+                    self.assign(reg, value, 1)?;
+                }
+            }
+            "movrels_b32" | "movreld_b32" | "movrelsd_b32" => {
+                let offset = |used| if used { Reg::M0.into() } else { Source::ZERO };
+                let offsets = [offset(name != "movreld_b32"), offset(name != "movrels_b32")];
+                matches!(vector.extension, Extension::None).then_some(())?;
+                self.emit(cross_lane::MOVE_INDEXED, dst, &[a?, offsets[0], offsets[1]]).imm = 1;
+            }
+            "permlane16_b32" | "permlanex16_b32" => {
+                let (addresses, value) = (self.temporary(1), self.temporary(1));
+                self.emit(cross_lane::ROW_SELECTORS, addresses, &[b?, c?]).imm =
+                    if name.contains('x') { 16 } else { 0 };
+                let op = self.emit(
+                    SHUFFLE,
+                    value,
+                    &[a?, addresses.into(), Source::constant(!0), 31.into()],
+                );
+                (op.aux, op.mask) = (u32::from(vector.op_sel & 3), Reg::SCALAR_TEMPORARY);
+                let value = self.compute(
+                    "cndmask_b32",
+                    &[dst.into(), value.into(), Reg::SCALAR_TEMPORARY.into()],
+                )?;
+                self.assign(dst, value, 1)?;
+            }
+            "permlane64_b32" if self.mode.wave64() => {
+                let op = self.emit(SHUFFLE, dst, &[a?]);
+                (op.aux, op.payload) = (FETCH_INACTIVE, cross_lane::table(|lane| Some(lane ^ 32)));
+            }
+            "permlane64_b32" => {}
+            _ if name.starts_with("wmma") => {
+                let product = Product::wmma(vector, if self.mode.wave64() { 64 } else { 32 })?;
+                let c = self.source(
+                    vector.src[2],
+                    if name.starts_with("wmma_f16") { Type::F16 } else { Type::F32 },
+                );
+                self.emit(PRODUCT, dst, &[a?, b?, c?]).payload = Payload::Product(product.into());
+            }
+            _ if name.starts_with("pk_") => self.packed(&name[3..], vector, encoding)?,
+            _ if name.contains("_mix") => self.mixed(&name, vector)?,
+            _ => self.arithmetic(&name, vector, encoding, dst)?,
+        }
+        Some(())
+    }
+
+    /// Both operations read their sources before either writes.
+    pub(super) fn dual(&mut self, [first, second]: &[Vector; 2]) -> Option<()> {
+        let reads = |reader: &Vector, writer: &Vector| reader.src.contains(&writer.dst);
+        let (first, second) = if reads(second, first) { (second, first) } else { (first, second) };
+        let dst = self.register(first.dst)?;
+        let held = if reads(second, first) { self.temporary(1) } else { dst };
+        for (vector, dst) in [(first, held), (second, self.register(second.dst)?)] {
+            self.arithmetic(
+                &names::vector(vector.operation(), Gfx11),
+                vector,
+                Encoding::Vopd,
+                dst,
+            )?;
+        }
+        if held == dst { Some(()) } else { self.assign(dst, held.into(), 1) }
+    }
+
+    /// A register of gfx11's short encodings and the offset of its half, which the top bit chooses.
+    fn half_register(&self, operand: Operand) -> Option<(Reg, u32)> {
+        let Operand::Vgpr(index) = operand else { return None };
+        Some((Reg::vgpr(index % 128), u32::from(index / 128 * 16)))
+    }
+
+    /// With clamping, integer instructions saturate.
+    pub(super) fn clamped_meaning(&self, name: &str, clamp: bool) -> Option<Meaning> {
+        let meaning = self.vector_meaning(name)?;
+        let float = meaning
+            .sources
+            .iter()
+            .chain([&meaning.result])
+            .any(|kind| matches!(kind, Type::F16 | Type::F32 | Type::F64));
+        if clamp && !float && meaning.result != Type::Nothing {
+            meaning::saturating(name)
+        } else {
+            Some(meaning)
+        }
+    }
+
+    pub(super) fn arithmetic(
+        &mut self,
+        name: &str,
+        vector: &Vector,
+        encoding: Encoding,
+        mut dst: Reg,
+    ) -> Option<()> {
+        let meaning = self.clamped_meaning(name, vector.clamp)?;
+        let halves = self.generation() == Gfx11
+            && matches!(encoding, Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc);
+        let mut high = vector.op_sel & 8 != 0;
+        if halves && meaning.result.is_narrow() {
+            let (reg, offset) = self.half_register(vector.dst)?;
+            (dst, high) = (reg, offset != 0);
+        }
+        let mut sources = [Source::ZERO; 4];
+        for (index, (&kind, &operand)) in meaning.sources.iter().zip(&vector.src).enumerate() {
+            let bit = |bits: u8| bits >> index & 1 != 0;
+            let mut modifiers =
+                Modifiers { high: bit(vector.op_sel), abs: bit(vector.abs), neg: bit(vector.neg) };
+            let mut source = match (kind, self.half_register(operand)) {
+                (Type::Mode, _) => continue,
+                (_, Some((reg, offset))) if halves && kind.is_narrow() => {
+                    modifiers.high = offset != 0;
+                    reg.into()
+                }
+                _ => self.source(operand, kind)?,
+            };
+            if index == 2 && vector.accumulates() {
+                modifiers.high |= high;
+            }
+            if self.mode.indexed() >> index & 1 != 0 && source.reg.is_vector() {
+                let (copy, offset) = (self.temporary(2), self.register_index()?);
+                self.emit(cross_lane::MOVE_INDEXED, copy, &[source, offset]).imm =
+                    kind.words().into();
+                source = copy.into();
+            }
+            source = self.extend(source, kind, index, vector.extension)?;
+            if encoding == Encoding::Vop3p {
+                (source, modifiers) = self.dot_source(source, kind, index, vector)?;
+            }
+            sources[index] = self.prepare(source, kind, modifiers)?;
+        }
+        match name.split('_').next() {
+            Some("mbcnt") => sources[2] = Reg::LANE.into(),
+            Some("dot4" | "dot8") => sources[3] = u32::from(vector.neg).into(),
+            _ => {}
+        }
+
+        let mut value = match name {
+            "cvt_f32_f16" | "cvt_f16_f32" if sources[0].is_plain_vector() => sources[0],
+            _ => {
+                let value = self.temporary(meaning.result.words());
+                self.evaluate(name, meaning, vector, value, sources)?;
+                value.into()
+            }
+        };
+        if meaning.result != Type::Nothing {
+            value = self.finish(value, meaning.result, vector.omod, vector.clamp)?;
+            value = match vector.extension {
+                Extension::Sdwa(sdwa) => self.place_sub_dword(value, meaning.result, dst, sdwa)?,
+                _ if name.starts_with("cvt_sr") => {
+                    self.insert(dst.into(), value, u32::from(vector.op_sel >> 2) * 8, 8)?
+                }
+                _ if !meaning.result.is_narrow() => value,
+                _ if self.keeps_other_half(vector) => {
+                    self.insert(dst.into(), value, 16 * u32::from(high), 16)?
+                }
+                _ if meaning.result == Type::F16 => value,
+                _ => self.compute("and_b32", &[value, 0xffff.into()])?,
+            };
+            if self.mode.indexed() & 8 != 0 {
+                let offset = self.register_index()?;
+                self.emit(cross_lane::MOVE_INDEXED, dst, &[value, Source::ZERO, offset]).imm =
+                    meaning.result.words().into();
+            } else {
+                self.assign(dst, value, meaning.result.words())?;
+            }
+        }
+        self.restore_exec(vector)?;
+        if vector.name.starts_with("v_cmpx") {
+            self.move_mask(Reg::EXEC, self.flags(vector)?)?;
+        }
+        Some(())
+    }
+
+    /// Where the instruction's flags go.
+    fn flags(&self, vector: &Vector) -> Option<Reg> {
+        let only_exec = self.generation() >= Gfx10 && vector.name.starts_with("v_cmpx");
+        if only_exec { Some(Reg::SCALAR_TEMPORARY) } else { self.register(vector.scalar_dst) }
+    }
+
+    fn evaluate(
+        &mut self,
+        name: &str,
+        meaning: Meaning,
+        vector: &Vector,
+        value: Reg,
+        sources: [Source; 4],
+    ) -> Option<()> {
+        if let Some(suffix) = name.strip_prefix("div_fmas") {
+            self.apply(self.vector_meaning(&format!("fma{suffix}"))?, value, &sources);
+            // The lanes in VCC, which are few if any, are done again with scaling.
+            self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
+            self.compute_scalar(
+                "insert",
+                Reg::EXEC,
+                &[Reg::EXEC.into(), Source::ZERO, Reg::VCC.into()],
+            )?;
+            if self.mode.wave64() {
+                let (exec, vcc) = (Reg::EXEC.plus(1), Reg::VCC.plus(1));
+                self.compute_scalar("insert", exec, &[exec.into(), Source::ZERO, vcc.into()])?;
+            }
+            self.apply(meaning, value, &sources);
+            return self.move_mask(Reg::EXEC, Reg::SAVED_EXEC);
+        }
+        let mask = if meaning.flag { self.flags(vector)? } else { Reg::SINK };
+        self.apply(meaning, value, &sources).mask = mask;
+        Some(())
+    }
+
+    /// The offset under VGPR indexing, which is the low byte of M0.
+    fn register_index(&mut self) -> Option<Source> {
+        self.compute_scalar(
+            "insert",
+            Reg::SCALAR_TEMPORARY,
+            &[Reg::M0.into(), Source::ZERO, 0xff.into()],
+        )?;
+        Some(Reg::SCALAR_TEMPORARY.into())
+    }
+
+    /// Applies SDWA or DPP to a source. DPP also takes the lanes that it disables out of EXEC.
+    pub(super) fn extend(
+        &mut self,
+        source: Source,
+        kind: Type,
+        index: usize,
+        extension: Extension,
+    ) -> Option<Source> {
+        let (lanes, flags) = match extension {
+            Extension::Sdwa(sdwa) if index < 2 => {
+                return match selected(sdwa.src_sel[index]) {
+                    Some((0, 16)) if kind.is_narrow() => Some(source),
+                    Some((offset, width)) => {
+                        self.field(source, offset, width, sdwa.sign_extend[index])
+                    }
+                    None => Some(source),
+                };
+            }
+            Extension::Dpp(dpp) if index == 0 => (
+                cross_lane::dpp_lanes(dpp),
+                u32::from(dpp.fetch_inactive) | u32::from(dpp.bound_control) << 1,
+            ),
+            Extension::Dpp8(_, fetch_inactive) if index == 0 => {
+                (!0, u32::from(fetch_inactive) | ZERO_FILL)
+            }
+            _ => return Some(source),
+        };
+        let (words, copy) = (usize::from(kind.words()), self.temporary(2));
+        self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
+        for word in 0..words {
+            let table = match extension {
+                Extension::Dpp(dpp) => cross_lane::dpp_table(dpp.control, self.generation())?,
+                Extension::Dpp8(selectors, _) => {
+                    cross_lane::table(|lane| Some(lane & !7 | selectors >> (lane % 8 * 3) & 7))
+                }
+                _ => return None,
+            };
+            let op = self.emit(
+                SHUFFLE,
+                copy.plus(word),
+                &[source.word(word), Source::ZERO, Source::constant(lanes)],
+            );
+            (op.aux, op.payload) = (flags, table);
+            op.mask = if word + 1 == words { Reg::EXEC } else { Reg::SINK };
+        }
+        Some(copy.into())
+    }
+
+    pub(super) fn restore_exec(&mut self, vector: &Vector) -> Option<()> {
+        match vector.extension {
+            Extension::Dpp(_) | Extension::Dpp8(..) => self.move_mask(Reg::EXEC, Reg::SAVED_EXEC),
+            _ => Some(()),
+        }
+    }
+
+    fn place_sub_dword(
+        &mut self,
+        value: Source,
+        kind: Type,
+        dst: Reg,
+        sdwa: Sdwa,
+    ) -> Option<Source> {
+        match (selected(sdwa.dst_sel), sdwa.dst_unused) {
+            (None, _) if kind.is_narrow() && kind != Type::F16 => self.field(value, 0, 16, false),
+            (None, _) => Some(value),
+            (Some((offset, width)), 0) => self.insert(Source::ZERO, value, offset, width),
+            (Some((offset, width)), 1) => {
+                let extended = self.field(value, 0, width, true)?;
+                self.compute("lshlrev_b32", &[offset.into(), extended])
+            }
+            (Some((offset, width)), _) => self.insert(dst.into(), value, offset, width),
+        }
+    }
+
+    /// Whether a 16-bit result leaves the rest of its register alone, or zeroes it.
+    fn keeps_other_half(&self, vector: &Vector) -> bool {
+        let operation = vector.operation();
+        let kept = [
+            "mad",
+            "mac",
+            "fma",
+            "div_fixup",
+            "min3",
+            "max3",
+            "med3",
+            "add_i16",
+            "sub_i16",
+            "cvt_pk",
+        ];
+        match self.generation() {
+            Gfx8 => false,
+            Gfx9 => {
+                !operation.contains("legacy") && kept.iter().any(|stem| operation.starts_with(stem))
+            }
+            Gfx10 | Gfx11 => true,
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What arithmetic instructions compute, each written once for all processors and encodings.
+//!
+//! A meaning is a typed closure in one of four forms. `lanes!` works on 32 lanes at a time and is
+//! the fastest. `mapped!` works on one lane, in a loop that the compiler vectorises. `each!` runs
+//! one active lane after another, for what is rare. `scalar!` is for the scalar unit. Modifiers and
+//! 16-bit operands are not their concern: the lowering adds steps for those, guided by the types.
+
+mod compare;
+mod float;
+mod integer;
+mod scalar;
+mod special;
+mod step;
+mod value;
+
+pub(crate) use scalar::scalar;
+pub(crate) use special::directed;
+pub(crate) use value::Type;
+
+use super::mode::Mode;
+use super::op::{Handlers, Loop};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Meaning {
+    pub(crate) handlers: Handlers,
+    /// The loop that the handlers call, for each `Simd`.
+    pub(crate) loops: Option<[Loop; 3]>,
+    /// The types of the instruction's sources.
+    pub(crate) sources: &'static [Type],
+    pub(crate) result: Type,
+    /// Whether it also gives a bit for each lane, or SCC.
+    pub(crate) flag: bool,
+    /// Whether the closure takes the first two sources the other way round.
+    pub(crate) swapped: bool,
+    /// Whether the flag is the opposite of the closure's.
+    pub(crate) inverted: bool,
+}
+
+impl Meaning {
+    /// The same computation between other types, which the lowering converts from and to.
+    fn typed(self, sources: &'static [Type], result: Type) -> Self {
+        Self { sources, result, ..self }
+    }
+
+    fn swapped(self) -> Self {
+        Self { swapped: !self.swapped, ..self }
+    }
+
+    fn inverted(self) -> Self {
+        Self { inverted: !self.inverted, ..self }
+    }
+
+    /// The same computation with every source and any result of one type.
+    fn narrowed(self, to: &'static [Type; 3]) -> Self {
+        let result = if self.result == Type::Nothing { self.result } else { to[0] };
+        self.typed(&to[..self.sources.len()], result)
+    }
+}
+
+/// The meaning of a vector instruction, by its canonical name, when it rounds to nearest.
+pub(crate) fn vector(name: &str, mode: Mode) -> Option<Meaning> {
+    if let Some(name) = name.strip_prefix("cmp_") {
+        return compare::vector(name);
+    }
+    integer::meaning(name)
+        .or_else(|| float::meaning(name, mode))
+        .or_else(|| special::meaning(name))
+        .or_else(|| integer::narrow(name))
+        .or_else(|| float::half(name, mode))
+}
+
+/// The meaning of an integer instruction whose clamp bit is set.
+pub(crate) use integer::saturating;

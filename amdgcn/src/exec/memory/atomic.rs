@@ -1,0 +1,134 @@
+//! Read-modify-write operations. On global memory they are the host's atomics.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::exec::float::{BF16, F16, Format, Rounding, widen_bf16, widen_f16};
+use crate::exec::lanes::Row;
+use crate::exec::op::Op;
+use crate::exec::wave::{Reg, Wave, join, lanes_of};
+
+/// Applies an operation at `host` plus the offset of each of these lanes, which lie in one half of
+/// the wave. The places must be writable and aligned. The flag says whether other threads see them.
+pub(crate) type Update = unsafe fn(&Op, &mut Wave, *mut u8, &Row, u64, bool);
+
+/// An update from an expression for the new value. A second operand follows the first in registers.
+macro_rules! update {
+    ($t:ident, $atomic:ident, |$old:pat_param, $a:pat_param, $b:pat_param| $body:expr) => {{
+        #[inline(always)]
+        fn apply($old: $t, $a: $t, $b: $t) -> $t {
+            $body
+        }
+        unsafe fn update(
+            op: &Op,
+            wave: &mut Wave,
+            host: *mut u8,
+            offsets: &Row,
+            lanes: u64,
+            shared: bool,
+        ) {
+            const WORDS: usize = size_of::<$t>() / 4;
+            let half = usize::from(lanes as u32 == 0);
+            for lane in lanes_of(lanes).map(|lane| lane % 32) {
+                let rows = wave.rows(op.src[2].reg, half);
+                let operand = |row: usize| join([rows[row].0[lane], rows[row + 1].0[lane]]) as $t;
+                let (a, b) = (operand(0), operand(WORDS));
+                // SAFETY: the caller's promise.
+                let place = unsafe { $atomic::from_ptr(host.add(offsets.0[lane] as usize).cast()) };
+                let old = if shared {
+                    place.update(SeqCst, SeqCst, |old| apply(old, a, b))
+                } else {
+                    let old = place.load(Relaxed);
+                    place.store(apply(old, a, b), Relaxed);
+                    old
+                };
+                if op.dst != Reg::SINK {
+                    for (word, row) in wave.rows_mut(op.dst, half)[..WORDS].iter_mut().enumerate() {
+                        row.0[lane] = (old >> (32 * word)) as u32;
+                    }
+                }
+            }
+        }
+        update as Update
+    }};
+}
+
+macro_rules! sized {
+    ($name:expr, $t:ident, $atomic:ident, $f:ident) => {
+        match $name {
+            "swap" => update!($t, $atomic, |_, a, _| a),
+            "cmpswap" => update!($t, $atomic, |old, a, b| if old == b { a } else { old }),
+            "add" => update!($t, $atomic, |old, a, _| old.wrapping_add(a)),
+            "sub" => update!($t, $atomic, |old, a, _| old.wrapping_sub(a)),
+            "rsub" => update!($t, $atomic, |old, a, _| a.wrapping_sub(old)),
+            "csub" => update!($t, $atomic, |old, a, _| old.saturating_sub(a)),
+            "wrap" => {
+                update!($t, $atomic, |old, a, b| old.checked_sub(a).unwrap_or(old.wrapping_add(b)))
+            }
+            "inc" => update!($t, $atomic, |old, a, _| if old >= a { 0 } else { old + 1 }),
+            "dec" => update!($t, $atomic, |old, a, _| old.wrapping_sub(1).min(a)),
+            "and" => update!($t, $atomic, |old, a, _| old & a),
+            "or" => update!($t, $atomic, |old, a, _| old | a),
+            "xor" => update!($t, $atomic, |old, a, _| old ^ a),
+            "mskor" => update!($t, $atomic, |old, a, b| old & !a | b),
+            "umin" => update!($t, $atomic, |old, a, _| old.min(a)),
+            "umax" => update!($t, $atomic, |old, a, _| old.max(a)),
+            "smin" => {
+                update!($t, $atomic, |old, a, _| old.cast_signed().min(a.cast_signed()) as $t)
+            }
+            "smax" => {
+                update!($t, $atomic, |old, a, _| old.cast_signed().max(a.cast_signed()) as $t)
+            }
+            "fadd" => {
+                update!($t, $atomic, |old, a, _| ($f::from_bits(old) + $f::from_bits(a)).to_bits())
+            }
+            "fmin" => update!($t, $atomic, |old, a, _| {
+                let (x, y) = ($f::from_bits(old), $f::from_bits(a));
+                if x == y {
+                    old | a
+                } else if y < x || x.is_nan() {
+                    a
+                } else {
+                    old
+                }
+            }),
+            "fmax" => update!($t, $atomic, |old, a, _| {
+                let (x, y) = ($f::from_bits(old), $f::from_bits(a));
+                if x == y {
+                    old & a
+                } else if y > x || x.is_nan() {
+                    a
+                } else {
+                    old
+                }
+            }),
+            "fcmpswap" => {
+                update!($t, $atomic, |old, a, b| if $f::from_bits(old) == $f::from_bits(b) {
+                    a
+                } else {
+                    old
+                })
+            }
+            _ => return None,
+        }
+    };
+}
+
+fn add_pairs(a: u32, b: u32, format: Format, widen: fn(u32) -> f32) -> u32 {
+    let sum = |shift: u32| {
+        format.narrow((widen(a >> shift) + widen(b >> shift)).into(), Rounding::Nearest)
+    };
+    (sum(0) | sum(16) << 16) as u32
+}
+
+/// The update with this name, on 4 or 8 bytes. `cmpswap` takes the new value first.
+pub(crate) fn update(name: &str, size: u8) -> Option<Update> {
+    Some(match (name, size) {
+        ("pk_add_f16", 4) => update!(u32, AtomicU32, |old, a, _| add_pairs(old, a, F16, widen_f16)),
+        ("pk_add_bf16", 4) => {
+            update!(u32, AtomicU32, |old, a, _| add_pairs(old, a, BF16, widen_bf16))
+        }
+        (_, 4) => sized!(name, u32, AtomicU32, f32),
+        _ => sized!(name, u64, AtomicU64, f64),
+    })
+}

@@ -1,0 +1,185 @@
+//! Accesses one lane at a time.
+//!
+//! In every memory operation `src[0]` is the address in vector registers, `src[1]` the scalar base
+//! or offset, `imm` the constant offset and `src[2]` the data. A buffer's index is `src[3]`.
+
+use super::ADD_TID;
+use crate::exec::context::Context;
+use crate::exec::op::{Flow, Handlers, NEXT, Op, Payload, step};
+use crate::exec::wave::{Wave, join, lanes_of};
+use crate::{FaultKind, PRIVATE_APERTURE, SHARED_APERTURE, Space};
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Access {
+    pub(crate) addressing: Addressing,
+    pub(crate) direction: Direction,
+    /// Bytes for each lane. A load's second half lies `op.aux` bytes further on than its first.
+    pub(crate) size: u8,
+    /// Whether a byte or a short is sign-extended.
+    pub(crate) signed: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Addressing {
+    /// 64 bits in each lane.
+    #[default]
+    Global,
+    /// The same, but the apertures lead to LDS and scratch.
+    Flat,
+    /// A scalar base, and 32 bits in each lane.
+    Based,
+    Lds,
+    Scratch,
+    /// Through a descriptor. RDNA's descriptors choose their own range check.
+    Buffer,
+    RdnaBuffer,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Direction {
+    #[default]
+    Load,
+    Store,
+    Atomic,
+}
+
+/// Where a lane's access begins, and how many bytes from there a buffer's range check lets through.
+#[inline]
+pub(super) fn place(op: &Op, wave: &Wave, lane: usize) -> (Space, u64, u64) {
+    let [vector, scalar, _, index] = &op.src;
+    let offset = op.imm as i32 as u64;
+    let narrow = wave.lane32(vector, lane).wrapping_add(op.imm);
+    let (space, address) = match op.access.addressing {
+        Addressing::Global => (Space::Global, wave.lane64(vector, lane).wrapping_add(offset)),
+        Addressing::Based => (
+            Space::Global,
+            wave.scalar64(scalar)
+                .wrapping_add(offset)
+                .wrapping_add(wave.lane32(vector, lane).into()),
+        ),
+        Addressing::Flat => match wave.lane64(vector, lane) >> 32 << 32 {
+            SHARED_APERTURE => (Space::Lds, narrow.into()),
+            PRIVATE_APERTURE => (Space::Private, narrow.into()),
+            _ => (Space::Global, wave.lane64(vector, lane).wrapping_add(offset)),
+        },
+        Addressing::Lds => (Space::Lds, narrow.into()),
+        Addressing::Scratch => (Space::Private, narrow.wrapping_add(wave.scalar32(scalar)).into()),
+        // The scalar offset counts the bytes of all lanes.
+        _ if wave.sgpr(op.mask, 3) & ADD_TID != 0 => {
+            (Space::Private, narrow.wrapping_add(wave.scalar32(scalar) / wave.size() as u32).into())
+        }
+        _ => return in_buffer(op, wave, wave.lane32(index, lane).into(), narrow.into()),
+    };
+    (space, address, u64::MAX)
+}
+
+/// See "Buffer Addressing" and "Range Checking" in the manuals.
+fn in_buffer(op: &Op, wave: &Wave, index: u64, offset: u64) -> (Space, u64, u64) {
+    let [low, high, records, flags] = [0, 1, 2, 3].map(|word| wave.sgpr(op.mask, word));
+    let (stride, records) = (u64::from(high >> 16 & 0x3fff), u64::from(records));
+    let scalar_offset = u64::from(wave.scalar32(&op.src[1]));
+    let by_index = if index < records { u64::MAX } else { 0 };
+    let room = match (op.access.addressing, flags >> 28 & 3) {
+        (Addressing::RdnaBuffer, 0) => by_index.min(stride.saturating_sub(offset)),
+        (Addressing::RdnaBuffer, 1) => by_index,
+        (Addressing::RdnaBuffer, 2) if records == 0 => 0,
+        (Addressing::RdnaBuffer, 2) => u64::MAX,
+        (Addressing::Buffer, _) if stride != 0 && op.src[3].reg.is_vector() => by_index,
+        _ => records.saturating_sub(offset + scalar_offset),
+    };
+    (Space::Global, join([low, high & 0xffff]) + scalar_offset + index * stride + offset, room)
+}
+
+pub(crate) const LANE_BY_LANE: Handlers =
+    step!(|op, wave, context| lane_by_lane(op, wave, context, wave.exec()));
+
+#[inline(never)]
+pub(super) fn lane_by_lane(op: &Op, wave: &mut Wave, context: &mut Context, lanes: u64) -> Flow {
+    for lane in lanes_of(lanes) {
+        if let Err(kind) = one_lane(op, wave, context, lane) {
+            return context.fault(op, Some(lane), kind);
+        }
+    }
+    NEXT
+}
+
+#[inline(always)]
+fn one_lane(op: &Op, wave: &mut Wave, context: &mut Context, lane: usize) -> Result<(), FaultKind> {
+    let (space, address, room) = place(op, wave, lane);
+    let Access { direction, size, signed, .. } = op.access;
+    let size = usize::from(size).min(16);
+    // Each word of a buffer access is checked by itself.
+    let allowed = if room >= size as u64 { size } else { room as usize & !3 };
+    let mut words = [[0; 4]; 4];
+    match direction {
+        Direction::Load => {
+            let bytes = &mut words.as_flattened_mut()[..allowed];
+            if op.aux != 0 {
+                let (first, second) = bytes.split_at_mut(allowed / 2);
+                let gap = op.aux + first.len() as u32;
+                context.memory.transfer(space, address, lane, first, false)?;
+                context.memory.transfer(
+                    space,
+                    (address as u32).wrapping_add(gap).into(),
+                    lane,
+                    second,
+                    false,
+                )?;
+            } else if allowed != 0 {
+                context.memory.transfer(space, address, lane, bytes, false)?;
+            }
+            let spare = if signed { 32 - 8 * size } else { 0 };
+            for (index, word) in words.into_iter().enumerate().take(size.div_ceil(4)) {
+                wave.set_lane(
+                    op.dst.plus(index),
+                    lane,
+                    (i32::from_le_bytes(word) << spare >> spare) as u32,
+                );
+            }
+        }
+        Direction::Store if allowed != 0 => {
+            for (index, word) in words.iter_mut().enumerate().take(size.div_ceil(4)) {
+                *word = wave.lane_word(&op.src[2], index, lane).to_le_bytes();
+            }
+            context.memory.transfer(
+                space,
+                address,
+                lane,
+                &mut words.as_flattened_mut()[..allowed],
+                true,
+            )?;
+        }
+        Direction::Store => {}
+        Direction::Atomic => {
+            let Payload::Update(update) = op.payload else { return Ok(()) };
+            if !address.is_multiple_of(size as u64) {
+                return Err(FaultKind::Misaligned { address });
+            }
+            // Scratch is not contiguous, and a buffer's far side reads as zero: both use a copy.
+            let mut copy = Aligned([0; 8]);
+            let (bytes, size) = (&mut copy.0[..size], size as u32);
+            let (in_range, private) = (allowed == bytes.len(), space == Space::Private);
+            let fault = FaultKind::BadAddress { space, address, size, write: true };
+            let host = match in_range && !private {
+                true => context.memory.find(space, address, size, lane, true).ok_or(fault)?,
+                false => bytes.as_mut_ptr(),
+            };
+            if private {
+                context.memory.transfer(space, address, lane, bytes, false).or(Err(fault))?;
+            }
+            let host = if private { bytes.as_mut_ptr() } else { host };
+            context.results[0].0[lane % 32] = 0;
+            // SAFETY: the lane's bytes are at `host`, writable and aligned.
+            unsafe {
+                update(op, wave, host, &context.results[0], 1 << lane, space == Space::Global)
+            };
+            if private {
+                context.memory.transfer(space, address, lane, bytes, true)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[repr(align(8))]
+struct Aligned([u8; 8]);

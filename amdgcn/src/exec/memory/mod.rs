@@ -1,0 +1,200 @@
+//! Global memory, LDS and scratch, with every access checked.
+//!
+//! `vector` and `private` serve 32 lanes at once when they all lie in one region. Whatever they
+//! cannot serve goes to `lane`, which is the definition of every access and finds the faults.
+
+mod atomic;
+mod lane;
+mod private;
+mod scalar;
+mod vector;
+
+use std::ptr;
+
+pub(crate) use atomic::{Update, update};
+pub(crate) use lane::{Access, Addressing, Direction, LANE_BY_LANE};
+pub(crate) use private::PRIVATE;
+pub(crate) use scalar::{scalar_access, scalar_load};
+pub(crate) use vector::vector_access;
+
+use crate::{FaultKind, Machine, Region, Space};
+
+/// The bit of a buffer descriptor's last word that interleaves lanes. Only scratch has it.
+const ADD_TID: u32 = 1 << 23;
+
+/// The descriptor through which buffer instructions reach scratch.
+pub(crate) const PRIVATE_RESOURCE: [u32; 4] = [0, 1 << 31, !0, ADD_TID];
+
+/// Readable bytes that follow the LDS, so that a whole vector can be read from any place in it.
+pub(crate) const LDS_PADDING: usize = 64;
+
+const WINDOWS: usize = 64;
+const NO_REGION: Region = Region { start: 0, len: 0, host: ptr::null_mut(), writable: false };
+
+/// At most 2 GiB of a region, so that 32-bit offsets reach all of it.
+#[derive(Clone, Copy)]
+struct Window {
+    start: u64,
+    host: *mut u8,
+    /// How many bytes can be read, and how many written.
+    room: [u32; 2],
+}
+
+/// One thread's view of memory.
+pub(crate) struct Memory<'a> {
+    pub(crate) machine: &'a mut dyn Machine,
+    /// What each instruction reached last, by its address.
+    windows: [Window; WINDOWS],
+    /// The most recently used first.
+    regions: [Region; 8],
+    lds: *mut u8,
+    lds_size: u32,
+    /// For each half of the wave and each word, a row of 32 lanes.
+    scratch: *mut u8,
+    private_size: u32,
+}
+
+impl<'a> Memory<'a> {
+    pub(crate) fn new(machine: &'a mut dyn Machine) -> Self {
+        let null = ptr::null_mut();
+        let windows = [Window { start: 0, host: null, room: [0; 2] }; WINDOWS];
+        Self {
+            machine,
+            windows,
+            regions: [NO_REGION; 8],
+            lds: null,
+            lds_size: 0,
+            scratch: null,
+            private_size: 0,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn enter_group(&mut self, lds: *mut u8, lds_size: u32, private_size: u32) {
+        (self.lds, self.lds_size, self.private_size) = (lds, lds_size, private_size);
+    }
+
+    #[inline]
+    pub(crate) fn enter_wave(&mut self, scratch: *mut u8) {
+        self.scratch = scratch;
+    }
+
+    #[inline]
+    fn region(&mut self, address: u64) -> Option<Region> {
+        let holds = |region: &Region| address.wrapping_sub(region.start) < region.len;
+        if !holds(&self.regions[0]) {
+            let known = self.regions.iter().position(holds);
+            let region = known.map(|index| self.regions[index]);
+            let region = region.or_else(|| self.machine.region(address).filter(holds))?;
+            self.regions.copy_within(..known.unwrap_or(7), 1);
+            self.regions[0] = region;
+        }
+        Some(self.regions[0])
+    }
+
+    #[inline(always)]
+    fn window(&mut self, pc: u32) -> &mut Window {
+        &mut self.windows[pc as usize / 4 % WINDOWS]
+    }
+
+    /// Moves the window of the instruction at `pc` to around `address`. Returns whether it moved.
+    fn aim(&mut self, pc: u32, address: u64) -> bool {
+        let Some(region) = self.region(address) else { return false };
+        let skipped = if region.len >> 31 == 0 {
+            0
+        } else {
+            ((address - region.start) >> 29 << 29).saturating_sub(1 << 30)
+        };
+        let len = (region.len - skipped).min(i32::MAX as u64) as u32;
+        let (start, room) = (region.start + skipped, [len, if region.writable { len } else { 0 }]);
+        let window = Window { start, host: region.host.wrapping_add(skipped as usize), room };
+        let old = std::mem::replace(self.window(pc), window);
+        (old.start, old.room) != (start, room)
+    }
+
+    /// Where `size` bytes lie on the host, if they lie together and the lane may use them.
+    #[inline]
+    fn find(
+        &mut self,
+        space: Space,
+        address: u64,
+        size: u32,
+        lane: usize,
+        write: bool,
+    ) -> Option<*mut u8> {
+        let end = address.checked_add(size.into())?;
+        match space {
+            Space::Global => {
+                let region = self.region(address)?;
+                let allowed = end - region.start <= region.len && (region.writable || !write);
+                allowed.then(|| region.host.wrapping_add((address - region.start) as usize))
+            }
+            Space::Lds => {
+                (end <= self.lds_size.into()).then(|| self.lds.wrapping_add(address as usize))
+            }
+            Space::Private => {
+                let (word, byte) = (address as usize / 4, address as usize % 4);
+                let allowed = end <= self.private_size.into() && byte + size as usize <= 4;
+                allowed.then(|| {
+                    self.scratch_of(lane / 32).wrapping_add(128 * word + 4 * (lane % 32) + byte)
+                })
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn scratch_of(&self, half: usize) -> *mut u8 {
+        self.scratch.wrapping_add(half * 32 * self.private_size as usize)
+    }
+
+    /// Reads or writes one lane's bytes. Eight aligned ones move as one.
+    #[inline]
+    fn transfer(
+        &mut self,
+        space: Space,
+        address: u64,
+        lane: usize,
+        bytes: &mut [u8],
+        write: bool,
+    ) -> Result<(), FaultKind> {
+        let size = bytes.len() as u32;
+        if let Some(host) = self.find(space, address, size, lane, write) {
+            let (from, to) =
+                if write { (bytes.as_mut_ptr(), host) } else { (host, bytes.as_mut_ptr()) };
+            // SAFETY: `find` checked the one, and the other is `bytes`.
+            unsafe {
+                match size {
+                    4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
+                    8 => to.cast::<u64>().write_unaligned(from.cast::<u64>().read_unaligned()),
+                    _ => ptr::copy_nonoverlapping(from, to, bytes.len()),
+                }
+            }
+            return Ok(());
+        }
+        let fault = FaultKind::BadAddress { space, address, size, write };
+        if size == 1 {
+            // The hardware defines reads past the LDS to give zero, and real code makes them.
+            return (space == Space::Lds && !write).then(|| bytes.fill(0)).ok_or(fault);
+        }
+        let step = if size > 4 { 4 } else { 1 };
+        for (piece, offset) in bytes.chunks_mut(step).zip((0..).step_by(step)) {
+            self.transfer(space, address.wrapping_add(offset), lane, piece, write)
+                .or(Err(fault))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read_word(&mut self, address: u64) -> Result<u32, FaultKind> {
+        let mut bytes = [0; 4];
+        self.transfer(Space::Global, address, 0, &mut bytes, false)?;
+        Ok(u32::from_le_bytes(bytes))
+    }
+
+    /// Fills as many whole words of `bytes` as can be read, and returns their length.
+    pub(crate) fn read_prefix(&mut self, address: u64, bytes: &mut [u8]) -> usize {
+        let words = bytes.chunks_exact_mut(4).zip((0..).step_by(4));
+        let read = words
+            .map(|(word, offset)| self.transfer(Space::Global, address + offset, 0, word, false));
+        4 * read.take_while(Result::is_ok).count()
+    }
+}

@@ -1,0 +1,70 @@
+//! The scalar unit's accesses. `src[0]` is the base, `src[1]` and `imm` are offsets.
+
+use super::{Addressing, Direction};
+use crate::Space;
+use crate::exec::context::Context;
+use crate::exec::lanes::Lanes;
+use crate::exec::op::{Flow, Handlers, NEXT, Op, Step, step};
+use crate::exec::wave::Wave;
+
+#[inline(always)]
+fn offset(op: &Op, wave: &Wave) -> u64 {
+    u64::from(wave.scalar32(&op.src[1])).wrapping_add(op.imm as i32 as u64)
+}
+
+struct Load<const WORDS: usize>;
+
+impl<const WORDS: usize> Step for Load<WORDS> {
+    #[inline(always)]
+    fn run<L: Lanes>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+        let window = *context.memory.window(op.pc);
+        let address = wave.scalar64(&op.src[0]).wrapping_add(offset(op, wave)) & !3;
+        let offset = address.wrapping_sub(window.start);
+        if offset.saturating_add(4 * WORDS as u64) > window.room[0].into() {
+            return word_by_word(op, wave, context);
+        }
+        // SAFETY: the window holds these bytes.
+        *wave.sgprs_mut(op.dst) =
+            unsafe { window.host.add(offset as usize).cast::<[u32; WORDS]>().read_unaligned() };
+        NEXT
+    }
+}
+
+pub(crate) fn scalar_load(size: u8) -> Handlers {
+    match size / 4 {
+        1 => Handlers::plain::<Load<1>>(),
+        2 => Handlers::plain::<Load<2>>(),
+        4 => Handlers::plain::<Load<4>>(),
+        8 => Handlers::plain::<Load<8>>(),
+        _ => Handlers::plain::<Load<16>>(),
+    }
+}
+
+/// Stores, and loads through a descriptor.
+pub(crate) fn scalar_access() -> Handlers {
+    step!(|op, wave, context| word_by_word(op, wave, context))
+}
+
+#[inline(never)]
+fn word_by_word(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+    let (mut base, offset) = (wave.scalar64(&op.src[0]), offset(op, wave));
+    let mut size = usize::from(op.access.size).min(64);
+    let (count, write) = (size / 4, op.access.direction == Direction::Store);
+    if op.access.addressing == Addressing::Buffer {
+        let end = (base >> 48 & 0x3fff).max(1) * u64::from(wave.sgpr(op.src[0].reg, 2));
+        size = size.min(end.saturating_sub(offset & !3) as usize & !3);
+        base &= (1 << 48) - 1;
+    }
+    let address = base.wrapping_add(offset) & !3;
+    let registers = wave.sgprs_mut::<16>(op.dst);
+    let mut words = if write { registers.map(u32::to_le_bytes) } else { [[0; 4]; 16] };
+    if size != 0 {
+        context.memory.aim(op.pc, address);
+        let bytes = &mut words.as_flattened_mut()[..size];
+        if let Err(kind) = context.memory.transfer(Space::Global, address, 0, bytes, write) {
+            return context.fault(op, None, kind);
+        }
+    }
+    registers[..count].copy_from_slice(&words.map(u32::from_le_bytes)[..count]);
+    NEXT
+}

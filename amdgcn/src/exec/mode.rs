@@ -1,0 +1,77 @@
+//! The state that changes what instructions mean. Code is lowered anew for each value of it, so no
+//! handler has to test it.
+
+use super::float::Rounding;
+
+/// The low 24 bits of the MODE register, the operands under VGPR indexing, and the wave size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Mode(pub(crate) u32);
+
+/// MODE has one set of fields for f32, and one for f64 and f16.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Precision {
+    Single = 0,
+    Other = 2,
+}
+
+impl Mode {
+    const REGISTER: u32 = 0x00ff_ffff;
+    const INDEXED_SHIFT: u32 = 24;
+    const WAVE64: u32 = 1 << 31;
+
+    /// What a kernel starts with, given its `COMPUTE_PGM_RSRC1`.
+    pub(crate) fn initial(rsrc1: u32, wave64: bool) -> Self {
+        let (dx10_clamp, ieee, fp16_overflow) = (rsrc1 >> 21 & 1, rsrc1 >> 23 & 1, rsrc1 >> 26 & 1);
+        let register = rsrc1 >> 12 & 0xff | dx10_clamp << 8 | ieee << 9 | fp16_overflow << 23;
+        Self(register | if wave64 { Self::WAVE64 } else { 0 })
+    }
+
+    pub(crate) fn register(self) -> u32 {
+        self.0 & Self::REGISTER
+    }
+
+    pub(crate) fn with_register(self, mask: u32, value: u32) -> Self {
+        let mask = mask & Self::REGISTER;
+        Self(self.0 & !mask | value & mask)
+    }
+
+    /// A bit for each of three sources and the destination.
+    pub(crate) fn indexed(self) -> u32 {
+        self.0 >> Self::INDEXED_SHIFT & 15
+    }
+
+    pub(crate) fn with_indexed(self, operands: u32) -> Self {
+        Self(self.0 & !(15 << Self::INDEXED_SHIFT) | (operands & 15) << Self::INDEXED_SHIFT)
+    }
+
+    pub(crate) fn wave64(self) -> bool {
+        self.0 & Self::WAVE64 != 0
+    }
+
+    pub(crate) fn rounding(self, precision: Precision) -> Rounding {
+        let all = [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::Zero];
+        all[(self.0 >> precision as u32 & 3) as usize]
+    }
+
+    pub(crate) fn flushes_inputs(self, precision: Precision) -> bool {
+        self.0 >> precision as u32 & 0x10 == 0
+    }
+
+    pub(crate) fn flushes_outputs(self, precision: Precision) -> bool {
+        self.0 >> precision as u32 & 0x20 == 0
+    }
+
+    /// Whether clamping turns a NaN into zero.
+    pub(crate) fn dx10_clamp(self) -> bool {
+        self.0 & 1 << 8 != 0
+    }
+
+    pub(crate) fn ieee(self) -> bool {
+        self.0 & 1 << 9 != 0
+    }
+
+    /// Whether f16 results that overflow stay finite.
+    pub(crate) fn saturates_f16(self) -> bool {
+        self.0 & 1 << 23 != 0
+    }
+}

@@ -1,0 +1,268 @@
+//! How one thread takes turns among waves and workgroups.
+//!
+//! A thread normally runs one workgroup to its end, and each wave of it until a barrier. When all
+//! of its workgroups keep polling memory, they may be waiting for one that has not started, so it
+//! starts another beside them.
+
+use std::ops::Range;
+use std::thread;
+
+use super::buffer::Buffer;
+use super::context::{Context, FUEL, Stop};
+use super::launch::{Launch, WorkItemIds, advance, coordinates};
+use super::memory::LDS_PADDING;
+use super::op::Op;
+use super::wave::Wave;
+use crate::{Fault, FaultKind};
+
+/// How many waves a thread holds at once, unless the launch is cooperative.
+const MAX_RESIDENT_WAVES: usize = 2048;
+/// How many rounds of polling pass before another workgroup starts.
+const PATIENCE: u32 = 8;
+/// How many waves a workspace keeps between jobs: those of the largest workgroup.
+const KEPT_WAVES: usize = 32;
+
+/// Where workgroups come from.
+pub(crate) trait Claims {
+    /// The next few workgroups, or an empty range.
+    fn claim(&self) -> Range<u64>;
+    fn cooperative(&self) -> bool;
+    /// Whether other threads are at work too.
+    fn shared(&self) -> bool;
+    fn faulted(&self) -> bool;
+}
+
+/// One thread's reusable registers, LDS and scratch.
+#[derive(Default)]
+pub struct Workspace {
+    /// The first `resident` are running, oldest first. The rest are spare.
+    groups: Vec<Group>,
+    resident: usize,
+    spare: Spare,
+}
+
+// SAFETY: the pointers that it holds into a job's code are used only during `run`.
+unsafe impl Send for Workspace {}
+
+#[derive(Default)]
+struct Spare {
+    waves: Vec<Storage>,
+    ids: WorkItemIds,
+}
+
+#[derive(Default)]
+struct Storage {
+    registers: Buffer,
+    scratch: Buffer,
+}
+
+/// A wave that has started and not ended.
+struct Paused {
+    storage: Storage,
+    index: u32,
+    next: *const Op,
+    at_barrier: bool,
+}
+
+#[derive(Default)]
+struct Group {
+    id: [u32; 3],
+    shape: [u32; 3],
+    started: bool,
+    waves: Vec<Paused>,
+    lds: Buffer,
+}
+
+/// The workgroups that this thread has claimed and not started.
+struct Claimed {
+    range: Range<u64>,
+    id: [u32; 3],
+}
+
+impl Claimed {
+    fn next(&mut self, launch: &Launch, claims: &impl Claims) -> Option<[u32; 3]> {
+        if self.range.next().is_some() {
+            advance(&mut self.id, launch.groups);
+        } else {
+            self.range = claims.claim();
+            self.id = coordinates(self.range.next()?, launch.groups);
+        }
+        Some(self.id)
+    }
+}
+
+impl Workspace {
+    /// Runs workgroups from the operation `first` until there are no more.
+    pub(crate) fn run(
+        &mut self,
+        launch: &Launch,
+        first: *const Op,
+        claims: &impl Claims,
+        context: &mut Context,
+    ) -> Result<(), Fault> {
+        self.resident = 0;
+        let outcome = self.take_turns(launch, first, claims, context);
+        self.groups.truncate(1);
+        self.groups.iter_mut().for_each(|group| group.waves.clear());
+        self.spare.waves.truncate(KEPT_WAVES);
+        outcome
+    }
+
+    fn take_turns(
+        &mut self,
+        launch: &Launch,
+        first: *const Op,
+        claims: &impl Claims,
+        context: &mut Context,
+    ) -> Result<(), Fault> {
+        let mut claimed = Claimed { range: 0..0, id: [0; 3] };
+        let mut stalled_rounds = 0;
+        while !claims.faulted() {
+            if context.memory.machine.cancelled() {
+                return Err(Fault::new(FaultKind::Cancelled, launch.entry));
+            }
+            let patience = if claims.cooperative() { 1 } else { PATIENCE };
+            if self.resident == 0 || stalled_rounds >= patience {
+                stalled_rounds = 0;
+                let waves: usize =
+                    self.groups[..self.resident].iter().map(|it| it.waves.len()).sum();
+                let has_room = claims.cooperative() || waves < MAX_RESIDENT_WAVES;
+                match has_room.then(|| claimed.next(launch, claims)).flatten() {
+                    Some(id) => self.admit(id, launch),
+                    None if self.resident == 0 => break,
+                    None if claims.shared() => thread::yield_now(),
+                    None => {}
+                }
+            }
+            let (mut index, mut stalled) = (0, true);
+            while index < self.resident {
+                context.polled = false;
+                if self.groups[index].take_turn(launch, first, &mut self.spare, context)? {
+                    self.groups[index..self.resident].rotate_left(1);
+                    self.resident -= 1;
+                    stalled = false;
+                } else {
+                    stalled &= context.polled || claims.cooperative();
+                    index += 1;
+                }
+            }
+            stalled_rounds = if stalled { stalled_rounds + 1 } else { 0 };
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, id: [u32; 3], launch: &Launch) {
+        if self.resident == self.groups.len() {
+            self.groups.push(Group::default());
+        }
+        let group = &mut self.groups[self.resident];
+        (group.id, group.shape, group.started) = (id, launch.shape(id), false);
+        self.resident += 1;
+    }
+}
+
+impl Group {
+    /// Runs until a wave gives way, and returns whether the workgroup has ended.
+    fn take_turn(
+        &mut self,
+        launch: &Launch,
+        first: *const Op,
+        spare: &mut Spare,
+        context: &mut Context,
+    ) -> Result<bool, Fault> {
+        let no_memory = |kind| Fault::new(kind, launch.entry);
+        self.lds.reserve(launch.lds_size as usize + LDS_PADDING).map_err(no_memory)?;
+        context.memory.enter_group(self.lds.start(), launch.lds_size, launch.private_size);
+        context.fuel = FUEL;
+        if !self.started {
+            self.started = true;
+            let work_items = self.shape[0] * self.shape[1] * self.shape[2];
+            for index in 0..work_items.div_ceil(launch.wave_size()) {
+                let mut storage =
+                    spare.waves.pop().map_or_else(Storage::new, Ok).map_err(no_memory)?;
+                let scratch = launch.private_size * launch.wave_size();
+                storage.scratch.reserve(scratch as usize).map_err(no_memory)?;
+                launch.start(storage.wave(), self.id, self.shape, index, &mut spare.ids);
+                let mut wave = Paused { storage, index, next: first, at_barrier: false };
+                match wave.resume(self.id, self.shape, context)? {
+                    true => spare.waves.push(wave.storage),
+                    false => self.waves.push(wave),
+                }
+            }
+        }
+        // A turn ends after one more pass if a wave gave way, so that every wave gets to run.
+        let mut last_pass = false;
+        while !self.waves.is_empty() && !last_pass {
+            // Waves that have ended count as arrived.
+            let released = self.waves.iter().all(|wave| wave.at_barrier);
+            last_pass = !released || context.fuel <= 0;
+            let mut index = 0;
+            while let Some(wave) = self.waves.get_mut(index) {
+                if (released || !wave.at_barrier) && wave.resume(self.id, self.shape, context)? {
+                    spare.waves.push(self.waves.remove(index).storage);
+                } else {
+                    index += 1;
+                }
+            }
+        }
+        Ok(self.waves.is_empty())
+    }
+}
+
+impl Storage {
+    fn new() -> Result<Self, FaultKind> {
+        let mut storage = Self::default();
+        storage.registers.reserve(size_of::<Wave>())?;
+        storage.wave().initialise();
+        Ok(storage)
+    }
+
+    fn wave(&mut self) -> &mut Wave {
+        // SAFETY: `new` reserved a wave's bytes, aligned and zeroed, and any bits are a valid wave.
+        unsafe { &mut *self.registers.start().cast() }
+    }
+}
+
+impl Paused {
+    /// Runs until the wave stops or its fuel is spent, and returns whether it has ended.
+    #[inline(always)]
+    fn resume(
+        &mut self,
+        id: [u32; 3],
+        shape: [u32; 3],
+        context: &mut Context,
+    ) -> Result<bool, Fault> {
+        context.memory.enter_wave(self.storage.scratch.start());
+        let (wave, mut next) = (self.storage.wave(), self.next);
+        // What the workgroup has left is counted down too, for loops that hold a barrier.
+        let group_fuel = std::mem::replace(&mut context.fuel, FUEL);
+        let stop = loop {
+            // SAFETY: `next` came from the job's code, which outlives this call.
+            next = unsafe { ((*next).run)(next, wave, context) };
+            context.fuel -= 1;
+            if next.is_null() {
+                break context.stop;
+            } else if context.fuel <= 0 {
+                break Stop::Yield(next);
+            }
+        };
+        context.fuel = group_fuel.saturating_sub(FUEL - context.fuel);
+        match stop {
+            Stop::End => return Ok(true),
+            Stop::Barrier(next) => (self.next, self.at_barrier) = (next, true),
+            Stop::Yield(next) => (self.next, self.at_barrier) = (next, false),
+            Stop::Fault { kind, pc, lane } => {
+                let item = lane.map(|lane| self.index as usize * wave.size() + lane);
+                let pc = context.code.address(pc);
+                return Err(Fault {
+                    kind,
+                    pc,
+                    instruction: context.code.describe(pc, &mut context.memory),
+                    workgroup: id,
+                    work_item: item.map(|item| coordinates(item as u64, shape)),
+                });
+            }
+        }
+        Ok(false)
+    }
+}
