@@ -1,0 +1,111 @@
+//! The offline commands beside comgr, on Debian's rocSPARSE. Run `scripts/setup --full` first.
+//!
+//! `cargo bench --bench inspect -- --scale` adds ten times its size, which takes 15 GB of disk.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use test_support::{cc, run};
+
+const HIPSTATE: &str = env!("CARGO_BIN_EXE_hipstate");
+const ROCSPARSE: &str = "/usr/lib/x86_64-linux-gnu/librocsparse.so.0";
+const ROUNDS: usize = 7;
+
+#[derive(Clone, Copy)]
+struct Cost {
+    wall: Duration,
+    cpu: Duration,
+    peak_kib: i64,
+}
+
+fn main() {
+    let comgr = cc().input("benches/inspect/comgr_walk.c").args(["-lamd_comgr"]).output("walk");
+    compare(
+        "rocSPARSE",
+        &[
+            ("comgr_walk", &[comgr.to_str().unwrap(), ROCSPARSE]),
+            ("inspect --json", &[HIPSTATE, "inspect", "--json", ROCSPARSE]),
+            ("compat", &[HIPSTATE, "compat", "--target=gfx1030", ROCSPARSE]),
+            ("inspect --json --kernels", &[HIPSTATE, "inspect", "--json", "--kernels", ROCSPARSE]),
+            ("diff", &[HIPSTATE, "diff", ROCSPARSE, ROCSPARSE]),
+        ],
+    );
+    if std::env::args().any(|argument| argument == "--scale") {
+        scale().unwrap();
+    }
+}
+
+/// rocSPARSE's bundles once and ten times over, as bare files.
+fn scale() -> io::Result<()> {
+    let report = run(Command::new(HIPSTATE).args(["inspect", "--json", ROCSPARSE])).succeeded();
+    let report: Value = serde_json::from_str(&report.stdout)?;
+    let bundles = report["bundles"].as_array().unwrap();
+    let number = |index: usize, key: &str| bundles[index][key].as_u64().unwrap();
+    let (start, last) = (number(0, "offset"), bundles.len() - 1);
+    let length = number(last, "offset") + number(last, "stored_bytes") - start;
+    let repeated = |times| {
+        let mut copy = NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let mut library = File::open(ROCSPARSE)?;
+        for _ in 0..times {
+            library.seek(SeekFrom::Start(start))?;
+            io::copy(&mut library.by_ref().take(length), copy.as_file_mut())?;
+        }
+        copy.as_file().sync_all().map(|()| copy)
+    };
+    fs::create_dir_all(env!("CARGO_TARGET_TMPDIR"))?;
+    let files = [repeated(1)?, repeated(10)?];
+    let [once, tenfold] = files.each_ref().map(|file| file.path().to_str().unwrap());
+    for [command, option] in [["inspect", "--json"], ["compat", "--target=gfx1030"]] {
+        let [tenfold, once] = [tenfold, once].map(|file| [HIPSTATE, command, option, file]);
+        compare(command, &[("ten times rocSPARSE", &tenfold), ("once", &once)]);
+    }
+    Ok(())
+}
+
+/// Runs the commands in turn, round after round, and prints each one's best time and worst memory
+/// beside the first's.
+fn compare(title: &str, commands: &[(&str, &[&str])]) {
+    let mut costs =
+        vec![Cost { wall: Duration::MAX, cpu: Duration::MAX, peak_kib: 0 }; commands.len()];
+    for _ in 0..ROUNDS {
+        for ((_, command), so_far) in commands.iter().zip(&mut costs) {
+            let cost = measure(command);
+            so_far.wall = so_far.wall.min(cost.wall);
+            so_far.cpu = so_far.cpu.min(cost.cpu);
+            so_far.peak_kib = so_far.peak_kib.max(cost.peak_kib);
+        }
+    }
+    println!("\n{title:28}   wall ms    faster    CPU ms    faster  peak MiB");
+    for ((name, _), cost) in commands.iter().zip(&costs) {
+        print!("{name:28}");
+        for (time, first) in [(cost.wall, costs[0].wall), (cost.cpu, costs[0].cpu)] {
+            print!("{:10.1}{:9.1}x", time.as_secs_f64() * 1e3, first.div_duration_f64(time));
+        }
+        println!("{:10}", cost.peak_kib / 1024);
+    }
+}
+
+fn measure(command: &[&str]) -> Cost {
+    let start = Instant::now();
+    let child = Command::new(command[0]).args(&command[1..]).stdout(Stdio::null()).spawn();
+    let (id, mut status) = (child.expect(command[0]).id() as libc::pid_t, 0);
+    // SAFETY: `rusage` is plain integers, and both pointers are valid for the call.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed::<libc::rusage>();
+        assert_eq!(libc::wait4(id, &mut status, 0, &mut usage), id);
+        usage
+    };
+    let wall = start.elapsed();
+    assert_eq!(status, 0, "{command:?}");
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as _, time.tv_usec as u32 * 1000);
+    Cost {
+        wall,
+        cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
+        peak_kib: usage.ru_maxrss,
+    }
+}
