@@ -1,7 +1,15 @@
 //! The program state of a HIP runtime.
 
+mod agent;
+mod error;
 #[allow(dead_code, unused_imports)]
 mod format;
 pub mod inspect;
+mod process;
+mod state;
+mod sync;
 
 pub use format::{Argument, ArgumentKind, FormatError, KernelDescriptor, Layout, Target};
+pub use agent::{Agent, AgentKind, DeviceAddress};
+pub use error::{Error, ErrorKind, Result};
+pub use state::{Builder, CodeBlob, Executable, Global, Kernel, ProgramState};

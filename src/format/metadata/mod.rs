@@ -46,6 +46,28 @@ pub(crate) struct KernelMetadata<'data> {
     pub(crate) vgpr_spill_count: u32,
 }
 
+impl KernelMetadata<'_> {
+    pub(crate) fn into_owned(self) -> KernelMetadata<'static> {
+        let (name, symbol) = (self.name.into_owned().into(), self.symbol.into_owned().into());
+        KernelMetadata {
+            name,
+            symbol,
+            kind: self.kind,
+            layout: self.layout,
+            group_segment_size: self.group_segment_size,
+            private_segment_size: self.private_segment_size,
+            uses_dynamic_stack: self.uses_dynamic_stack,
+            max_flat_workgroup_size: self.max_flat_workgroup_size,
+            wavefront_size: self.wavefront_size,
+            sgpr_count: self.sgpr_count,
+            vgpr_count: self.vgpr_count,
+            agpr_count: self.agpr_count,
+            sgpr_spill_count: self.sgpr_spill_count,
+            vgpr_spill_count: self.vgpr_spill_count,
+        }
+    }
+}
+
 /// What holds where a note is silent, or says zero.
 const MAX_FLAT_WORKGROUP_SIZE: u32 = 1024;
 const WAVEFRONT_SIZE: u32 = 64;

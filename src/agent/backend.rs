@@ -1,0 +1,223 @@
+//! What each kind of agent provides: memory, loaded code, and queues. Nothing here is particular
+//! to a vendor.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::{AgentKind, DeviceAddress};
+use crate::error::Result;
+use crate::format::{KernelMetadata, Target};
+
+/// One agent. Agents of one kind share an address space, and all of them reach pinned memory.
+pub(crate) trait Backend: Any + Send + Sync {
+    fn properties(&self) -> &Properties;
+
+    /// At least 256-byte aligned. `size` is not 0.
+    fn allocate(&self, size: usize, place: Place) -> Result<Memory>;
+
+    /// Lets kernels reach host memory, perhaps under another address.
+    ///
+    /// # Safety
+    ///
+    /// The range must stay mapped for as long as a kernel may touch it.
+    unsafe fn pin(&self, range: HostRange) -> Result<Memory>;
+
+    /// Whether this agent's kernels can be given access to `owner`'s memory.
+    fn reaches(&self, owner: &dyn Backend) -> bool;
+
+    /// Makes `peers`, all of which reach this agent, the only others that may touch `memory`.
+    fn share(&self, memory: &Memory, peers: &[&dyn Backend]) -> Result<()>;
+
+    /// Copies, and returns when that is done.
+    ///
+    /// # Safety
+    ///
+    /// Each range must be host memory, or memory of an agent of this kind.
+    unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()>;
+
+    /// Repeats `pattern` over `size` bytes, and returns when that is done.
+    ///
+    /// # Safety
+    ///
+    /// The range must be memory of this agent.
+    unsafe fn fill(&self, to: DeviceAddress, pattern: [u8; 4], size: usize) -> Result<()>;
+
+    /// Loads and relocates a code object that suits this agent's target.
+    fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>>;
+
+    /// A queue for one stream. It may be shared with others, if the agent has few.
+    fn queue(&self, priority: Priority) -> Result<Arc<dyn Queue>>;
+}
+
+/// A loaded code object. Dropping it unloads the code.
+pub(crate) trait Image: Any + Send + Sync {
+    /// Where a kernel's descriptor is.
+    fn kernel(&self, symbol: &str) -> Result<DeviceAddress>;
+
+    /// Where a variable that the code object defines is.
+    fn variable(&self, symbol: &str) -> Result<DeviceAddress>;
+
+    /// Reads loaded code, or a descriptor, through the host's view of it.
+    fn read(&self, address: DeviceAddress, size: usize) -> Result<Vec<u8>>;
+}
+
+/// Runs dispatches in order.
+pub(crate) trait Queue: Send + Sync {
+    /// Whether `dispatch` returns before the kernel has run. If not, it runs on the calling thread.
+    fn is_asynchronous(&self) -> bool;
+
+    /// Copies the arguments, and keeps the kernel's image alive until it has run.
+    fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()>;
+
+    /// A fence behind everything so far, whose results the host sees once it is reached. Only a
+    /// `timed` one is sure to be new.
+    fn fence(&self, timed: bool) -> Result<Arc<dyn Fence>>;
+
+    /// Makes later dispatches wait for `fence` without the host's help, or returns false.
+    fn follow(&self, fence: &Arc<dyn Fence>) -> Result<bool>;
+
+    /// Lets go of what finished dispatches held.
+    fn reclaim(&self);
+}
+
+/// A point in a queue.
+pub(crate) trait Fence: Any + Send + Sync {
+    fn is_reached(&self) -> Result<bool>;
+
+    fn wait(&self) -> Result<()>;
+
+    /// When a timed fence was reached, on a clock that all queues of the agent share.
+    fn time(&self) -> Result<Duration>;
+}
+
+/// What does not change about an agent.
+pub(crate) struct Properties {
+    pub kind: AgentKind,
+    pub name: String,
+    pub target: Target,
+    pub wave_size: u32,
+    pub compute_units: u32,
+    pub waves_per_compute_unit: u32,
+    pub max_workgroup_size: u32,
+    /// Bytes of shared memory that one workgroup may have.
+    pub shared_memory_size: u32,
+    pub memory_size: usize,
+    /// Whether `Dispatch::cooperative` is honoured.
+    pub cooperative: bool,
+    pub card: Card,
+}
+
+/// Facts that programs only display. All are 0 where there is no card.
+#[derive(Default)]
+pub(crate) struct Card {
+    pub clock_mhz: u32,
+    pub memory_clock_mhz: u32,
+    pub memory_bus_bits: u32,
+    pub l2_size: u32,
+    pub pci_domain: u32,
+    /// Bus, device and function, in 8, 5 and 3 bits.
+    pub pci_location: u32,
+    pub revision: u32,
+    pub uuid: [u8; 16],
+    pub integrated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// The agent's own memory.
+    Device,
+    /// Coherent host memory, which has one address for the host and for kernels.
+    Host,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Priority {
+    Low,
+    #[default]
+    Normal,
+    High,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct HostRange {
+    pub address: usize,
+    pub size: usize,
+    pub writable: bool,
+}
+
+/// Memory that kernels can reach. Dropping it frees or unpins it at once.
+pub(crate) struct Memory {
+    pub address: DeviceAddress,
+    pub size: usize,
+    _owner: Box<dyn Send + Sync>,
+}
+
+impl Memory {
+    pub(super) fn new(address: u64, size: usize, owner: impl Send + Sync + 'static) -> Self {
+        Self { address: DeviceAddress(address), size, _owner: Box::new(owner) }
+    }
+}
+
+/// The address of each global that a code object leaves undefined.
+pub(crate) struct Bindings {
+    pub globals: Vec<Binding>,
+    /// The image holds on to it.
+    pub owner: Option<Arc<dyn HostGlobals>>,
+}
+
+pub(crate) struct Binding {
+    pub name: String,
+    pub address: DeviceAddress,
+    pub size: usize,
+}
+
+/// What keeps the host's variables pinned.
+pub(crate) trait HostGlobals: Send + Sync {
+    /// Unpins those whose library has been unloaded.
+    fn check(&self);
+}
+
+/// A kernel in an image.
+pub(crate) struct LoadedKernel {
+    pub image: Arc<dyn Image>,
+    pub descriptor: DeviceAddress,
+    pub metadata: KernelMetadata<'static>,
+}
+
+/// How much of a kernel runs. It has been checked against the kernel's and the agent's limits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shape {
+    /// In work-items.
+    pub grid: [u32; 3],
+    pub workgroup: [u16; 3],
+    pub dynamic_shared_memory: u32,
+    /// Bytes of stack for each work-item, if the kernel's own need is unknown.
+    pub stack_size: u32,
+    /// Whether workgroups may wait for each other at a grid-wide barrier.
+    pub cooperative: bool,
+}
+
+impl Shape {
+    pub(crate) const ONE_WORK_ITEM: Self = Self {
+        grid: [1; 3],
+        workgroup: [1; 3],
+        dynamic_shared_memory: 0,
+        stack_size: super::DEFAULT_STACK_SIZE,
+        cooperative: false,
+    };
+
+    pub(crate) fn workgroups(&self) -> u64 {
+        let along = |axis: usize| self.grid[axis].div_ceil(self.workgroup[axis].into());
+        (0..3).map(along).fold(1, |count, along| count.saturating_mul(along.into()))
+    }
+}
+
+pub(crate) struct Dispatch<'a> {
+    pub kernel: &'a LoadedKernel,
+    pub shape: Shape,
+    /// The explicit arguments at their offsets, as long as the layout's explicit size.
+    pub arguments: &'a [u8],
+}

@@ -1,0 +1,106 @@
+//! Which agents to start: the list that a user gives, and the default.
+
+use std::cell::LazyCell;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+use super::{Agent, Backend, hsa, soft};
+use crate::error::{Error, Result, error, say};
+use crate::format::Target;
+
+/// A parsed list of agents. The empty one means the default.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Choice(Vec<Item>);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Item {
+    Hsa,
+    Soft(Option<Target>),
+}
+
+impl FromStr for Choice {
+    type Err = Error;
+
+    fn from_str(list: &str) -> Result<Self> {
+        let mut items = Vec::new();
+        for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+            let item = word.parse()?;
+            // Each `soft` is one more agent, but the machine's GPUs exist once.
+            if item != Item::Hsa || !items.contains(&item) {
+                items.push(item);
+            }
+        }
+        Ok(Self(items))
+    }
+}
+
+impl FromStr for Item {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self> {
+        let lowercase = word.to_ascii_lowercase();
+        match lowercase.split_once(':') {
+            None if lowercase == "hsa" => Ok(Self::Hsa),
+            None if lowercase == "soft" => Ok(Self::Soft(None)),
+            Some(("soft", target)) => {
+                let target = target.parse().map_err(|cause| error!(InvalidArgument, "{cause}"))?;
+                soft::isa(&target)?;
+                Ok(Self::Soft(Some(target)))
+            }
+            _ => Err(error!(
+                InvalidArgument,
+                "`{word}` is not an agent; the agents are hsa, soft and soft:TARGET"
+            )),
+        }
+    }
+}
+
+/// A choice whose vendor runtime is open, so that starting it needs nothing of the dynamic loader.
+pub(crate) struct Prepared<'a> {
+    choice: &'a Choice,
+    hsa: Option<Result<&'static hsa::Runtime>>,
+}
+
+impl Choice {
+    /// Opens the vendor's runtime if it may be needed. No lock of ours may be held.
+    pub(crate) fn prepare(&self) -> Prepared<'_> {
+        let wants_hsa = self.0.is_empty() || self.0.contains(&Item::Hsa);
+        Prepared { choice: self, hsa: wants_hsa.then(hsa::Runtime::open) }
+    }
+}
+
+impl Prepared<'_> {
+    /// Starts the agents. `carried` gives the targets of each library's code, the executable first.
+    pub(crate) fn start(
+        self,
+        threads: Option<NonZeroUsize>,
+        carried: impl Iterator<Item = Vec<Target>> + Clone,
+    ) -> Result<Vec<Agent>> {
+        let platform = LazyCell::new(|| soft::Platform::new(threads));
+        let soft = |target: Option<&Target>| {
+            platform.agent(target.cloned().unwrap_or_else(|| soft::best_target(carried.clone())))
+        };
+        let mut backends: Vec<Box<dyn Backend>> = Vec::new();
+        match (&self.choice.0[..], &self.hsa) {
+            ([], Some(Ok(runtime))) => backends.extend(runtime.agents()),
+            ([], Some(Err(absence))) => {
+                let agent = soft(None)?;
+                let target = &agent.properties().target;
+                say(format_args!("running on the CPU as {target}, since {absence}"));
+                backends.push(agent);
+            }
+            (items, hsa) => {
+                for item in items {
+                    match item {
+                        Item::Soft(target) => backends.push(soft(target.as_ref())?),
+                        Item::Hsa => {
+                            let runtime = hsa.clone().transpose()?;
+                            backends.extend(runtime.into_iter().flat_map(hsa::Runtime::agents));
+                        }
+                    }
+                }
+            }
+        }
+        Ok(backends.into_iter().enumerate().map(|(index, it)| Agent::new(index, it)).collect())
+    }
+}

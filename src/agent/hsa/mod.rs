@@ -1,0 +1,106 @@
+//! The HSA agent: an AMD GPU, through AMD's HSA runtime (ROCr), which is opened at run time.
+
+mod executable;
+mod gpu;
+mod memory;
+mod queue;
+mod ring;
+mod runtime;
+mod signal;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hsa_sys::*;
+
+use self::executable::HsaImage;
+use self::gpu::Gpu;
+use self::queue::HsaQueue;
+pub(super) use self::runtime::Runtime;
+use self::runtime::{call, output};
+use super::{
+    Backend, Bindings, DeviceAddress, HostRange, Image, Memory, Place, Priority, Properties, Queue,
+};
+use crate::error::Result;
+use crate::sync::Lock;
+
+/// A GPU schedules only so many queues at once. Streams beyond this number share.
+const QUEUES_PER_PRIORITY: usize = 8;
+
+struct HsaAgent {
+    runtime: &'static Runtime,
+    gpu: &'static Gpu,
+    queues: Lock<Vec<(Priority, Arc<HsaQueue>)>>,
+}
+
+impl HsaAgent {
+    fn new(runtime: &'static Runtime, gpu: &'static Gpu) -> Self {
+        Self { runtime, gpu, queues: Lock::default() }
+    }
+}
+
+fn gpu_of(backend: &dyn Backend) -> Option<&Gpu> {
+    (backend as &dyn Any).downcast_ref::<HsaAgent>().map(|agent| agent.gpu)
+}
+
+impl Backend for HsaAgent {
+    fn properties(&self) -> &Properties {
+        &self.gpu.properties
+    }
+
+    fn allocate(&self, size: usize, place: Place) -> Result<Memory> {
+        match place {
+            Place::Device => self.runtime.allocate(self.gpu.pool, size),
+            Place::Host => self.runtime.allocate_host(self.runtime.host.fine_grained, size),
+        }
+    }
+
+    unsafe fn pin(&self, range: HostRange) -> Result<Memory> {
+        self.runtime.lock(range)
+    }
+
+    fn reaches(&self, owner: &dyn Backend) -> bool {
+        let Some(owner) = gpu_of(owner) else { return false };
+        let (agent, attribute) = (self.gpu.handle, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS);
+        // SAFETY: that is the attribute's type.
+        let access = unsafe {
+            output::<hsa_amd_memory_pool_access_t>(|to| {
+                call!(&self.runtime.api, hsa_amd_agent_memory_pool_get_info(agent, owner.pool, attribute, to))
+            })
+        };
+        access.is_ok_and(|access| access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
+    }
+
+    fn share(&self, memory: &Memory, peers: &[&dyn Backend]) -> Result<()> {
+        let gpus = peers.iter().filter_map(|peer| gpu_of(*peer)).chain([self.gpu]);
+        self.runtime.allow(memory, &gpus.map(|gpu| gpu.handle).collect::<Vec<_>>())
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
+        // SAFETY: the same promise.
+        unsafe { self.runtime.copy(to, from, size) }
+    }
+
+    unsafe fn fill(&self, to: DeviceAddress, pattern: [u8; 4], size: usize) -> Result<()> {
+        // SAFETY: the same promise.
+        unsafe { self.runtime.fill(to.get(), pattern, size) }
+    }
+
+    fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>> {
+        Ok(Arc::new(HsaImage::load(self.runtime, self.gpu, code, bindings)?))
+    }
+
+    fn queue(&self, priority: Priority) -> Result<Arc<dyn Queue>> {
+        let mut queues = self.queues.lock();
+        let alike = || queues.iter().filter(|(it, _)| *it == priority).map(|(_, queue)| queue);
+        let least_used = alike().min_by_key(|queue| Arc::strong_count(queue));
+        let may_add = alike().count() < QUEUES_PER_PRIORITY;
+        if let Some(queue) = least_used.filter(|queue| Arc::strong_count(queue) == 1 || !may_add) {
+            return Ok(queue.clone());
+        }
+        let queue = Arc::new(HsaQueue::new(self.runtime, self.gpu, priority)?);
+        queues.push((priority, queue.clone()));
+        Ok(queue)
+    }
+}

@@ -1,0 +1,184 @@
+//! Dispatch on a GPU: kernarg memory, and keeping alive whatever packets in flight point to.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::{array, slice};
+
+use hsa_sys::hsa_signal_t;
+
+use super::gpu::Gpu;
+use super::ring::Ring;
+use super::runtime::Runtime;
+use super::signal::{HsaFence, Signal};
+use crate::agent::amd::{self, KERNARG_ALIGNMENT, Scope, Service};
+use crate::agent::{Dispatch, Fence, Image, Memory, Priority, Queue};
+use crate::error::{Result, error};
+use crate::sync::Lock;
+
+const CHUNKS: usize = 4;
+const CHUNK_SIZE: usize = 128 << 10;
+const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
+
+pub(super) struct HsaQueue {
+    runtime: &'static Runtime,
+    gpu: &'static Gpu,
+    state: Lock<State>,
+}
+
+/// Positions count packets: one is done once the position after it has been passed.
+struct State {
+    /// First, so that the GPU has let go of the rest before it is dropped.
+    ring: Ring,
+    written: u64,
+    kernargs: Kernargs,
+    /// Fences that were not yet seen reached, or else the latest, each with its position.
+    fences: VecDeque<(u64, Arc<HsaFence>)>,
+    /// What packets up to a position point to.
+    images: Vec<(u64, Arc<dyn Image>)>,
+    followed: Vec<(u64, Arc<dyn Fence>)>,
+}
+
+/// A kernel reads its arguments while it runs, long after the read index has passed its packet.
+/// So the memory is used in chunks, each free again once a barrier behind its last user is done.
+struct Kernargs {
+    memory: Memory,
+    /// Each chunk's barrier, and its position.
+    barriers: [(Signal, u64); CHUNKS],
+    chunk: usize,
+    used: usize,
+}
+
+impl HsaQueue {
+    pub(super) fn new(
+        runtime: &'static Runtime,
+        gpu: &'static Gpu,
+        priority: Priority,
+    ) -> Result<Self> {
+        let memory = runtime.allocate_host(runtime.host.kernargs, CHUNKS * CHUNK_SIZE)?;
+        let [a, b, c, d] = array::from_fn(|_| Signal::new(runtime, 0).map(|signal| (signal, 0)));
+        let state = State {
+            ring: Ring::new(runtime, gpu, priority)?,
+            written: 0,
+            kernargs: Kernargs { memory, barriers: [a?, b?, c?, d?], chunk: 0, used: 0 },
+            fences: VecDeque::new(),
+            images: Vec::new(),
+            followed: Vec::new(),
+        };
+        Ok(Self { runtime, gpu, state: Lock::new(state) })
+    }
+}
+
+impl State {
+    #[inline]
+    fn allocate_kernargs(&mut self, size: usize, alignment: usize) -> Result<u64> {
+        let mut start = self.kernargs.used.next_multiple_of(alignment.max(KERNARG_ALIGNMENT));
+        if start + size > CHUNK_SIZE {
+            self.next_chunk(size)?;
+            start = 0;
+        }
+        self.kernargs.used = start + size;
+        Ok(self.kernargs.memory.address.byte_add(self.kernargs.chunk * CHUNK_SIZE + start).get())
+    }
+
+    #[cold]
+    fn next_chunk(&mut self, needed: usize) -> Result<()> {
+        if needed > CHUNK_SIZE {
+            return Err(error!(InvalidLaunch, "{needed} bytes of arguments are more than {CHUNK_SIZE}"));
+        }
+        let Kernargs { barriers, chunk, .. } = &mut self.kernargs;
+        let (signal, position) = &mut barriers[*chunk];
+        signal.store(1);
+        self.written = self.ring.barrier(NO_SIGNAL, signal.handle)?;
+        *position = self.written;
+
+        *chunk = (*chunk + 1) % CHUNKS;
+        let (signal, done) = &barriers[*chunk];
+        signal.wait(&self.ring.health)?;
+        let done = *done;
+        self.release(done);
+        Ok(())
+    }
+
+    #[inline]
+    fn hold(&mut self, image: &Arc<dyn Image>) {
+        match self.images.iter_mut().rfind(|(_, held)| Arc::ptr_eq(held, image)) {
+            Some((position, _)) => *position = self.written,
+            None => self.images.push((self.written, image.clone())),
+        }
+    }
+
+    fn release(&mut self, done: u64) {
+        self.images.retain(|(position, _)| *position > done);
+        self.followed.retain(|(position, _)| *position > done);
+    }
+
+    fn reclaim(&mut self) {
+        let reached = self.fences.iter().take_while(|(_, fence)| fence.signal.load() == 0).count();
+        if let Some(latest) = reached.checked_sub(1) {
+            self.release(self.fences[latest].0);
+            self.fences.drain(..latest);
+        }
+    }
+
+    /// The latest fence, if nothing has been written since.
+    fn closing_fence(&self) -> Option<&Arc<HsaFence>> {
+        self.fences.back().filter(|(position, _)| *position == self.written).map(|(_, it)| it)
+    }
+}
+
+impl Queue for HsaQueue {
+    fn is_asynchronous(&self) -> bool {
+        true
+    }
+
+    fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
+        let state = &mut *self.state.lock();
+        // The host may have written to memory since it last waited.
+        let after_host = state.written == 0 || state.closing_fence().is_some();
+        let acquire = if after_host { Scope::System } else { Scope::Agent };
+
+        let layout = &dispatch.kernel.metadata.layout;
+        let kernargs = state.allocate_kernargs(layout.size(), layout.alignment())?;
+        // SAFETY: kernarg memory is the host's, and no packet in flight points to this part.
+        let segment = unsafe { slice::from_raw_parts_mut(kernargs as *mut u8, layout.size()) };
+        amd::write_kernargs(segment, dispatch, |service| {
+            Ok(match service {
+                Service::Queue => state.ring.address(),
+                Service::SharedAperture => state.ring.apertures()[0].into(),
+                Service::PrivateAperture => state.ring.apertures()[1].into(),
+                Service::Hostcall | Service::Heap | Service::GridSync => 0,
+            })
+        })?;
+        state.written = state.ring.dispatch(amd::dispatch_packet(dispatch, kernargs, acquire))?;
+        state.hold(&dispatch.kernel.image);
+        Ok(())
+    }
+
+    fn fence(&self, timed: bool) -> Result<Arc<dyn Fence>> {
+        let state = &mut *self.state.lock();
+        if let Some(fence) = state.closing_fence().filter(|_| !timed) {
+            return Ok(fence.clone());
+        }
+        state.reclaim();
+        let (signal, health) = (Signal::new(self.runtime, 1)?, state.ring.health.clone());
+        state.written = state.ring.barrier(NO_SIGNAL, signal.handle)?;
+        let fence = Arc::new(HsaFence { signal, agent: self.gpu.handle, health });
+        state.fences.push_back((state.written, fence.clone()));
+        Ok(fence)
+    }
+
+    fn follow(&self, fence: &Arc<dyn Fence>) -> Result<bool> {
+        let Some(HsaFence { signal, .. }) = (&**fence as &dyn Any).downcast_ref() else {
+            return Ok(false);
+        };
+        let state = &mut *self.state.lock();
+        state.written = state.ring.barrier(signal.handle, NO_SIGNAL)?;
+        state.followed.push((state.written, fence.clone()));
+        Ok(true)
+    }
+
+    fn reclaim(&self) {
+        self.state.lock().reclaim();
+    }
+}

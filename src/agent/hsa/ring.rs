@@ -1,0 +1,129 @@
+//! An AQL queue's ring of packets, and the protocol for writing to it.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::{ptr, thread};
+
+use hsa_sys::*;
+
+use super::gpu::Gpu;
+use super::runtime::{Runtime, call};
+use super::signal::Health;
+use crate::agent::Priority;
+use crate::agent::amd::{self, APERTURES_OFFSET, Scope};
+use crate::error::{Result, error};
+
+const PACKETS: u32 = 4096;
+
+/// Any packet: a header and a setup field, then sixty more bytes.
+type Packet = [u32; 16];
+
+pub(super) struct Ring {
+    runtime: &'static Runtime,
+    queue: *mut hsa_queue_t,
+    /// A read index seen earlier, to spare the cache line that the GPU writes.
+    read: u64,
+    /// ROCr's error callback points at this.
+    pub(super) health: Arc<Health>,
+}
+
+// SAFETY: ROCr's queues belong to no thread.
+unsafe impl Send for Ring {}
+
+impl Ring {
+    pub(super) fn new(runtime: &'static Runtime, gpu: &Gpu, priority: Priority) -> Result<Self> {
+        let (api, health) = (&runtime.api, Arc::<Health>::default());
+        let (size, data) = (PACKETS.min(gpu.max_queue_size), Arc::as_ptr(&health).cast_mut().cast());
+        let mut queue = ptr::null_mut();
+        // SAFETY: `health` outlives the queue. The two maximums mean "unknown".
+        unsafe {
+            call!(api, hsa_queue_create(gpu.handle, size, HSA_QUEUE_TYPE_MULTI, Some(on_error), data, u32::MAX, u32::MAX, &mut queue))?;
+            let ring = Self { runtime, queue, read: 0, health };
+            call!(api, hsa_amd_profiling_set_profiler_enabled(queue, 1))?;
+            match priority {
+                Priority::Low => call!(api, hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_LOW))?,
+                Priority::High => call!(api, hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_HIGH))?,
+                Priority::Normal => {}
+            }
+            Ok(ring)
+        }
+    }
+
+    /// The `amd_queue_t`.
+    pub(super) fn address(&self) -> u64 {
+        self.queue as u64
+    }
+
+    /// The upper halves of the LDS and the scratch aperture.
+    pub(super) fn apertures(&self) -> [u32; 2] {
+        // SAFETY: ROCr's queues are `amd_queue_t`s.
+        unsafe { self.queue.byte_add(APERTURES_OFFSET).cast::<[u32; 2]>().read() }
+    }
+
+    /// Returns the number of packets written so far, this one included.
+    #[inline]
+    pub(super) fn dispatch(&mut self, packet: hsa_kernel_dispatch_packet_t) -> Result<u64> {
+        // SAFETY: the packet has no padding.
+        self.submit(unsafe { std::mem::transmute::<hsa_kernel_dispatch_packet_t, Packet>(packet) })
+    }
+
+    /// Waits for all earlier packets and for `dependency`, makes all writes visible everywhere,
+    /// then counts `completion` down. Either signal may be null.
+    pub(super) fn barrier(
+        &mut self,
+        dependency: hsa_signal_t,
+        completion: hsa_signal_t,
+    ) -> Result<u64> {
+        let mut packet = hsa_barrier_and_packet_t {
+            header: amd::header(HSA_PACKET_TYPE_BARRIER_AND, Scope::System, Scope::System),
+            completion_signal: completion,
+            ..Default::default()
+        };
+        packet.dep_signal[0] = dependency;
+        // SAFETY: the packet has no padding.
+        self.submit(unsafe { std::mem::transmute::<hsa_barrier_and_packet_t, Packet>(packet) })
+    }
+
+    #[inline]
+    fn submit(&mut self, packet: Packet) -> Result<u64> {
+        self.health.check()?;
+        let api = &self.runtime.api;
+        // SAFETY: the slot is ours once the read index has passed its last use, and the GPU leaves
+        // it alone until the header says otherwise.
+        unsafe {
+            let hsa_queue_t { base_address, size, doorbell_signal, .. } = *self.queue;
+            let index = api.hsa_queue_add_write_index_relaxed(self.queue, 1);
+            while index - self.read >= size.into() {
+                self.health.check()?;
+                self.read = api.hsa_queue_load_read_index_scacquire(self.queue);
+                if index - self.read >= size.into() {
+                    thread::yield_now();
+                }
+            }
+            let slot = base_address.cast::<Packet>().add(index as usize & (size as usize - 1));
+            let slot = slot.cast::<u32>();
+            ptr::copy_nonoverlapping(packet[1..].as_ptr(), slot.add(1), packet.len() - 1);
+            AtomicU32::from_ptr(slot).store(packet[0], Ordering::Release);
+            api.hsa_signal_store_screlease(doorbell_signal, index as i64);
+            Ok(index + 1)
+        }
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // SAFETY: the queue is ours.
+        unsafe { self.runtime.api.hsa_queue_destroy(self.queue) };
+    }
+}
+
+unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, health: *mut c_void) {
+    let error = match status {
+        HSA_STATUS_ERROR_OUT_OF_RESOURCES => error!(OutOfMemory, "no memory for a kernel's scratch"),
+        HSA_STATUS_ERROR_EXCEPTION => error!(KernelFailed, "a kernel trapped"),
+        _ => error!(KernelFailed, "the GPU stopped the queue with HSA status {status:#x}"),
+    };
+    // SAFETY: `Ring::new` passed it, and it outlives the queue.
+    unsafe { &*health.cast::<Health>() }.fail(error);
+}

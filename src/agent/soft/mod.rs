@@ -1,0 +1,147 @@
+//! The software agent: loads the real code object into host memory, and executes it with `amdgcn`.
+
+mod image;
+mod memory;
+mod pool;
+mod queue;
+
+use std::any::Any;
+use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::{ptr, slice, thread};
+
+use amdgcn::Isa;
+use bytes::Bytes;
+
+use self::memory::AddressSpace;
+use self::pool::Pool;
+use super::backend::Card;
+use super::{
+    AgentKind, Backend, Bindings, DeviceAddress, HostRange, Image, Memory, Place, Priority,
+    Properties, Queue,
+};
+use crate::error::{Result, error};
+use crate::format::Target;
+
+const PREFERRED_PROCESSOR: &str = "gfx90a";
+const MAX_THREADS: usize = 1024;
+
+/// The instruction set of `target`, if the agent can execute it.
+pub(super) fn isa(target: &Target) -> Result<Isa> {
+    Isa::from_name(target.processor()).ok_or_else(|| {
+        let supported = Isa::all().map(Isa::name).collect::<Vec<_>>().join(", ");
+        error!(NoAgent, "the software agent cannot be a {target}; it can be {supported}")
+    })
+}
+
+/// The target for a plain `soft`, given those of each library's code in order of precedence. It has
+/// `xnack` on only where the code runs no other way.
+pub(super) fn best_target(mut carried: impl Iterator<Item = Vec<Target>>) -> Target {
+    let best_for = |targets: Vec<Target>| {
+        let agents = Isa::all().flat_map(|isa| [Some(true), None].map(|xnack| (isa, xnack)));
+        let agents = agents.map(|(isa, xnack)| (isa, Target::new(isa.name(), None, xnack)));
+        let suited = agents.filter(|(_, agent)| targets.iter().any(|it| agent.accepts(it).is_ok()));
+        let best = suited.max_by_key(|(isa, agent)| {
+            let native = targets.iter().any(|it| it.processor() == isa.name());
+            (isa.name() == PREFERRED_PROCESSOR, native, *isa, agent.xnack().is_none())
+        });
+        best.map(|(_, agent)| agent)
+    };
+    carried.find_map(best_for).unwrap_or_else(|| Target::lenient(PREFERRED_PROCESSOR))
+}
+
+/// What the software agents of one program state share.
+#[derive(Clone)]
+pub(super) struct Platform {
+    space: Arc<AddressSpace>,
+    pool: Arc<Pool>,
+}
+
+impl Platform {
+    pub(super) fn new(threads: Option<NonZeroUsize>) -> Self {
+        let threads = threads.or_else(|| thread::available_parallelism().ok());
+        let threads = threads.map_or(1, NonZeroUsize::get).min(MAX_THREADS);
+        Self { space: Arc::default(), pool: Arc::new(Pool::new(threads)) }
+    }
+
+    pub(super) fn agent(&self, target: Target) -> Result<Box<dyn Backend>> {
+        let isa = isa(&target)?;
+        let properties = Properties {
+            kind: AgentKind::Soft,
+            name: "hipstate software agent".into(),
+            target,
+            wave_size: isa.wave_size(),
+            compute_units: self.pool.threads() as u32,
+            waves_per_compute_unit: 2048 / isa.wave_size(),
+            max_workgroup_size: 1024,
+            shared_memory_size: 64 << 10,
+            memory_size: host_memory_size(),
+            cooperative: true,
+            // Programs divide by the clock rate.
+            card: Card { clock_mhz: 1000, memory_clock_mhz: 1000, ..Card::default() },
+        };
+        Ok(Box::new(SoftAgent { platform: self.clone(), isa, properties }))
+    }
+}
+
+fn host_memory_size() -> usize {
+    let mut info = MaybeUninit::<libc::sysinfo>::zeroed();
+    // SAFETY: the call fills the struct, and zeros are valid if it does not.
+    let info = unsafe {
+        libc::sysinfo(info.as_mut_ptr());
+        info.assume_init()
+    };
+    info.totalram as usize * info.mem_unit as usize
+}
+
+struct SoftAgent {
+    platform: Platform,
+    isa: Isa,
+    properties: Properties,
+}
+
+impl Backend for SoftAgent {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn allocate(&self, size: usize, _: Place) -> Result<Memory> {
+        self.platform.space.allocate(size)
+    }
+
+    unsafe fn pin(&self, range: HostRange) -> Result<Memory> {
+        Ok(self.platform.space.pin(range))
+    }
+
+    fn reaches(&self, owner: &dyn Backend) -> bool {
+        (owner as &dyn Any).is::<Self>()
+    }
+
+    fn share(&self, _: &Memory, _: &[&dyn Backend]) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges, and device addresses are the host's here.
+        unsafe { ptr::copy(from as *const u8, to as *mut u8, size) };
+        Ok(())
+    }
+
+    unsafe fn fill(&self, to: DeviceAddress, pattern: [u8; 4], size: usize) -> Result<()> {
+        // SAFETY: as for `copy`.
+        let bytes = unsafe { slice::from_raw_parts_mut(to.get() as *mut u8, size) };
+        let (words, rest) = bytes.as_chunks_mut();
+        words.fill(pattern);
+        rest.copy_from_slice(&pattern[..rest.len()]);
+        Ok(())
+    }
+
+    fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>> {
+        Ok(Arc::new(image::SoftImage::load(&self.platform.space, self.isa, code, bindings)?))
+    }
+
+    fn queue(&self, _: Priority) -> Result<Arc<dyn Queue>> {
+        Ok(Arc::new(queue::SoftQueue::new(self.platform.clone())?))
+    }
+}

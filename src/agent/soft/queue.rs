@@ -1,0 +1,186 @@
+//! Runs a dispatch on the calling thread and the pool, from the packet and kernarg bytes that a
+//! GPU would get.
+
+use std::any::Any;
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::{Duration, Instant};
+use std::{ptr, slice};
+
+use amdgcn::{Job, Machine, PRIVATE_APERTURE, Region, SHARED_APERTURE, Workspace};
+use hsa_sys::hsa_kernel_dispatch_packet_t;
+
+use super::Platform;
+use super::image::SoftImage;
+use super::memory::{AddressSpace, Block, PAGE};
+use super::pool::Task;
+use crate::agent::amd::{self, APERTURES_OFFSET, KERNARG_ALIGNMENT, Scope, Service};
+use crate::agent::{Dispatch, Fence, Memory, Queue};
+use crate::error::{Error, Result, contain, error};
+use crate::sync::Lock;
+
+/// The queue's page starts with an `amd_queue_t`, and has its one packet here.
+const PACKET_OFFSET: usize = 256;
+
+pub(super) struct SoftQueue {
+    platform: Platform,
+    page: Memory,
+    state: Lock<State>,
+}
+
+struct State {
+    kernargs: Memory,
+    workspace: Workspace,
+    dispatched: u64,
+}
+
+impl SoftQueue {
+    pub(super) fn new(platform: Platform) -> Result<Self> {
+        let page = platform.space.allocate(PAGE)?;
+        let apertures = [SHARED_APERTURE, PRIVATE_APERTURE].map(|base| (base >> 32) as u32);
+        // SAFETY: the page is ours, and is host memory.
+        unsafe { ptr::write(page.address.byte_add(APERTURES_OFFSET).get() as _, apertures) };
+        let kernargs = platform.space.allocate(PAGE)?;
+        let state = State { kernargs, workspace: Workspace::default(), dispatched: 0 };
+        Ok(Self { platform, page, state: Lock::new(state) })
+    }
+
+    fn service(&self, service: Service) -> Result<u64> {
+        Ok(match service {
+            Service::Queue => self.page.address.get(),
+            Service::SharedAperture => SHARED_APERTURE >> 32,
+            Service::PrivateAperture => PRIVATE_APERTURE >> 32,
+            Service::Hostcall | Service::Heap | Service::GridSync => 0,
+        })
+    }
+
+    /// Writes the kernargs and the packet where the kernel can read them.
+    fn stage(&self, state: &mut State, dispatch: &Dispatch<'_>) -> Result<amdgcn::Dispatch> {
+        let size = dispatch.kernel.metadata.layout.size();
+        // Scalar loads are wide, and may read past the last argument.
+        if state.kernargs.size < size + KERNARG_ALIGNMENT {
+            state.kernargs = self.platform.space.allocate(size + KERNARG_ALIGNMENT)?;
+        }
+        let kernarg_address = state.kernargs.address.get();
+        // SAFETY: the memory is ours and large enough, and no kernel of this queue is running.
+        let segment = unsafe { slice::from_raw_parts_mut(kernarg_address as *mut u8, size) };
+        amd::write_kernargs(segment, dispatch, |service| self.service(service))?;
+
+        let packet = amd::dispatch_packet(dispatch, kernarg_address, Scope::System);
+        let packet_address = self.page.address.byte_add(PACKET_OFFSET).get();
+        // SAFETY: likewise.
+        unsafe { ptr::write(packet_address as *mut hsa_kernel_dispatch_packet_t, packet) };
+        state.dispatched += 1;
+        Ok(amdgcn::Dispatch {
+            kernel_object: packet.kernel_object,
+            grid: dispatch.shape.grid,
+            workgroup: dispatch.shape.workgroup,
+            group_segment_size: packet.group_segment_size,
+            private_segment_size: packet.private_segment_size,
+            kernarg_address,
+            packet_address,
+            queue_address: self.page.address.get(),
+            dispatch_id: state.dispatched - 1,
+            cooperative: dispatch.shape.cooperative,
+        })
+    }
+}
+
+impl Queue for SoftQueue {
+    fn is_asynchronous(&self) -> bool {
+        false
+    }
+
+    fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
+        let kernel = dispatch.kernel;
+        let image: &SoftImage = (&*kernel.image as &dyn Any)
+            .downcast_ref()
+            .ok_or_else(|| error!(InvalidArgument, "the kernel belongs to another agent"))?;
+        let explain = |fault| image.explain(fault).in_kernel(&kernel.metadata.name);
+
+        let state = &mut *self.state.lock();
+        let staged = self.stage(state, dispatch)?;
+        let space = self.platform.space.clone();
+        let job = Job::new(image.code(), &staged, &mut View::new(&space)).map_err(explain)?;
+        let wanted = usize::try_from(job.workgroups()).unwrap_or(usize::MAX);
+        let run = Run { job, space, failure: OnceLock::new() };
+        let run = self.platform.pool.run(run, wanted, &mut state.workspace);
+        run.failure.into_inner().or_else(|| run.job.fault().map(explain)).map_or(Ok(()), Err)
+    }
+
+    fn fence(&self, _: bool) -> Result<Arc<dyn Fence>> {
+        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Ok(Arc::new(Reached(EPOCH.elapsed())))
+    }
+
+    fn follow(&self, _: &Arc<dyn Fence>) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn reclaim(&self) {}
+}
+
+/// Since `dispatch` returns when the kernel has run, a fence is reached when it is made.
+struct Reached(Duration);
+
+impl Fence for Reached {
+    fn is_reached(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn time(&self) -> Result<Duration> {
+        Ok(self.0)
+    }
+}
+
+/// A dispatch under way.
+struct Run {
+    job: Job,
+    space: Arc<AddressSpace>,
+    /// A failure on the host's side, which cancels the job.
+    failure: OnceLock<Error>,
+}
+
+impl Task for Run {
+    fn run(&self, workspace: &mut Workspace) {
+        let mut view = View { run: Some(self), ..View::new(&self.space) };
+        let outcome = contain(|| {
+            self.job.run(workspace, &mut view);
+            Ok(())
+        });
+        if let Err(error) = outcome {
+            let _ = self.failure.set(error);
+        }
+    }
+}
+
+/// The address space as one thread sees it during one dispatch.
+struct View<'a> {
+    space: &'a AddressSpace,
+    run: Option<&'a Run>,
+    /// By first address.
+    touched: rustc_hash::FxHashMap<u64, Arc<Block>>,
+}
+
+impl<'a> View<'a> {
+    fn new(space: &'a AddressSpace) -> Self {
+        Self { space, run: None, touched: Default::default() }
+    }
+}
+
+// SAFETY: `touched` keeps our own memory mapped, and whoever pinned the rest vouched for it.
+unsafe impl Machine for View<'_> {
+    fn region(&mut self, address: u64) -> Option<Region> {
+        let block = self.space.find(address)?;
+        let region = block.region();
+        self.touched.entry(region.start).or_insert(block);
+        Some(region)
+    }
+
+    fn cancelled(&self) -> bool {
+        self.run.is_some_and(|run| run.failure.get().is_some())
+    }
+}

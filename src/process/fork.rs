@@ -1,0 +1,40 @@
+//! Notices `fork`. A child has none of our threads and none of the driver's queues, and may have
+//! inherited any lock held, so it gets an error before it can touch one.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::error::{Result, error};
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Marks the first use. Children forked before it start afresh.
+pub(crate) fn watch_for_fork() {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+
+    extern "C" fn in_child() {
+        FORKED.store(true, Ordering::Relaxed);
+    }
+
+    // Threads that race register the handler twice, which is harmless.
+    if !WATCHING.load(Ordering::Acquire) {
+        // SAFETY: the handler only stores a flag.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        WATCHING.store(true, Ordering::Release);
+    }
+}
+
+#[inline]
+pub(crate) fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+#[inline]
+pub(crate) fn check_not_forked() -> Result<()> {
+    if is_forked() {
+        return Err(error!(
+            Forked,
+            "this process was forked after its parent first used the GPU; fork earlier, or exec"
+        ));
+    }
+    Ok(())
+}

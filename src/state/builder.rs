@@ -1,0 +1,57 @@
+//! Which agents a program state starts: what the caller says, or else the environment.
+
+use std::env;
+use std::num::NonZeroUsize;
+
+use super::ProgramState;
+use crate::agent::Choice;
+use crate::error::{Result, error};
+
+/// The settings of a [`ProgramState`]. What is not set here comes from the environment.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    agents: Option<String>,
+    threads: Option<NonZeroUsize>,
+}
+
+impl Builder {
+    /// A comma-separated list of `hsa`, `soft` and `soft:TARGET`, in place of `HIPSTATE_AGENTS`.
+    pub fn agents(mut self, list: &str) -> Self {
+        self.agents = Some(list.into());
+        self
+    }
+
+    /// The most threads that run a kernel on the software agent, in place of `HIPSTATE_THREADS`.
+    pub fn threads(mut self, threads: NonZeroUsize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Checks the settings, but starts no agent.
+    pub fn build(self) -> Result<ProgramState> {
+        self.resolve()?;
+        let mut state = ProgramState::new();
+        state.settings = self;
+        Ok(state)
+    }
+
+    pub(super) fn resolve(&self) -> Result<(Choice, Option<NonZeroUsize>)> {
+        let choice = match &self.agents {
+            Some(list) => list.parse()?,
+            None => variable("HIPSTATE_AGENTS", str::parse)?.unwrap_or_default(),
+        };
+        let count = |text: &str| {
+            text.parse().map_err(|_| error!(InvalidArgument, "`{text}` is not a number above 0"))
+        };
+        Ok((choice, self.threads.map_or_else(|| variable("HIPSTATE_THREADS", count), |it| Ok(Some(it)))?))
+    }
+}
+
+/// An empty variable counts as unset.
+fn variable<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+    let value = env::var_os(name).unwrap_or_default();
+    let value = value.to_string_lossy();
+    let value = Some(value.trim()).filter(|value| !value.is_empty());
+    value.map(parse).transpose().map_err(|error| error.context(name))
+}

@@ -1,0 +1,246 @@
+//! A code object loaded on one agent, and the kernels and globals in it.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::Bytes;
+use once_cell::sync::OnceCell;
+use rustc_hash::FxHashMap;
+
+use crate::agent::{
+    Agent, Bindings, DeviceAddress, Dispatch, HostGlobals, Image, LoadedKernel, Memory, Priority,
+    Shape,
+};
+use crate::error::{Result, error, say};
+use crate::format::{
+    CodeObject, KernelDescriptor, KernelKind, KernelMetadata, Layout, SymbolKind, demangle,
+};
+use crate::process;
+
+/// A code object loaded on one agent. It stays loaded while a clone or one of its kernels lives.
+#[derive(Clone)]
+pub struct Executable(Arc<Loaded>);
+
+struct Loaded {
+    agent: Agent,
+    path: PathBuf,
+    image: Arc<dyn Image>,
+    /// Sorted by name. The image is asked for a descriptor's address when it is first needed.
+    kernels: Vec<(KernelMetadata<'static>, OnceCell<Arc<LoadedKernel>>)>,
+    /// The size of each variable, and the address of those that the image does not hold.
+    globals: FxHashMap<String, (usize, Option<DeviceAddress>)>,
+    host_globals: Option<Arc<dyn HostGlobals>>,
+    needs_fini: AtomicBool,
+    _managed: Vec<(String, Arc<Memory>)>,
+}
+
+/// A variable as kernels see it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Global {
+    /// Its first byte.
+    pub address: DeviceAddress,
+    /// Its length in bytes.
+    pub size: usize,
+}
+
+impl Executable {
+    pub(super) fn load(
+        agent: &Agent,
+        path: &Path,
+        code: Bytes,
+        managed: Vec<(String, Arc<Memory>)>,
+        bind: impl FnOnce(&[&str]) -> Result<Bindings>,
+    ) -> Result<Self> {
+        let object = CodeObject::parse(&code)?;
+        let kernels = object.kernels()?.into_iter().map(|it| (it.into_owned(), OnceCell::new()));
+        let mut kernels: Vec<_> = kernels.collect();
+        kernels.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
+
+        let (mut globals, mut undefined) = (FxHashMap::default(), Vec::new());
+        for symbol in object.symbols()? {
+            match symbol.kind {
+                SymbolKind::Variable => {
+                    globals.insert(symbol.name.to_owned(), (symbol.size as usize, None));
+                }
+                SymbolKind::Undefined { .. } => undefined.push(symbol.name),
+                _ => {}
+            }
+        }
+        // Vendors' loaders trust their input, so what they read is checked here first.
+        object.segments()?;
+        object.relocations()?;
+
+        let bindings = bind(&undefined)?;
+        let bound = bindings.globals.iter().map(|it| (it.name.clone(), (it.size, Some(it.address))));
+        globals.extend(bound);
+        let host_globals = bindings.owner.clone();
+        let image = agent.backend().load(code.clone(), bindings)?;
+        for (name, memory) in &managed {
+            // The symbol holds the variable's address. The compiler drops it if no kernel uses it.
+            if let Some((size, _)) = globals.get_mut(name) {
+                let (pointer, value) = (image.variable(name)?, memory.address.get());
+                // SAFETY: from a local, to no more than the symbol's bytes.
+                unsafe { agent.backend().copy(pointer.get(), &raw const value as u64, 8.min(*size))? };
+            }
+            globals.insert(name.clone(), (memory.size, Some(memory.address)));
+        }
+
+        let (agent, path, needs_fini) = (agent.clone(), path.into(), false.into());
+        let loaded =
+            Loaded { agent, path, image, kernels, globals, host_globals, needs_fini, _managed: managed };
+        loaded.run_all(KernelKind::Init)?;
+        loaded.needs_fini.store(loaded.of_kind(KernelKind::Fini).next().is_some(), Ordering::Relaxed);
+        Ok(Self(Arc::new(loaded)))
+    }
+
+    /// The agent that it is loaded on.
+    pub fn agent(&self) -> &Agent {
+        &self.0.agent
+    }
+
+    /// The mangled names of its kernels, sorted.
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.0.kernels.iter().map(|(metadata, _)| &*metadata.name)
+    }
+
+    /// The kernel of this mangled name.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        process::check_not_forked()?;
+        let index = self.0.kernels.binary_search_by(|(metadata, _)| (*metadata.name).cmp(name));
+        let index = index.map_err(|_| self.lacks("kernel", name))?;
+        Ok(Kernel { loaded: self.0.kernel(index)?, executable: self.clone() })
+    }
+
+    /// The variable of this mangled name.
+    pub fn global(&self, name: &str) -> Result<Global> {
+        process::check_not_forked()?;
+        let &(size, bound) = self.0.globals.get(name).ok_or_else(|| self.lacks("variable", name))?;
+        Ok(Global { address: bound.map_or_else(|| self.0.image.variable(name), Ok)?, size })
+    }
+
+    fn lacks(&self, what: &str, name: &str) -> crate::Error {
+        let (path, target) = (self.0.path.display(), self.0.agent.target());
+        error!(NotFound, "{path} has no {what} {} in its code for {target}", demangle(name))
+    }
+
+    pub(super) fn needs_fini(&self) -> bool {
+        self.0.needs_fini.load(Ordering::Relaxed)
+    }
+
+    /// Runs the destructors of its globals, once.
+    pub(super) fn finish(&self) {
+        self.0.finish();
+    }
+}
+
+impl Loaded {
+    fn kernel(&self, index: usize) -> Result<Arc<LoadedKernel>> {
+        let (metadata, loaded) = &self.kernels[index];
+        let find = || {
+            let descriptor = self.image.kernel(&metadata.symbol)?;
+            Ok(Arc::new(LoadedKernel { image: self.image.clone(), descriptor, metadata: metadata.clone() }))
+        };
+        loaded.get_or_try_init(find).cloned()
+    }
+
+    fn of_kind(&self, kind: KernelKind) -> impl Iterator<Item = usize> {
+        (0..self.kernels.len()).filter(move |&index| self.kernels[index].0.kind == kind)
+    }
+
+    /// Runs the constructors or the destructors of device globals, and waits for them.
+    fn run_all(&self, kind: KernelKind) -> Result<()> {
+        for index in self.of_kind(kind) {
+            let (kernel, queue) = (self.kernel(index)?, self.agent.backend().queue(Priority::Normal)?);
+            queue.dispatch(&Dispatch { kernel: &kernel, shape: Shape::ONE_WORK_ITEM, arguments: &[] })?;
+            queue.fence(false)?.wait()?;
+        }
+        Ok(())
+    }
+
+    fn finish(&self) {
+        if self.needs_fini.swap(false, Ordering::Relaxed)
+            && !process::is_forked()
+            && let Err(error) = self.run_all(KernelKind::Fini)
+        {
+            say(error.in_file(&self.path));
+        }
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+impl PartialEq for Executable {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Executable {}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Executable({:?}, {:?})", self.0.path, self.0.agent)
+    }
+}
+
+/// A kernel that is ready to launch on one agent. It keeps its code loaded, even past `dlclose`.
+#[derive(Clone)]
+pub struct Kernel {
+    executable: Executable,
+    loaded: Arc<LoadedKernel>,
+}
+
+impl Kernel {
+    /// Its mangled name.
+    pub fn name(&self) -> &str {
+        &self.loaded.metadata.name
+    }
+
+    /// The code object that holds it.
+    pub fn executable(&self) -> &Executable {
+        &self.executable
+    }
+
+    /// The sizes, alignments and offsets of its arguments.
+    pub fn layout(&self) -> &Layout {
+        &self.loaded.metadata.layout
+    }
+
+    /// Where its descriptor is: the `kernel_object` of a dispatch packet.
+    pub fn descriptor_address(&self) -> DeviceAddress {
+        self.loaded.descriptor
+    }
+
+    /// Its descriptor as loaded, read through the host's view of the code.
+    pub fn descriptor(&self) -> Result<KernelDescriptor> {
+        process::check_not_forked()?;
+        let version = if self.loaded.metadata.symbol.ends_with(".kd") { 3 } else { 2 };
+        let length = KernelDescriptor::len_in(version);
+        Ok(KernelDescriptor::parse(&self.loaded.image.read(self.loaded.descriptor, length)?, version)?)
+    }
+
+    pub(crate) fn loaded(&self) -> &LoadedKernel {
+        &self.loaded
+    }
+
+    /// Unpins the globals of libraries that are gone, so that touching one is a fault and no crash.
+    #[inline]
+    pub(crate) fn check_host_globals(&self) {
+        if let Some(globals) = &self.executable.0.host_globals {
+            globals.check();
+        }
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Kernel({:?}, {:?})", demangle(self.name()), self.executable)
+    }
+}

@@ -1,0 +1,173 @@
+//! The loaded objects, kept in step with `dlopen` and `dlclose`, and the modules in each.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::Bytes;
+use once_cell::sync::OnceCell;
+
+use super::module::Module;
+use super::pins::Pins;
+use crate::error::{Error, Result};
+use crate::format::{Bundle, bundles};
+use crate::process::{self, Counters, HostSymbol, LoadedObject, ObjectFile};
+use crate::sync::Lock;
+
+const SECTIONS: [&str; 2] = [".hip_fatbin", ".kernel"];
+
+#[derive(Default)]
+pub(super) struct Libraries(Lock<(Counters, Arc<[Arc<Library>]>)>);
+
+impl Libraries {
+    /// The executable, then the libraries in the order of loading.
+    pub(super) fn current(&self) -> Arc<[Arc<Library>]> {
+        let now = Counters::read();
+        let mut known = self.0.lock();
+        if known.0 == now {
+            return known.1.clone();
+        }
+        let (counters, objects) = LoadedObject::all();
+        let mut gone = known.1.to_vec();
+        let library = |object| match gone.iter().position(|it| it.object.is_same(&object)) {
+            Some(index) => gone.remove(index),
+            None => Library::new(object),
+        };
+        let current: Arc<[_]> = objects.into_iter().map(library).collect();
+        *known = (counters, current.clone());
+        for library in &gone {
+            library.is_gone.store(true, Ordering::Relaxed);
+            library.pins.clear();
+        }
+        drop(known);
+        gone.iter().for_each(|library| library.forget_modules());
+        current
+    }
+
+    pub(super) fn containing(&self, address: usize) -> Option<Arc<Library>> {
+        self.current().iter().find(|library| library.object.contains(address)).cloned()
+    }
+
+    pub(super) fn forget_modules(&self) {
+        let known = self.0.lock().1.clone();
+        known.iter().for_each(|library| library.forget_modules());
+    }
+}
+
+/// The executable or a shared library. Each part is read when it is first needed.
+pub(super) struct Library {
+    pub(super) object: Arc<LoadedObject>,
+    pub(super) pins: Pins,
+    is_gone: AtomicBool,
+    file: OnceCell<ObjectFile>,
+    /// The address of each bundle in its sections, or what is wrong there.
+    bundles: OnceCell<Vec<Result<(usize, Bytes)>>>,
+    /// By the address of the bundle, so that one found both ways is one module.
+    modules: Lock<BTreeMap<usize, Arc<Module>>>,
+    /// Sorted by address.
+    symbols: OnceCell<Vec<HostSymbol>>,
+}
+
+impl Library {
+    fn new(object: LoadedObject) -> Arc<Self> {
+        let (pins, is_gone, file, bundles, modules, symbols) = Default::default();
+        Arc::new(Self { object: Arc::new(object), pins, is_gone, file, bundles, modules, symbols })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.object.path
+    }
+
+    pub(super) fn is_gone(&self) -> bool {
+        self.is_gone.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn file(&self) -> Result<&ObjectFile> {
+        let open = || ObjectFile::open(&self.object).map_err(|error| error.in_file(self.path()));
+        self.file.get_or_try_init(open)
+    }
+
+    /// The modules in its sections, and an error for each section that is damaged.
+    pub(super) fn modules(&self) -> Vec<Result<Arc<Module>>> {
+        let file = match self.file() {
+            Ok(file) => file,
+            Err(error) => return vec![Err(error)],
+        };
+        let module = |(address, stored): (usize, Bytes)| {
+            let new = || Module::new(self.path(), file.offset_of(&stored), stored);
+            self.modules.lock().entry(address).or_insert_with(new).clone()
+        };
+        let bundles = self.bundles.get_or_init(|| self.find_bundles(file));
+        bundles.iter().map(|bundle| bundle.clone().map(module)).collect()
+    }
+
+    fn find_bundles(&self, file: &ObjectFile) -> Vec<Result<(usize, Bytes)>> {
+        let mut found = Vec::new();
+        for (address, section) in file.sections_named(&SECTIONS) {
+            found.extend(bundles(&section).map(|bundle| match bundle {
+                Ok((at, bundle)) => Ok((address + at, section.slice_ref(bundle.as_bytes()))),
+                Err(error) => {
+                    Err(Error::from(error.rebase(file.offset_of(&section))).in_file(self.path()))
+                }
+            }));
+        }
+        found
+    }
+
+    /// The module of a bundle that the library has registered.
+    ///
+    /// # Safety
+    ///
+    /// The library must stay loaded during the call.
+    pub(super) unsafe fn module_at(&self, address: usize) -> Result<Arc<Module>> {
+        if let Some(module) = self.modules.lock().get(&address) {
+            return Ok(module.clone());
+        }
+        let file = self.file().ok().filter(|_| !self.object.may_differ_from_file(address));
+        let module = match file.and_then(|file| Some((file, file.bytes_from(address)?))) {
+            Some((file, stored)) => Module::new(self.path(), file.offset_of(&stored), stored),
+            // SAFETY: the caller's promise.
+            None => unsafe { copy_module(self.path(), address)? },
+        };
+        Ok(self.modules.lock().entry(address).or_insert(module).clone())
+    }
+
+    pub(super) fn forget_module(&self, address: usize) -> Option<Arc<Module>> {
+        self.modules.lock().remove(&address)
+    }
+
+    fn forget_modules(&self) {
+        // Unloading may run kernels, so it happens after the lock is let go.
+        let _modules = std::mem::take(&mut *self.modules.lock());
+    }
+
+    pub(super) fn symbols_at(&self, address: usize) -> Result<&[HostSymbol]> {
+        let symbols = self.symbols.get_or_try_init(|| {
+            let mut symbols: Vec<_> = self.file()?.symbols().collect();
+            symbols.sort_by_key(|symbol| symbol.address);
+            Ok::<_, Error>(symbols)
+        })?;
+        let rest = &symbols[symbols.partition_point(|symbol| symbol.address < address)..];
+        Ok(&rest[..rest.partition_point(|symbol| symbol.address == address)])
+    }
+
+    /// What it defines under `name`. A file that cannot be read defines nothing.
+    pub(super) fn symbols_named(&self, name: &str) -> Vec<HostSymbol> {
+        let symbols = self.file().into_iter().flat_map(ObjectFile::symbols);
+        symbols.filter(|symbol| !symbol.is_import && symbol.name == name).collect()
+    }
+}
+
+/// A module of a bundle that exists only in memory, which may go away before its kernels do.
+///
+/// # Safety
+///
+/// The memory from `address` on must stay mapped during the call.
+pub(super) unsafe fn copy_module(path: &Path, address: usize) -> Result<Arc<Module>> {
+    // SAFETY: these bytes are mapped, and only those of the bundle are read.
+    let rest = unsafe { slice::from_raw_parts(address as *const u8, process::readable_from(address)) };
+    let bundle = Bundle::parse(rest).map_err(|error| Error::from(error).in_file(path))?;
+    Ok(Module::new(path, 0, Bytes::copy_from_slice(bundle.as_bytes())))
+}
