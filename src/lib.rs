@@ -6,6 +6,7 @@ mod error;
 mod format;
 pub mod inspect;
 mod process;
+mod runtime;
 mod state;
 mod sync;
 
@@ -13,3 +14,4 @@ pub use format::{Argument, ArgumentKind, FormatError, KernelDescriptor, Layout, 
 pub use agent::{Agent, AgentKind, DeviceAddress};
 pub use error::{Error, ErrorKind, Result};
 pub use state::{Builder, CodeBlob, Executable, Global, Kernel, ProgramState};
+pub use runtime::{Buffer, Grid, KernelArgument, Stream};

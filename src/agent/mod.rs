@@ -16,6 +16,7 @@ pub(crate) use backend::{
     Properties, Queue, Shape,
 };
 pub(crate) use choice::Choice;
+pub(crate) use soft::fill_host;
 
 use crate::format::Target;
 
@@ -41,6 +42,11 @@ impl DeviceAddress {
         Self(self.0.wrapping_add(bytes as u64))
     }
 }
+
+// SAFETY: it is a `u64`.
+unsafe impl bytemuck::Zeroable for DeviceAddress {}
+// SAFETY: likewise.
+unsafe impl bytemuck::Pod for DeviceAddress {}
 
 impl fmt::Debug for DeviceAddress {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

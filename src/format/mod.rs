@@ -23,6 +23,7 @@ mod msgpack;
 mod offload_binary;
 mod processor;
 mod reader;
+mod resources;
 mod symbol;
 mod target;
 mod text;

@@ -1,8 +1,9 @@
 //! A code object loaded on one agent, and the kernels and globals in it.
 
+use std::any::Any;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
@@ -126,6 +127,11 @@ impl Executable {
         error!(NotFound, "{path} has no {what} {} in its code for {target}", demangle(name))
     }
 
+    /// Tells whether it is still loaded, and does not keep it so.
+    pub(crate) fn watch(&self) -> Weak<dyn Any + Send + Sync> {
+        Arc::downgrade(&self.0) as _
+    }
+
     pub(super) fn needs_fini(&self) -> bool {
         self.0.needs_fini.load(Ordering::Relaxed)
     }
@@ -228,6 +234,11 @@ impl Kernel {
 
     pub(crate) fn loaded(&self) -> &LoadedKernel {
         &self.loaded
+    }
+
+    #[inline]
+    pub(crate) fn has_host_globals(&self) -> bool {
+        self.executable.0.host_globals.is_some()
     }
 
     /// Unpins the globals of libraries that are gone, so that touching one is a fault and no crash.

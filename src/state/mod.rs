@@ -176,7 +176,7 @@ impl ProgramState {
     }
 
     /// Finds what `key` stands for, and says whether its library will announce its own unloading.
-    fn resolve<T>(
+    pub(crate) fn resolve<T>(
         &self,
         key: usize,
         agent: &Agent,

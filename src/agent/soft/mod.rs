@@ -95,6 +95,18 @@ fn host_memory_size() -> usize {
     info.totalram as usize * info.mem_unit as usize
 }
 
+/// Repeats `pattern` over `size` bytes.
+///
+/// # Safety
+///
+/// The host must be free to write them.
+pub(crate) unsafe fn fill_host(to: u64, pattern: [u8; 4], size: usize) {
+    // SAFETY: the caller's promise.
+    let (words, rest) = unsafe { slice::from_raw_parts_mut(to as *mut u8, size) }.as_chunks_mut();
+    words.fill(pattern);
+    rest.copy_from_slice(&pattern[..rest.len()]);
+}
+
 struct SoftAgent {
     platform: Platform,
     isa: Isa,
@@ -130,10 +142,7 @@ impl Backend for SoftAgent {
 
     unsafe fn fill(&self, to: DeviceAddress, pattern: [u8; 4], size: usize) -> Result<()> {
         // SAFETY: as for `copy`.
-        let bytes = unsafe { slice::from_raw_parts_mut(to.get() as *mut u8, size) };
-        let (words, rest) = bytes.as_chunks_mut();
-        words.fill(pattern);
-        rest.copy_from_slice(&pattern[..rest.len()]);
+        unsafe { fill_host(to.get(), pattern, size) };
         Ok(())
     }
 

@@ -1,0 +1,141 @@
+//! The memory that the C ABI has handed out, by any address inside it.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use crate::agent::{Agent, Memory};
+use crate::state::{Executable, Global};
+use crate::sync::Lock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Device,
+    Host,
+    Managed,
+    /// The host's own memory, pinned.
+    Registered,
+    /// A variable in loaded code.
+    Symbol,
+}
+
+pub(crate) struct Allocation {
+    pub kind: Kind,
+    pub agent: Agent,
+    /// Where kernels see it, and where the host does if it can.
+    pub device: u64,
+    pub host: Option<u64>,
+    pub size: usize,
+    /// What the program asked for, for it to read back.
+    pub flags: u32,
+    owner: Owner,
+}
+
+enum Owner {
+    Memory(Arc<Memory>),
+    /// The table must not keep a plugin's code loaded.
+    Code(Weak<dyn Any + Send + Sync>),
+}
+
+impl Allocation {
+    pub(crate) fn new(kind: Kind, agent: &Agent, memory: Arc<Memory>, flags: u32) -> Self {
+        let (device, size) = (memory.address.get(), memory.size);
+        let host = (kind != Kind::Device).then_some(device);
+        Self { kind, agent: agent.clone(), device, host, size, flags, owner: Owner::Memory(memory) }
+    }
+
+    pub(crate) fn memory(&self) -> Option<&Memory> {
+        match &self.owner {
+            Owner::Memory(memory) => Some(memory),
+            Owner::Code(_) => None,
+        }
+    }
+
+    /// What keeps it valid, if it still is.
+    pub(super) fn hold(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        match &self.owner {
+            Owner::Memory(memory) => Some(memory.clone()),
+            Owner::Code(code) => code.upgrade(),
+        }
+    }
+
+    fn is_gone(&self) -> bool {
+        matches!(&self.owner, Owner::Code(code) if code.strong_count() == 0)
+    }
+
+    fn starts(&self) -> impl Iterator<Item = u64> {
+        self.host.into_iter().chain([self.device])
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Allocations(Lock<Table>);
+
+#[derive(Default)]
+struct Table {
+    by_start: BTreeMap<u64, Arc<Allocation>>,
+    symbols: Vec<Arc<Allocation>>,
+}
+
+impl Table {
+    /// The last allocation that starts at or before `last`, if it reaches past `first`.
+    fn overlapping(&self, first: u64, last: u64) -> Option<(u64, &Arc<Allocation>)> {
+        let (&start, allocation) = self.by_start.range(..=last).next_back()?;
+        (start + allocation.size as u64 > first).then_some((start, allocation))
+    }
+
+    /// Code may have been unloaded, and its addresses used again.
+    fn sweep(&mut self) {
+        for gone in self.symbols.extract_if(.., |symbol| symbol.is_gone()) {
+            self.by_start.remove(&gone.device);
+        }
+    }
+}
+
+impl Allocations {
+    /// Gives it back if it overlaps another.
+    pub(crate) fn insert(&self, allocation: Allocation) -> Result<(), Allocation> {
+        let mut table = self.0.lock();
+        table.sweep();
+        let last = allocation.size as u64 - 1;
+        if allocation.starts().any(|start| table.overlapping(start, start + last).is_some()) {
+            return Err(allocation);
+        }
+        let allocation = Arc::new(allocation);
+        table.by_start.extend(allocation.starts().map(|start| (start, allocation.clone())));
+        if allocation.kind == Kind::Symbol {
+            table.symbols.push(allocation);
+        }
+        Ok(())
+    }
+
+    /// Makes a variable's address known as device memory, unless it is known already.
+    pub(crate) fn insert_symbol(&self, executable: &Executable, global: Global) {
+        let (device, size, agent) = (global.address.get(), global.size, executable.agent().clone());
+        let owner = Owner::Code(executable.watch());
+        if size > 0 && self.find(device).is_none() {
+            let _ = self.insert(Allocation { kind: Kind::Symbol, agent, device, host: None, size, flags: 0, owner });
+        }
+    }
+
+    /// The allocation that holds `address`, and the offset in it.
+    pub(crate) fn find(&self, address: u64) -> Option<(Arc<Allocation>, usize)> {
+        let table = self.0.lock();
+        let (start, allocation) = table.overlapping(address, address).filter(|(_, it)| !it.is_gone())?;
+        Some((allocation.clone(), (address - start) as usize))
+    }
+
+    /// Takes out the allocation that starts at `address`, if it is of one of these kinds.
+    pub(crate) fn remove(&self, address: u64, kinds: &[Kind]) -> Option<Arc<Allocation>> {
+        let table = &mut self.0.lock().by_start;
+        let allocation = table.get(&address).filter(|it| kinds.contains(&it.kind))?.clone();
+        allocation.starts().for_each(|start| drop(table.remove(&start)));
+        Some(allocation)
+    }
+
+    pub(crate) fn of(&self, agent: &Agent) -> Vec<Arc<Allocation>> {
+        let table = self.0.lock();
+        let own = table.by_start.iter().filter(|(start, it)| &it.agent == agent && **start == it.device);
+        own.map(|(_, allocation)| allocation.clone()).collect()
+    }
+}

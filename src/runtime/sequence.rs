@@ -1,0 +1,384 @@
+//! The work of one stream, in order.
+//!
+//! A launch goes straight to a GPU's queue. What needs the host (a software kernel, a copy, a
+//! callback), and whatever follows it, waits in a backlog. A helper thread works that off, but
+//! whoever waits for a step may run it instead, so nothing depends on the helper ever starting.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::{Arc, Condvar, MutexGuard, Weak};
+
+use super::mark::Mark;
+use crate::agent::{Agent, Dispatch, Priority, Queue, Shape};
+use crate::error::{Error, Result, contain, error};
+use crate::state::{Kernel, KernelCache, ProgramState, Resolved};
+use crate::sync::{self, Lock};
+
+/// A caller that gets this many steps ahead waits for half of them.
+const MAX_BACKLOG: usize = 4096;
+
+static ALL: Lock<Vec<Weak<Sequence>>> = Lock::new(Vec::new());
+
+thread_local! {
+    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Aligned so that two streams share no cache line.
+#[repr(align(128))]
+pub(crate) struct Sequence {
+    agent: Agent,
+    priority: Priority,
+    state: Lock<State>,
+    /// For the helper, and for those who wait.
+    posted: Condvar,
+    progressed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    queue: Option<Arc<dyn Queue>>,
+    /// How many things a GPU's queue was given, and how many of them it is known to have done.
+    given: u64,
+    drained: u64,
+    kernels: KernelCache,
+    packed: Vec<u8>,
+    backlog: VecDeque<Step>,
+    /// The arguments of the launches in the backlog, and a buffer for the one that is running.
+    arguments: VecDeque<u8>,
+    spare: Vec<u8>,
+    /// Positions count the steps that ever entered the backlog.
+    added: u64,
+    done: u64,
+    is_running: bool,
+    waiters: usize,
+    helper: Helper,
+    is_closed: bool,
+    /// The first failure that nobody has been told of.
+    error: Option<Error>,
+}
+
+#[derive(Default, PartialEq)]
+enum Helper {
+    #[default]
+    None,
+    Awake,
+    Asleep,
+}
+
+enum Step {
+    Launch(Kernel, Shape),
+    Host(Box<dyn FnOnce() -> Result<()> + Send>),
+    Mark(Arc<Mark>),
+    Follow(Arc<Mark>),
+}
+
+type Guard<'a> = MutexGuard<'a, State>;
+
+/// What to launch.
+pub(crate) enum Callee<'a> {
+    Kernel(&'a Kernel),
+    Function(&'a ProgramState, usize),
+}
+
+impl Sequence {
+    pub(crate) fn new(agent: &Agent, priority: Priority) -> Arc<Self> {
+        let (state, posted, progressed) = Default::default();
+        let sequence = Arc::new(Self { agent: agent.clone(), priority, state, posted, progressed });
+        let mut all = ALL.lock();
+        if all.len() == all.capacity() {
+            all.retain(|other| other.strong_count() > 0);
+        }
+        all.push(Arc::downgrade(&sequence));
+        sequence
+    }
+
+    /// Those of every program state.
+    pub(crate) fn all() -> Vec<Arc<Self>> {
+        ALL.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    pub(crate) fn agent(&self) -> &Agent {
+        &self.agent
+    }
+
+    /// `prepare` checks the launch, and packs the explicit arguments into zeroed bytes.
+    #[inline]
+    pub(crate) fn launch<E: From<Error>>(
+        self: &Arc<Self>,
+        callee: Callee<'_>,
+        prepare: impl FnOnce(&Kernel, &mut [u8]) -> Result<Shape, E>,
+    ) -> Result<(), E> {
+        let (_stale, found);
+        let mut guard = self.enter()?;
+        let mut state = &mut *guard;
+        let kernel = match callee {
+            Callee::Kernel(kernel) => kernel,
+            Callee::Function(program, function) => match state.kernels.get(program, function) {
+                Some(kernel) => kernel,
+                None => {
+                    drop(guard);
+                    let resolved = Resolved::find(program, function, &self.agent)?;
+                    found = resolved.kernel.clone();
+                    _stale = self.state.lock().kernels.insert(function, resolved);
+                    guard = self.enter()?;
+                    state = &mut *guard;
+                    &found
+                }
+            },
+        };
+        if kernel.executable().agent() != &self.agent {
+            return Err(error!(InvalidArgument, "the kernel was loaded for another agent").into());
+        }
+        state.packed.clear();
+        state.packed.resize(kernel.layout().explicit_size(), 0);
+        let shape = prepare(kernel, &mut state.packed)?;
+
+        let is_clear = state.added == state.done && !kernel.has_host_globals();
+        if let Some(queue) = state.queue.as_ref().filter(|it| is_clear && it.is_asynchronous()) {
+            state.given += 1;
+            return Ok(queue.dispatch(&Dispatch { kernel: kernel.loaded(), shape, arguments: &state.packed })?);
+        }
+        state.arguments.extend(&state.packed);
+        let step = Step::Launch(kernel.clone(), shape);
+        self.add(guard, step);
+        Ok(())
+    }
+
+    /// Runs `work` on some thread, after all that came before and before all that follows.
+    pub(crate) fn then(self: &Arc<Self>, work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+        self.add(self.enter()?, Step::Host(Box::new(work)));
+        Ok(())
+    }
+
+    /// As `then`, for the host's own code, which is told of a failure so far and must not wait.
+    pub(crate) fn call_back(self: &Arc<Self>, callback: impl FnOnce(Option<Error>) + Send + 'static) -> Result<()> {
+        let sequence = self.clone();
+        self.then(move || {
+            let error = sequence.state.lock().error.clone();
+            IN_CALLBACK.set(true);
+            callback(error);
+            IN_CALLBACK.set(false);
+            Ok(())
+        })
+    }
+
+    /// Marks the end of the work so far.
+    pub(crate) fn mark(self: &Arc<Self>, timed: bool) -> Result<Arc<Mark>> {
+        let state = self.enter()?;
+        if let Some(queue) = state.queue.as_ref().filter(|_| state.added == state.done) {
+            let mark = Mark::new(self, state.done, timed);
+            mark.place(&**queue)?;
+            return Ok(mark);
+        }
+        let mark = Mark::new(self, state.added + 1, timed);
+        self.add(state, Step::Mark(mark.clone()));
+        Ok(mark)
+    }
+
+    /// Makes later work wait for `mark`.
+    pub(crate) fn follow(self: &Arc<Self>, mark: &Arc<Mark>) -> Result<()> {
+        if mark.is_in(self) || mark.is_reached().unwrap_or(false) {
+            return Ok(());
+        }
+        let mut state = self.enter()?;
+        if let (Some(queue), Some(fence)) = (&state.queue, mark.fence())
+            && state.added == state.done
+            && queue.follow(fence)?
+        {
+            state.given += 1;
+            return Ok(());
+        }
+        self.add(state, Step::Follow(mark.clone()));
+        Ok(())
+    }
+
+    /// Whether all work is known to be done, without asking the agent.
+    pub(crate) fn is_settled(&self) -> bool {
+        let state = self.state.lock();
+        state.added == state.done && state.given == state.drained
+    }
+
+    /// Whether all work is done.
+    pub(crate) fn is_idle(&self) -> Result<bool> {
+        let state = self.state.lock();
+        match state.queue.as_ref().filter(|_| state.given != state.drained) {
+            _ if state.added != state.done => Ok(false),
+            Some(queue) => queue.fence(false)?.is_reached(),
+            None => Ok(true),
+        }
+    }
+
+    /// Waits for the work so far. A failure is kept for `take_error`.
+    pub(crate) fn wait(&self) -> Result<()> {
+        let state = self.state.lock();
+        let position = state.added;
+        let state = self.drive(state, position)?;
+        self.drain_queue(state)
+    }
+
+    /// Waits for the work so far, and reports its first failure.
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        let waited = self.wait();
+        self.take_error().and(waited)
+    }
+
+    pub(crate) fn take_error(&self) -> Result<()> {
+        self.state.lock().error.take().map_or(Ok(()), Err)
+    }
+
+    /// Lets the helper go, and with it the queue and the kernels, which marks would otherwise keep.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        state.is_closed = true;
+        let queue = if state.added == state.done { state.queue.take() } else { None };
+        let _unused = (queue, mem::take(&mut state.kernels));
+        drop(state);
+        self.posted.notify_one();
+    }
+
+    /// Returns once the backlog has been worked off up to `position`.
+    pub(super) fn reach(&self, position: u64) -> Result<()> {
+        self.drive(self.state.lock(), position).map(drop)
+    }
+
+    /// The state, with a queue and with room in the backlog.
+    #[inline]
+    fn enter(&self) -> Result<Guard<'_>> {
+        let mut state = self.state.lock();
+        if state.backlog.len() >= MAX_BACKLOG && !IN_CALLBACK.get() {
+            let position = state.added - MAX_BACKLOG as u64 / 2;
+            state = self.drive(state, position)?;
+        }
+        if state.queue.is_none() {
+            state.queue = Some(self.agent.backend().queue(self.priority)?);
+        }
+        Ok(state)
+    }
+
+    fn add(self: &Arc<Self>, mut state: Guard<'_>, step: Step) {
+        state.backlog.push_back(step);
+        state.added += 1;
+        // A launch on a GPU only had to wait for the check of its host globals.
+        let is_quick = state.added == state.done + 1
+            && matches!(state.backlog[0], Step::Launch(..))
+            && state.queue.as_ref().is_some_and(|queue| queue.is_asynchronous());
+        if is_quick {
+            drop(self.step(state));
+        } else {
+            self.rouse(state);
+        }
+    }
+
+    fn rouse(self: &Arc<Self>, mut state: Guard<'_>) {
+        match mem::replace(&mut state.helper, Helper::Awake) {
+            Helper::Awake => {}
+            Helper::Asleep => {
+                drop(state);
+                self.posted.notify_one();
+            }
+            Helper::None => {
+                drop(state);
+                let sequence = self.clone();
+                if sync::spawn(c"hipstate-stream", move || sequence.help()).is_err() {
+                    self.state.lock().helper = Helper::None;
+                    let _ = self.wait();
+                }
+            }
+        }
+    }
+
+    fn help(&self) {
+        let mut state = self.state.lock();
+        while !(state.is_closed && state.backlog.is_empty()) {
+            if state.is_running || state.backlog.is_empty() {
+                state.helper = Helper::Asleep;
+                state = sync::wait(&self.posted, state);
+                state.helper = Helper::Awake;
+            } else {
+                state = self.step(state);
+            }
+        }
+        state.helper = Helper::None;
+    }
+
+    fn drive<'a>(&'a self, mut state: Guard<'a>, position: u64) -> Result<Guard<'a>> {
+        if state.done < position && IN_CALLBACK.get() {
+            return Err(error!(Unsupported, "a stream's callback must not wait for a stream"));
+        }
+        while state.done < position {
+            if state.is_running {
+                state.waiters += 1;
+                state = sync::wait(&self.progressed, state);
+                state.waiters -= 1;
+            } else {
+                state = self.step(state);
+            }
+        }
+        Ok(state)
+    }
+
+    /// Runs the first step of the backlog, with the lock let go.
+    fn step<'a>(&'a self, mut state: Guard<'a>) -> Guard<'a> {
+        let (Some(step), Some(queue)) = (state.backlog.pop_front(), state.queue.clone()) else {
+            unreachable!("a backlog comes with a queue");
+        };
+        let mut arguments = mem::take(&mut state.spare);
+        arguments.clear();
+        if let Step::Launch(kernel, _) = &step {
+            arguments.extend(state.arguments.drain(..kernel.layout().explicit_size()));
+        }
+        state.is_running = true;
+        drop(state);
+
+        let outcome = contain(|| self.run(step, &*queue, &arguments));
+
+        let mut state = self.state.lock();
+        state.given += u64::from(queue.is_asynchronous() && matches!(outcome, Ok(true)));
+        state.error = state.error.take().or(outcome.err());
+        (state.spare, state.is_running) = (arguments, false);
+        state.done += 1;
+        if state.waiters > 0 {
+            self.progressed.notify_all();
+        }
+        if state.helper == Helper::Asleep && !state.backlog.is_empty() {
+            state.helper = Helper::Awake;
+            self.posted.notify_one();
+        }
+        state
+    }
+
+    /// Returns whether it gave the queue something to do.
+    fn run(&self, step: Step, queue: &dyn Queue, arguments: &[u8]) -> Result<bool> {
+        match step {
+            Step::Launch(kernel, shape) => {
+                kernel.check_host_globals();
+                queue.dispatch(&Dispatch { kernel: kernel.loaded(), shape, arguments }).map(|()| true)
+            }
+            Step::Host(work) => {
+                // A callback is owed its call even after a failure, and is told of it.
+                if let Err(error) = self.drain_queue(self.state.lock()) {
+                    self.state.lock().error.get_or_insert(error);
+                }
+                work().map(|()| false)
+            }
+            Step::Mark(mark) => mark.place(queue).map(|()| false),
+            Step::Follow(mark) => {
+                let fence = mark.await_fence()?;
+                if queue.follow(fence)? { Ok(true) } else { fence.wait().map(|()| false) }
+            }
+        }
+    }
+
+    /// Waits for what the queue has been given.
+    fn drain_queue(&self, state: Guard<'_>) -> Result<()> {
+        let Some(queue) = state.queue.clone().filter(|_| state.given != state.drained) else { return Ok(()) };
+        let (fence, given) = (queue.fence(false)?, state.given);
+        drop(state);
+        fence.wait()?;
+        queue.reclaim();
+        let mut state = self.state.lock();
+        state.drained = state.drained.max(given);
+        Ok(())
+    }
+}
