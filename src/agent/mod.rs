@@ -12,8 +12,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 pub(crate) use backend::{
-    Backend, Binding, Bindings, Dispatch, Fence, HostGlobals, HostRange, Image, LoadedKernel, Memory, Place, Priority,
-    Properties, Queue, Shape,
+    Backend, Binding, Bindings, Dispatch, Fence, HostGlobals, HostRange, Image, LoadedKernel,
+    Memory, Place, Priority, Properties, Queue, Shape,
 };
 pub(crate) use choice::Choice;
 pub(crate) use soft::fill_host;

@@ -14,30 +14,29 @@ pub(crate) struct Resources {
 }
 
 impl Target {
-pub(crate) fn resources(&self) -> Option<Resources> {
-    let processor = match self.processor() {
-        // Generic code is compiled for the family's least member.
-        "gfx11-generic" => "gfx1102",
-        name => self.members().next().unwrap_or(name),
-    };
-    const GFX6: &[u32] = &[48, 56, 64, 72, 80];
-    const GFX8: &[u32] = &[80, 88, 100];
-    let (max_waves, vgprs, vgpr_step, sgpr_steps, lds_kib) =
-        match Target::lenient(processor).version().filter(|_| self.is_known())? {
-            (6, ..) => (10, 256, 4, GFX6, 32),
-            (7, ..) => (10, 256, 4, GFX6, 64),
-            (9, 0, 10) | (9, 4, _) => (8, 512, 8, &[100][..], 64),
-            (9, 5, _) => (8, 512, 8, &[100][..], 160),
-            (8 | 9, ..) => (10, 256, 4, GFX8, 64),
-            (10, 1, _) => (20, 512, 4, &[][..], 128),
-            (11, 0, 0 | 1) | (11, 5, 1) | (12, 0, _) => (16, 768, 12, &[][..], 128),
-            (12, 5, _) => (16, 512, 8, &[][..], 320),
-            (10 | 11, ..) => (16, 512, 8, &[][..], 128),
-            _ => return None,
+    pub(crate) fn resources(&self) -> Option<Resources> {
+        let processor = match self.processor() {
+            // Generic code is compiled for the family's least member.
+            "gfx11-generic" => "gfx1102",
+            name => self.members().next().unwrap_or(name),
         };
-    Some(Resources { max_waves, vgprs, vgpr_step, sgpr_steps, lds_kib })
-}
-
+        const GFX6: &[u32] = &[48, 56, 64, 72, 80];
+        const GFX8: &[u32] = &[80, 88, 100];
+        let (max_waves, vgprs, vgpr_step, sgpr_steps, lds_kib) =
+            match Target::lenient(processor).version().filter(|_| self.is_known())? {
+                (6, ..) => (10, 256, 4, GFX6, 32),
+                (7, ..) => (10, 256, 4, GFX6, 64),
+                (9, 0, 10) | (9, 4, _) => (8, 512, 8, &[100][..], 64),
+                (9, 5, _) => (8, 512, 8, &[100][..], 160),
+                (8 | 9, ..) => (10, 256, 4, GFX8, 64),
+                (10, 1, _) => (20, 512, 4, &[][..], 128),
+                (11, 0, 0 | 1) | (11, 5, 1) | (12, 0, _) => (16, 768, 12, &[][..], 128),
+                (12, 5, _) => (16, 512, 8, &[][..], 320),
+                (10 | 11, ..) => (16, 512, 8, &[][..], 128),
+                _ => return None,
+            };
+        Some(Resources { max_waves, vgprs, vgpr_step, sgpr_steps, lds_kib })
+    }
 }
 
 impl Resources {

@@ -47,7 +47,8 @@ impl ObjectFile {
         let alias = if object.is_executable() { Path::new("/proc/self/exe") } else { &object.name };
         let is_same_inode = |inode| alias.metadata().is_ok_and(|alias| alias.ino() == inode);
         let path = Some(alias).filter(|_| object.inode.is_none_or(is_same_inode)).or(current);
-        let path = path.ok_or_else(|| error!(Unreadable, "the file was deleted after it was loaded"))?;
+        let path =
+            path.ok_or_else(|| error!(Unreadable, "the file was deleted after it was loaded"))?;
 
         // SAFETY: whoever rewrites a loaded library in place has already broken the process.
         let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
@@ -64,10 +65,18 @@ impl ObjectFile {
         let headers = Header::parse(data).ok()?.program_headers(LE, data).ok()?;
         let segments = headers.iter().map(|it| {
             let memory = [it.p_vaddr(LE).wrapping_add(self.object.bias as u64), it.p_memsz(LE)];
-            Segment::new(it.p_type(LE).0, it.p_flags(LE).0, memory, [it.p_offset(LE), it.p_filesz(LE)])
+            Segment::new(
+                it.p_type(LE).0,
+                it.p_flags(LE).0,
+                memory,
+                [it.p_offset(LE), it.p_filesz(LE)],
+            )
         });
         let notes = self.object.loaded_notes().filter_map(|note| data.get(note.file.clone()));
-        Some(segments.eq(self.object.segments.iter().cloned()) && notes.flatten().eq(&self.object.notes))
+        Some(
+            segments.eq(self.object.segments.iter().cloned())
+                && notes.flatten().eq(&self.object.notes),
+        )
     }
 
     /// The file's bytes for `address` and the rest of its segment.

@@ -114,14 +114,23 @@ impl Allocations {
         let (device, size, agent) = (global.address.get(), global.size, executable.agent().clone());
         let owner = Owner::Code(executable.watch());
         if size > 0 && self.find(device).is_none() {
-            let _ = self.insert(Allocation { kind: Kind::Symbol, agent, device, host: None, size, flags: 0, owner });
+            let _ = self.insert(Allocation {
+                kind: Kind::Symbol,
+                agent,
+                device,
+                host: None,
+                size,
+                flags: 0,
+                owner,
+            });
         }
     }
 
     /// The allocation that holds `address`, and the offset in it.
     pub(crate) fn find(&self, address: u64) -> Option<(Arc<Allocation>, usize)> {
         let table = self.0.lock();
-        let (start, allocation) = table.overlapping(address, address).filter(|(_, it)| !it.is_gone())?;
+        let (start, allocation) =
+            table.overlapping(address, address).filter(|(_, it)| !it.is_gone())?;
         Some((allocation.clone(), (address - start) as usize))
     }
 
@@ -135,7 +144,8 @@ impl Allocations {
 
     pub(crate) fn of(&self, agent: &Agent) -> Vec<Arc<Allocation>> {
         let table = self.0.lock();
-        let own = table.by_start.iter().filter(|(start, it)| &it.agent == agent && **start == it.device);
+        let own =
+            table.by_start.iter().filter(|(start, it)| &it.agent == agent && **start == it.device);
         own.map(|(_, allocation)| allocation.clone()).collect()
     }
 }

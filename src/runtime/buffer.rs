@@ -67,7 +67,8 @@ impl<T: Pod> Buffer<T> {
         process::check_not_forked()?;
         let size = len.checked_mul(size_of::<T>());
         let size = size.ok_or_else(|| error!(OutOfMemory, "cannot allocate {len} elements"))?;
-        let memory = (size > 0).then(|| agent.backend().allocate(size, Place::Device)).transpose()?;
+        let memory =
+            (size > 0).then(|| agent.backend().allocate(size, Place::Device)).transpose()?;
         let address = memory.as_ref().map_or(DeviceAddress::new(0), |memory| memory.address);
         Ok(Self { agent: agent.clone(), address, len, memory, element: PhantomData })
     }
@@ -76,7 +77,10 @@ impl<T: Pod> Buffer<T> {
     fn prepare(&self, len: usize) -> Result<()> {
         process::check_not_forked()?;
         if len != self.len {
-            return Err(error!(InvalidArgument, "the buffer has {} elements, and the slice {len}", self.len));
+            return Err(error!(
+                InvalidArgument,
+                "the buffer has {} elements, and the slice {len}", self.len
+            ));
         }
         super::synchronize(&self.agent)
     }

@@ -20,7 +20,13 @@ pub(crate) struct Device {
 impl Device {
     pub(crate) fn new(agent: &Agent) -> Self {
         let order = NullOrder::new(agent);
-        Self { agent: agent.clone(), null: order.null_lane(), flags: 0.into(), peers: Lock::default(), order }
+        Self {
+            agent: agent.clone(),
+            null: order.null_lane(),
+            flags: 0.into(),
+            peers: Lock::default(),
+            order,
+        }
     }
 
     pub(crate) fn lane(&self, order: Order, priority: Priority) -> Arc<Lane> {

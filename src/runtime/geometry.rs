@@ -31,7 +31,12 @@ impl Grid {
     #[inline]
     pub fn new(workgroups: [u32; 3], workgroup_size: [u32; 3]) -> Self {
         let along = |axis: usize| u64::from(workgroups[axis]) * u64::from(workgroup_size[axis]);
-        Self { work_items: [0, 1, 2].map(along), workgroup: workgroup_size, shared_memory: 0, cooperative: false }
+        Self {
+            work_items: [0, 1, 2].map(along),
+            workgroup: workgroup_size,
+            shared_memory: 0,
+            cooperative: false,
+        }
     }
 
     /// One dimension, with enough whole workgroups for `work_items`.
@@ -64,7 +69,8 @@ impl Grid {
         }
         let shape = Shape {
             grid: self.work_items.map(|count| count as u32),
-            workgroup: [0, 1, 2].map(|axis| self.work_items[axis].min(self.workgroup[axis].into()) as u16),
+            workgroup: [0, 1, 2]
+                .map(|axis| self.work_items[axis].min(self.workgroup[axis].into()) as u16),
             dynamic_shared_memory: self.shared_memory as u32,
             stack_size: agent.stack_size(),
             cooperative: self.cooperative,
@@ -83,15 +89,22 @@ impl Grid {
     }
 
     fn resident_workgroups(&self, kernel: &Kernel) -> u64 {
-        let each = super::occupancy::workgroups(kernel, self.workgroup_size() as u32, self.shared_memory);
+        let each =
+            super::occupancy::workgroups(kernel, self.workgroup_size() as u32, self.shared_memory);
         u64::from(each) * u64::from(kernel.executable().agent().compute_units())
     }
 
     #[cold]
     pub(crate) fn explain(&self, limit: Limit, kernel: &Kernel) -> Error {
-        let (properties, metadata) = (kernel.executable().agent().properties(), &kernel.loaded().metadata);
+        let (properties, metadata) =
+            (kernel.executable().agent().properties(), &kernel.loaded().metadata);
         let Self { work_items, workgroup, shared_memory, .. } = self;
-        let too_wide = |most, whose| error!(InvalidLaunch, "a workgroup of {workgroup:?} is more than the {most} work-items that {whose}");
+        let too_wide = |most, whose| {
+            error!(
+                InvalidLaunch,
+                "a workgroup of {workgroup:?} is more than the {most} work-items that {whose}"
+            )
+        };
         match limit {
             Limit::Empty => error!(InvalidLaunch, "a grid of {work_items:?} work-items in workgroups of {workgroup:?} is empty"),
             Limit::Grid => error!(InvalidLaunch, "a grid of {work_items:?} work-items is more than {} along one axis", u32::MAX),

@@ -46,7 +46,13 @@ pub(crate) struct Lane {
 impl NullOrder {
     pub(super) fn new(agent: &Agent) -> Arc<Self> {
         let (epoch, any_fresh, joining, blocking) = Default::default();
-        Arc::new(Self { null: Sequence::new(agent, Priority::Normal), epoch, any_fresh, joining, blocking })
+        Arc::new(Self {
+            null: Sequence::new(agent, Priority::Normal),
+            epoch,
+            any_fresh,
+            joining,
+            blocking,
+        })
     }
 
     pub(super) fn null_lane(self: &Arc<Self>) -> Arc<Lane> {
@@ -101,10 +107,15 @@ impl Lane {
 
     /// Lets `add` put work on the sequence, in its place among the device's other streams.
     #[inline]
-    pub(crate) fn submit<T, E: From<Error>>(&self, add: impl FnOnce(&Arc<Sequence>) -> Result<T, E>) -> Result<T, E> {
+    pub(crate) fn submit<T, E: From<Error>>(
+        &self,
+        add: impl FnOnce(&Arc<Sequence>) -> Result<T, E>,
+    ) -> Result<T, E> {
         let shared = &*self.shared;
         match self.order {
-            Order::Null if shared.any_fresh.load(SeqCst) || shared.joining.load(SeqCst) > 0 => shared.join()?,
+            Order::Null if shared.any_fresh.load(SeqCst) || shared.joining.load(SeqCst) > 0 => {
+                shared.join()?
+            }
             Order::Blocking => {
                 let epoch = shared.epoch.load(SeqCst);
                 if epoch != self.epoch.load(SeqCst) {

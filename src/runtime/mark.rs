@@ -34,7 +34,8 @@ impl Mark {
 
     pub(super) fn await_fence(&self) -> Result<&Arc<dyn Fence>> {
         self.sequence.reach(self.position)?;
-        let fence = self.fence.get().ok_or_else(|| error!(Runtime, "the event was never placed"))?;
+        let fence =
+            self.fence.get().ok_or_else(|| error!(Runtime, "the event was never placed"))?;
         fence.as_ref().map_err(Clone::clone)
     }
 

@@ -33,6 +33,7 @@ use crate::error::Result;
 /// Waits for every stream of `agent`, and reports the first failure.
 pub(crate) fn synchronize(agent: &Agent) -> Result<()> {
     let all = sequence::Sequence::all();
-    let results: Vec<_> = all.iter().filter(|it| it.agent() == agent).map(|it| it.synchronize()).collect();
+    let results: Vec<_> =
+        all.iter().filter(|it| it.agent() == agent).map(|it| it.synchronize()).collect();
     results.into_iter().collect()
 }

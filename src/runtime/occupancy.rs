@@ -2,14 +2,20 @@
 
 use crate::state::Kernel;
 
-pub(crate) fn workgroups(kernel: &Kernel, workgroup_size: u32, dynamic_shared_memory: usize) -> u32 {
-    let (properties, metadata) = (kernel.executable().agent().properties(), &kernel.loaded().metadata);
+pub(crate) fn workgroups(
+    kernel: &Kernel,
+    workgroup_size: u32,
+    dynamic_shared_memory: usize,
+) -> u32 {
+    let (properties, metadata) =
+        (kernel.executable().agent().properties(), &kernel.loaded().metadata);
     if workgroup_size == 0 || workgroup_size > properties.max_workgroup_size {
         return 0;
     }
     // From gfx10 on, a compute unit has two SIMDs.
     let simds = if properties.wave_size == 32 { 2 } else { 4 };
-    let by_registers = properties.target.resources().and_then(|it| it.waves(metadata).into_iter().min());
+    let by_registers =
+        properties.target.resources().and_then(|it| it.waves(metadata).into_iter().min());
     let by_registers = by_registers.map(|waves| waves * simds);
     let waves = by_registers.unwrap_or(u32::MAX).min(properties.waves_per_compute_unit);
     let shared_memory = dynamic_shared_memory.saturating_add(metadata.group_segment_size as usize);

@@ -137,7 +137,11 @@ impl Sequence {
         let is_clear = state.added == state.done && !kernel.has_host_globals();
         if let Some(queue) = state.queue.as_ref().filter(|it| is_clear && it.is_asynchronous()) {
             state.given += 1;
-            return Ok(queue.dispatch(&Dispatch { kernel: kernel.loaded(), shape, arguments: &state.packed })?);
+            return Ok(queue.dispatch(&Dispatch {
+                kernel: kernel.loaded(),
+                shape,
+                arguments: &state.packed,
+            })?);
         }
         state.arguments.extend(&state.packed);
         let step = Step::Launch(kernel.clone(), shape);
@@ -146,13 +150,19 @@ impl Sequence {
     }
 
     /// Runs `work` on some thread, after all that came before and before all that follows.
-    pub(crate) fn then(self: &Arc<Self>, work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+    pub(crate) fn then(
+        self: &Arc<Self>,
+        work: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         self.add(self.enter()?, Step::Host(Box::new(work)));
         Ok(())
     }
 
     /// As `then`, for the host's own code, which is told of a failure so far and must not wait.
-    pub(crate) fn call_back(self: &Arc<Self>, callback: impl FnOnce(Option<Error>) + Send + 'static) -> Result<()> {
+    pub(crate) fn call_back(
+        self: &Arc<Self>,
+        callback: impl FnOnce(Option<Error>) + Send + 'static,
+    ) -> Result<()> {
         let sequence = self.clone();
         self.then(move || {
             let error = sequence.state.lock().error.clone();
@@ -353,7 +363,9 @@ impl Sequence {
         match step {
             Step::Launch(kernel, shape) => {
                 kernel.check_host_globals();
-                queue.dispatch(&Dispatch { kernel: kernel.loaded(), shape, arguments }).map(|()| true)
+                queue
+                    .dispatch(&Dispatch { kernel: kernel.loaded(), shape, arguments })
+                    .map(|()| true)
             }
             Step::Host(work) => {
                 // A callback is owed its call even after a failure, and is told of it.
@@ -372,7 +384,9 @@ impl Sequence {
 
     /// Waits for what the queue has been given.
     fn drain_queue(&self, state: Guard<'_>) -> Result<()> {
-        let Some(queue) = state.queue.clone().filter(|_| state.given != state.drained) else { return Ok(()) };
+        let Some(queue) = state.queue.clone().filter(|_| state.given != state.drained) else {
+            return Ok(());
+        };
         let (fence, given) = (queue.fence(false)?, state.given);
         drop(state);
         fence.wait()?;

@@ -48,7 +48,12 @@ impl Stream {
     /// A kernel is foreign code, and a layout says nothing of types. The arguments must be what it
     /// expects. It must not race with the host on a host global, nor with a copy to or from a
     /// buffer that starts while it runs.
-    pub unsafe fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[&dyn KernelArgument]) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: &[&dyn KernelArgument],
+    ) -> Result<()> {
         process::check_not_forked()?;
         let arguments = arguments.iter().map(|argument| argument.bytes());
         self.0.launch(Callee::Kernel(kernel), |kernel, packed| {
@@ -65,15 +70,27 @@ impl Stream {
 }
 
 /// Puts each value at its parameter's offset.
-pub(crate) fn pack<'a>(kernel: &Kernel, values: impl ExactSizeIterator<Item = &'a [u8]>, packed: &mut [u8]) -> Result<()> {
+pub(crate) fn pack<'a>(
+    kernel: &Kernel,
+    values: impl ExactSizeIterator<Item = &'a [u8]>,
+    packed: &mut [u8],
+) -> Result<()> {
     let parameters = kernel.layout().explicit();
     if values.len() != parameters.len() {
-        return Err(error!(InvalidArgument, "it takes {} arguments, and was given {}", parameters.len(), values.len()));
+        return Err(error!(
+            InvalidArgument,
+            "it takes {} arguments, and was given {}",
+            parameters.len(),
+            values.len()
+        ));
     }
     for (number, (parameter, value)) in (1..).zip(parameters.iter().zip(values)) {
         let (size, given) = (parameter.size(), value.len());
         if size != given {
-            return Err(error!(InvalidArgument, "argument {number} takes {size} bytes, and was given {given}"));
+            return Err(error!(
+                InvalidArgument,
+                "argument {number} takes {size} bytes, and was given {given}"
+            ));
         }
         packed[parameter.offset()..][..size].copy_from_slice(value);
     }

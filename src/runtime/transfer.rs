@@ -44,7 +44,9 @@ impl Extent {
 
     /// The same bytes in one row, if they have no gaps in any of `spans`.
     fn merged(self, spans: &[Span]) -> Self {
-        let is_dense = |span: &Span| span.reach(self) == Some(self.bytes()) && (self.height == 1 || span.pitch == self.width);
+        let is_dense = |span: &Span| {
+            span.reach(self) == Some(self.bytes()) && (self.height == 1 || span.pitch == self.width)
+        };
         if spans.iter().all(is_dense) { Self::linear(self.bytes()) } else { self }
     }
 
@@ -80,14 +82,19 @@ struct End {
 
 impl End {
     fn find(allocations: &Allocations, mut span: Span, extent: Extent) -> Result<Self> {
-        let reach = span.reach(extent).filter(|&reach| span.address.checked_add(reach as u64).is_some());
-        let reach = reach.ok_or_else(|| error!(InvalidArgument, "{extent:?} is larger than memory"))?;
+        let reach =
+            span.reach(extent).filter(|&reach| span.address.checked_add(reach as u64).is_some());
+        let reach =
+            reach.ok_or_else(|| error!(InvalidArgument, "{extent:?} is larger than memory"))?;
         let Some((allocation, offset)) = allocations.find(span.address) else {
             return Ok(Self { span, agent: None, owner: None });
         };
         if reach > allocation.size - offset {
             let size = allocation.size;
-            return Err(error!(InvalidArgument, "{reach} bytes at offset {offset} overrun an allocation of {size}"));
+            return Err(error!(
+                InvalidArgument,
+                "{reach} bytes at offset {offset} overrun an allocation of {size}"
+            ));
         }
         let agent = allocation.host.is_none().then(|| allocation.agent.clone());
         span.address = allocation.host.unwrap_or(allocation.device) + offset as u64;
@@ -112,13 +119,24 @@ impl Transfer {
     /// # Safety
     ///
     /// A span that is in no allocation must be valid host memory until `run` or `enqueue` returns.
-    pub(crate) unsafe fn copy(allocations: &Allocations, to: Span, from: Span, extent: Extent) -> Result<Self> {
-        let (to, from) = (End::find(allocations, to, extent)?, End::find(allocations, from, extent)?);
+    pub(crate) unsafe fn copy(
+        allocations: &Allocations,
+        to: Span,
+        from: Span,
+        extent: Extent,
+    ) -> Result<Self> {
+        let (to, from) =
+            (End::find(allocations, to, extent)?, End::find(allocations, from, extent)?);
         Ok(Self { extent: extent.merged(&[to.span, from.span]), to, from: Source::Memory(from) })
     }
 
     /// `extent` is not empty.
-    pub(crate) fn fill(allocations: &Allocations, to: Span, pattern: [u8; 4], extent: Extent) -> Result<Self> {
+    pub(crate) fn fill(
+        allocations: &Allocations,
+        to: Span,
+        pattern: [u8; 4],
+        extent: Extent,
+    ) -> Result<Self> {
         let to = End::find(allocations, to, extent)?;
         if to.owner.is_none() {
             return Err(error!(InvalidArgument, "{:#x} is in no allocation", to.span.address));
@@ -145,7 +163,8 @@ impl Transfer {
                     return self.run(lane);
                 }
                 // SAFETY: the promise made to `copy`.
-                let snapshot = unsafe { slice::from_raw_parts(from.span.address as *const u8, size) }.to_vec();
+                let snapshot =
+                    unsafe { slice::from_raw_parts(from.span.address as *const u8, size) }.to_vec();
                 from.span.address = snapshot.as_ptr() as u64;
                 from.owner = Some(Arc::new(snapshot));
             }
@@ -159,8 +178,16 @@ impl Transfer {
         // SAFETY: each row lies in an allocation that is held, or the caller vouched for it.
         self.extent.rows().try_for_each(|row| unsafe {
             match &self.from {
-                Source::Memory(from) => copy(to.agent.as_ref(), to.span.at(row), from.agent.as_ref(), from.span.at(row), width),
-                Source::Pattern(pattern) => fill(to.agent.as_ref(), to.span.at(row), *pattern, width),
+                Source::Memory(from) => copy(
+                    to.agent.as_ref(),
+                    to.span.at(row),
+                    from.agent.as_ref(),
+                    from.span.at(row),
+                    width,
+                ),
+                Source::Pattern(pattern) => {
+                    fill(to.agent.as_ref(), to.span.at(row), *pattern, width)
+                }
             }
         })
     }
@@ -169,7 +196,13 @@ impl Transfer {
 /// # Safety
 ///
 /// Each range must be memory of its agent, or else of the host.
-unsafe fn copy(to_agent: Option<&Agent>, to: u64, from_agent: Option<&Agent>, from: u64, size: usize) -> Result<()> {
+unsafe fn copy(
+    to_agent: Option<&Agent>,
+    to: u64,
+    from_agent: Option<&Agent>,
+    from: u64,
+    size: usize,
+) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         match (to_agent, from_agent) {

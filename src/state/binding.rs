@@ -91,16 +91,22 @@ impl Host {
         });
         match variable {
             Ok((library, HostSymbol { address, size, .. })) => {
-                let range = HostRange { address, size, writable: library.object.is_writable(address) };
+                let range =
+                    HostRange { address, size, writable: library.object.is_writable(address) };
                 // SAFETY: a library's pins are cleared once it is seen to be gone, and every launch
                 // of a kernel that has host globals looks first.
                 let pinned = unsafe { library.pins.pin(range, agent) };
-                let explain = |error: crate::Error| error.context(format_args!("cannot pin {}", demangle(name)));
+                let explain = |error: crate::Error| {
+                    error.context(format_args!("cannot pin {}", demangle(name)))
+                };
                 Ok((pinned.map_err(explain)?, size))
             }
             // The kernels that run may never touch it.
             Err(cause) => {
-                say(format_args!("warning: {}, so a kernel that touches it will fault", cause.in_file(path)));
+                say(format_args!(
+                    "warning: {}, so a kernel that touches it will fault",
+                    cause.in_file(path)
+                ));
                 Ok((NOWHERE, 0))
             }
         }

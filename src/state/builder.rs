@@ -44,7 +44,10 @@ impl Builder {
         let count = |text: &str| {
             text.parse().map_err(|_| error!(InvalidArgument, "`{text}` is not a number above 0"))
         };
-        Ok((choice, self.threads.map_or_else(|| variable("HIPSTATE_THREADS", count), |it| Ok(Some(it)))?))
+        Ok((
+            choice,
+            self.threads.map_or_else(|| variable("HIPSTATE_THREADS", count), |it| Ok(Some(it)))?,
+        ))
     }
 }
 

@@ -39,7 +39,11 @@ impl Search {
     }
 
     /// `is_static` says whether copies of one name are different things.
-    fn conclude(mut self, name: &str, is_static: impl Fn(&Definition) -> bool) -> Result<Definition> {
+    fn conclude(
+        mut self,
+        name: &str,
+        is_static: impl Fn(&Definition) -> bool,
+    ) -> Result<Definition> {
         let Some(first) = self.found.first() else {
             let missing = format!("no GPU code in this process defines {}", demangle(name));
             return Err(match self.damage {
@@ -48,9 +52,11 @@ impl Search {
                 None => error!(NotFound, "{missing}"),
             });
         };
-        let is_copy = |other: &Definition| other.name == first.name && other.module.path == first.module.path;
+        let is_copy =
+            |other: &Definition| other.name == first.name && other.module.path == first.module.path;
         if self.found.len() > 1 && (!self.found.iter().all(is_copy) || is_static(first)) {
-            let describe = |it: &Definition| format!("{} in {}", demangle(&it.name), it.module.path.display());
+            let describe =
+                |it: &Definition| format!("{} in {}", demangle(&it.name), it.module.path.display());
             let candidates: Vec<_> = self.found.iter().map(describe).collect();
             return Err(error!(Ambiguous, "nothing tells these apart: {}", candidates.join(", ")));
         }
@@ -65,7 +71,11 @@ pub(super) fn by_name(libraries: &Libraries, name: &str, agent: &Agent) -> Resul
 }
 
 /// By the host's stand-in: a kernel's function, stub or handle, or a variable's shadow.
-pub(super) fn by_address(libraries: &Libraries, address: usize, agent: &Agent) -> Result<Definition> {
+pub(super) fn by_address(
+    libraries: &Libraries,
+    address: usize,
+    agent: &Agent,
+) -> Result<Definition> {
     let (library, names) = names_at(libraries, address)?;
     let mut search = Search::default();
     names.iter().for_each(|name| search.visit(&library, name, agent));
@@ -84,17 +94,24 @@ pub(super) fn by_address(libraries: &Libraries, address: usize, agent: &Agent) -
 }
 
 /// The device names that the host's symbols at `address` stand for. There is at least one.
-pub(super) fn names_at(libraries: &Libraries, address: usize) -> Result<(Arc<Library>, Vec<String>)> {
+pub(super) fn names_at(
+    libraries: &Libraries,
+    address: usize,
+) -> Result<(Arc<Library>, Vec<String>)> {
     let library = libraries.containing(address);
     let library = library.ok_or_else(|| error!(NotFound, "{address:#x} is in no loaded object"))?;
     let symbols = library.symbols_at(address)?.iter();
-    let mut names: Vec<_> = symbols.map(|it| without_stub(&String::from_utf8_lossy(&it.name)).into_owned()).collect();
+    let mut names: Vec<_> =
+        symbols.map(|it| without_stub(&String::from_utf8_lossy(&it.name)).into_owned()).collect();
     names.sort();
     names.dedup();
     if names.is_empty() {
         let path = library.path().display();
         return Err(if library.file()?.is_stripped() {
-            error!(NotFound, "{address:#x} has no name, since {path} was stripped; keep its symbols, or link it with -rdynamic")
+            error!(
+                NotFound,
+                "{address:#x} has no name, since {path} was stripped; keep its symbols, or link it with -rdynamic"
+            )
         } else {
             error!(NotFound, "{path} has no function or variable at {address:#x}")
         });
@@ -107,7 +124,9 @@ fn without_stub(name: &str) -> Cow<'_, str> {
     const STUB: &str = "__device_stub__";
     let Some((before, after)) = name.split_once(STUB) else { return name.into() };
     // An enclosing name may end in digits too, so take the shortest number that can be the length.
-    let splits = (0..before.len()).rev().map_while(|at| Some((at, before.get(at..)?.parse::<usize>().ok()?)));
+    let splits = (0..before.len())
+        .rev()
+        .map_while(|at| Some((at, before.get(at..)?.parse::<usize>().ok()?)));
     match splits.into_iter().find(|&(_, length)| length > STUB.len()) {
         Some((at, length)) => format!("{}{}{after}", &before[..at], length - STUB.len()).into(),
         None if before.is_empty() => after.into(),

@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use once_cell::sync::OnceCell;
@@ -75,7 +75,8 @@ impl Executable {
         object.relocations()?;
 
         let bindings = bind(&undefined)?;
-        let bound = bindings.globals.iter().map(|it| (it.name.clone(), (it.size, Some(it.address))));
+        let bound =
+            bindings.globals.iter().map(|it| (it.name.clone(), (it.size, Some(it.address))));
         globals.extend(bound);
         let host_globals = bindings.owner.clone();
         let image = agent.backend().load(code.clone(), bindings)?;
@@ -84,16 +85,28 @@ impl Executable {
             if let Some((size, _)) = globals.get_mut(name) {
                 let (pointer, value) = (image.variable(name)?, memory.address.get());
                 // SAFETY: from a local, to no more than the symbol's bytes.
-                unsafe { agent.backend().copy(pointer.get(), &raw const value as u64, 8.min(*size))? };
+                unsafe {
+                    agent.backend().copy(pointer.get(), &raw const value as u64, 8.min(*size))?
+                };
             }
             globals.insert(name.clone(), (memory.size, Some(memory.address)));
         }
 
         let (agent, path, needs_fini) = (agent.clone(), path.into(), false.into());
-        let loaded =
-            Loaded { agent, path, image, kernels, globals, host_globals, needs_fini, _managed: managed };
+        let loaded = Loaded {
+            agent,
+            path,
+            image,
+            kernels,
+            globals,
+            host_globals,
+            needs_fini,
+            _managed: managed,
+        };
         loaded.run_all(KernelKind::Init)?;
-        loaded.needs_fini.store(loaded.of_kind(KernelKind::Fini).next().is_some(), Ordering::Relaxed);
+        loaded
+            .needs_fini
+            .store(loaded.of_kind(KernelKind::Fini).next().is_some(), Ordering::Relaxed);
         Ok(Self(Arc::new(loaded)))
     }
 
@@ -118,7 +131,8 @@ impl Executable {
     /// The variable of this mangled name.
     pub fn global(&self, name: &str) -> Result<Global> {
         process::check_not_forked()?;
-        let &(size, bound) = self.0.globals.get(name).ok_or_else(|| self.lacks("variable", name))?;
+        let &(size, bound) =
+            self.0.globals.get(name).ok_or_else(|| self.lacks("variable", name))?;
         Ok(Global { address: bound.map_or_else(|| self.0.image.variable(name), Ok)?, size })
     }
 
@@ -147,7 +161,11 @@ impl Loaded {
         let (metadata, loaded) = &self.kernels[index];
         let find = || {
             let descriptor = self.image.kernel(&metadata.symbol)?;
-            Ok(Arc::new(LoadedKernel { image: self.image.clone(), descriptor, metadata: metadata.clone() }))
+            Ok(Arc::new(LoadedKernel {
+                image: self.image.clone(),
+                descriptor,
+                metadata: metadata.clone(),
+            }))
         };
         loaded.get_or_try_init(find).cloned()
     }
@@ -159,8 +177,13 @@ impl Loaded {
     /// Runs the constructors or the destructors of device globals, and waits for them.
     fn run_all(&self, kind: KernelKind) -> Result<()> {
         for index in self.of_kind(kind) {
-            let (kernel, queue) = (self.kernel(index)?, self.agent.backend().queue(Priority::Normal)?);
-            queue.dispatch(&Dispatch { kernel: &kernel, shape: Shape::ONE_WORK_ITEM, arguments: &[] })?;
+            let (kernel, queue) =
+                (self.kernel(index)?, self.agent.backend().queue(Priority::Normal)?);
+            queue.dispatch(&Dispatch {
+                kernel: &kernel,
+                shape: Shape::ONE_WORK_ITEM,
+                arguments: &[],
+            })?;
             queue.fence(false)?.wait()?;
         }
         Ok(())
@@ -229,7 +252,10 @@ impl Kernel {
         process::check_not_forked()?;
         let version = if self.loaded.metadata.symbol.ends_with(".kd") { 3 } else { 2 };
         let length = KernelDescriptor::len_in(version);
-        Ok(KernelDescriptor::parse(&self.loaded.image.read(self.loaded.descriptor, length)?, version)?)
+        Ok(KernelDescriptor::parse(
+            &self.loaded.image.read(self.loaded.descriptor, length)?,
+            version,
+        )?)
     }
 
     pub(crate) fn loaded(&self) -> &LoadedKernel {

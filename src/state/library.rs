@@ -167,7 +167,8 @@ impl Library {
 /// The memory from `address` on must stay mapped during the call.
 pub(super) unsafe fn copy_module(path: &Path, address: usize) -> Result<Arc<Module>> {
     // SAFETY: these bytes are mapped, and only those of the bundle are read.
-    let rest = unsafe { slice::from_raw_parts(address as *const u8, process::readable_from(address)) };
+    let rest =
+        unsafe { slice::from_raw_parts(address as *const u8, process::readable_from(address)) };
     let bundle = Bundle::parse(rest).map_err(|error| Error::from(error).in_file(path))?;
     Ok(Module::new(path, 0, Bytes::copy_from_slice(bundle.as_bytes())))
 }

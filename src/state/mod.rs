@@ -99,7 +99,8 @@ impl ProgramState {
         let load = |found: Result<(_, Arc<Module>)>| {
             found.and_then(|(library, module)| self.executable(&module, Some(&library), agent))
         };
-        let suits = |it: &Result<_>| !it.as_ref().is_err_and(|it| it.kind() == ErrorKind::NoCodeForTarget);
+        let suits =
+            |it: &Result<_>| !it.as_ref().is_err_and(|it| it.kind() == ErrorKind::NoCodeForTarget);
         self.modules().into_iter().map(load).filter(suits).collect()
     }
 
@@ -108,7 +109,8 @@ impl ProgramState {
         process::check_not_forked()?;
         let (_, symbol) = self.host.symbol(name, None)?;
         let address = NonNull::new(symbol.address as *mut u8);
-        let address = address.ok_or_else(|| error!(NotFound, "{} has no address", demangle(name)))?;
+        let address =
+            address.ok_or_else(|| error!(NotFound, "{} has no address", demangle(name)))?;
         Ok(NonNull::slice_from_raw_parts(address, symbol.size))
     }
 
@@ -117,7 +119,9 @@ impl ProgramState {
         process::check_not_forked()?;
         match self.owners(function as usize).0.into_iter().next() {
             Some((_, name)) => Ok(name),
-            None => Ok(discovery::names_at(&self.host.libraries, function as usize)?.1.swap_remove(0)),
+            None => {
+                Ok(discovery::names_at(&self.host.libraries, function as usize)?.1.swap_remove(0))
+            }
         }
     }
 
@@ -199,10 +203,16 @@ impl ProgramState {
 
     fn open(&self, found: &Definition, agent: &Agent) -> Result<Executable> {
         let executable = self.executable(&found.module, found.library.as_ref(), agent);
-        executable.map_err(|error| error.context(format_args!("cannot load {}", demangle(&found.name))))
+        executable
+            .map_err(|error| error.context(format_args!("cannot load {}", demangle(&found.name))))
     }
 
-    fn executable(&self, module: &Module, own: Option<&Arc<Library>>, agent: &Agent) -> Result<Executable> {
+    fn executable(
+        &self,
+        module: &Module,
+        own: Option<&Arc<Library>>,
+        agent: &Agent,
+    ) -> Result<Executable> {
         module.executable(agent, |names| self.host.bind(names, own, &module.path, agent))
     }
 
@@ -245,6 +255,9 @@ impl Drop for ProgramState {
 
 impl fmt::Debug for ProgramState {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("ProgramState").field("agents", &self.agents.get()).finish_non_exhaustive()
+        formatter
+            .debug_struct("ProgramState")
+            .field("agents", &self.agents.get())
+            .finish_non_exhaustive()
     }
 }

@@ -43,7 +43,13 @@ impl CodeBlob {
 
 impl std::fmt::Debug for CodeBlob {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "CodeBlob({:?}, {}, {} bytes)", self.library, self.target, self.bytes.len())
+        write!(
+            formatter,
+            "CodeBlob({:?}, {}, {} bytes)",
+            self.library,
+            self.target,
+            self.bytes.len()
+        )
     }
 }
 
@@ -112,7 +118,8 @@ impl Module {
     pub(super) fn blobs(&self) -> Result<Vec<CodeBlob>> {
         let plain = self.plain()?;
         let blob = |entry: Entry<'_>| {
-            let target = entry.target.filter(|_| matches!(entry.content, Content::CodeObject(_)))?;
+            let target =
+                entry.target.filter(|_| matches!(entry.content, Content::CodeObject(_)))?;
             Some(CodeBlob { library: self.path.clone(), target, bytes: plain.slice(entry.range) })
         };
         Ok(self.entries()?.into_iter().filter_map(blob).collect())
@@ -175,16 +182,21 @@ impl Module {
         let is_for_agent = |entry: &&Entry<'_>| {
             entry.target.as_ref().is_some_and(|target| agent.accepts(target).is_ok())
         };
-        let mut damaged = entries.iter().filter(is_for_agent).filter(|it| it.content == Content::Unknown);
+        let mut damaged =
+            entries.iter().filter(is_for_agent).filter(|it| it.content == Content::Unknown);
         if let Some(entry) = damaged.next()
             && let Err(error) = CodeObject::parse(entry.data)
         {
             return self.corrupt(error.rebase(entry.range.start));
         }
-        let carried: Vec<_> = rejected.iter().map(|(label, why)| format!("{label} ({why})")).collect();
+        let carried: Vec<_> =
+            rejected.iter().map(|(label, why)| format!("{label} ({why})")).collect();
         let carried = if carried.is_empty() { "no GPU code".into() } else { carried.join(", ") };
         let flag = agent.compiler_flag(rejected.iter().map(|(_, why)| why));
         let path = self.path.display();
-        error!(NoCodeForTarget, "{path} has no code for {agent}. It carries {carried}. Build it with {flag}")
+        error!(
+            NoCodeForTarget,
+            "{path} has no code for {agent}. It carries {carried}. Build it with {flag}"
+        )
     }
 }

@@ -29,9 +29,15 @@ impl ProgramState {
     }
 
     /// Gives the memory of a `__managed__` variable, before the bundle's code is loaded.
-    pub(crate) fn register_managed(&self, bundle: usize, name: String, memory: Arc<Memory>) -> Result<()> {
+    pub(crate) fn register_managed(
+        &self,
+        bundle: usize,
+        name: String,
+        memory: Arc<Memory>,
+    ) -> Result<()> {
         let bundle = self.registry.lock().bundle(bundle);
-        let bundle = bundle.ok_or_else(|| error!(InvalidArgument, "the bundle is not registered"))?;
+        let bundle =
+            bundle.ok_or_else(|| error!(InvalidArgument, "the bundle is not registered"))?;
         bundle.find(&self.host.libraries)?.1.managed.lock().push((name, memory));
         Ok(())
     }
@@ -39,7 +45,8 @@ impl ProgramState {
     /// Calls `wait_for_kernels` first if any that are running may need the bundle's library.
     pub(crate) fn unregister_bundle(&self, bundle: usize, wait_for_kernels: impl FnOnce()) {
         let library = self.host.libraries.containing(bundle);
-        let has_pins = library.as_ref().is_some_and(|it| !it.object.is_executable() && !it.pins.is_empty());
+        let has_pins =
+            library.as_ref().is_some_and(|it| !it.object.is_executable() && !it.pins.is_empty());
         let (_forgotten, released) = {
             let mut registry = self.registry.lock();
             (registry.sweep(), registry.release(bundle, library))

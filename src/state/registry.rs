@@ -47,7 +47,10 @@ pub(super) struct Registered {
 }
 
 impl Registered {
-    pub(super) fn find(&self, libraries: &Libraries) -> Result<&(Option<Arc<Library>>, Arc<Module>)> {
+    pub(super) fn find(
+        &self,
+        libraries: &Libraries,
+    ) -> Result<&(Option<Arc<Library>>, Arc<Module>)> {
         self.found.get_or_try_init(|| {
             let library = libraries.containing(self.address);
             // SAFETY: whoever registered it promised that it is there while it is in use.
@@ -76,7 +79,8 @@ pub(super) type Forgotten = Option<(Arc<Registered>, Option<Arc<Module>>)>;
 
 impl Registry {
     pub(super) fn add_bundle(&mut self, address: usize) -> Forgotten {
-        let forgotten = if self.released.contains_key(&address) { self.forget(address) } else { None };
+        let forgotten =
+            if self.released.contains_key(&address) { self.forget(address) } else { None };
         let bundle = || Arc::new(Registered { address, found: OnceCell::new() });
         let new = || Registration { bundle: bundle(), holders: 0, keys: Vec::new() };
         self.bundles.entry(address).or_insert_with(new).holders += 1;
@@ -98,7 +102,11 @@ impl Registry {
     }
 
     /// Returns the bundle if this was its last holder.
-    pub(super) fn release(&mut self, address: usize, library: Option<Arc<Library>>) -> Option<Arc<Registered>> {
+    pub(super) fn release(
+        &mut self,
+        address: usize,
+        library: Option<Arc<Library>>,
+    ) -> Option<Arc<Registered>> {
         let registration = self.bundles.get_mut(&address)?;
         registration.holders = registration.holders.checked_sub(1)?;
         let bundle = (registration.holders == 0).then(|| registration.bundle.clone())?;
@@ -123,7 +131,11 @@ impl Registry {
     fn forget(&mut self, address: usize) -> Forgotten {
         let Registration { bundle, keys, .. } = self.bundles.remove(&address)?;
         for key in keys {
-            let mut owners = self.first.remove(&key).into_iter().chain(self.others.remove(&key).unwrap_or_default());
+            let mut owners = self
+                .first
+                .remove(&key)
+                .into_iter()
+                .chain(self.others.remove(&key).unwrap_or_default());
             if let Some(first) = owners.find(|owner| owner.bundle != address) {
                 self.first.insert(key, first);
                 let others: Vec<_> = owners.filter(|owner| owner.bundle != address).collect();
@@ -137,7 +149,8 @@ impl Registry {
     /// The bundles that claim `key`, each with its name for it, and whether they are still held.
     /// The registry must have been swept.
     pub(super) fn owners(&self, key: usize) -> (Vec<(Arc<Registered>, String)>, bool) {
-        let all = || self.first.get(&key).into_iter().chain(self.others.get(&key).into_iter().flatten());
+        let all =
+            || self.first.get(&key).into_iter().chain(self.others.get(&key).into_iter().flatten());
         let is_held = |owner: &Owner| !self.released.contains_key(&owner.bundle);
         let any_held = all().any(is_held);
         let describe = |owner: &Owner| {

@@ -46,13 +46,33 @@ impl HsaImage {
         let (no_options, rounding) = (ptr::null(), HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT);
         // SAFETY: `self` keeps the bytes and the globals for as long as the handles.
         unsafe {
-            call!(api, hsa_code_object_reader_create_from_memory(code.as_ptr().cast(), code.len(), reader))?;
+            call!(
+                api,
+                hsa_code_object_reader_create_from_memory(code.as_ptr().cast(), code.len(), reader)
+            )?;
             call!(api, hsa_executable_create_alt(profile, rounding, no_options, executable))?;
             for Binding { name, address, .. } in &bindings.globals {
                 let (name, address) = (c_name(name)?, address.get() as *mut _);
-                call!(api, hsa_executable_agent_global_variable_define(*executable, *agent, name.as_ptr(), address))?;
+                call!(
+                    api,
+                    hsa_executable_agent_global_variable_define(
+                        *executable,
+                        *agent,
+                        name.as_ptr(),
+                        address
+                    )
+                )?;
             }
-            call!(api, hsa_executable_load_agent_code_object(*executable, *agent, *reader, no_options, ptr::null_mut()))?;
+            call!(
+                api,
+                hsa_executable_load_agent_code_object(
+                    *executable,
+                    *agent,
+                    *reader,
+                    no_options,
+                    ptr::null_mut()
+                )
+            )?;
             call!(api, hsa_executable_freeze(*executable, no_options))
         }
     }
@@ -62,10 +82,20 @@ impl HsaImage {
         let mut symbol = hsa_executable_symbol_t::default();
         // SAFETY: both attributes that are asked for are 64-bit addresses.
         unsafe {
-            call!(api, hsa_executable_get_symbol_by_name(self.executable, c_name.as_ptr(), &self.agent, &mut symbol))
-                .and_then(|()| output(|to| call!(api, hsa_executable_symbol_get_info(symbol, attribute, to))))
-                .map(DeviceAddress::new)
-                .map_err(|cause: Error| error!(NotFound, "symbol {name}: {cause}"))
+            call!(
+                api,
+                hsa_executable_get_symbol_by_name(
+                    self.executable,
+                    c_name.as_ptr(),
+                    &self.agent,
+                    &mut symbol
+                )
+            )
+            .and_then(|()| {
+                output(|to| call!(api, hsa_executable_symbol_get_info(symbol, attribute, to)))
+            })
+            .map(DeviceAddress::new)
+            .map_err(|cause: Error| error!(NotFound, "symbol {name}: {cause}"))
         }
     }
 }
@@ -86,7 +116,8 @@ impl Image for HsaImage {
             let mut host = ptr::null();
             // SAFETY: ROCr checks the address.
             let status = unsafe { query(address.get() as *const _, &mut host) };
-            check(&self.runtime.api, "hsa_ven_amd_loader_query_host_address", status).map(|()| host as usize)
+            check(&self.runtime.api, "hsa_ven_amd_loader_query_host_address", status)
+                .map(|()| host as usize)
         };
         let last = size.saturating_sub(1);
         let start = on_host(address)?;

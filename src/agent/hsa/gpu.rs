@@ -31,7 +31,9 @@ impl Gpu {
         macro_rules! info {
             ($type:ty, $attribute:ident) => {
                 // SAFETY: the type is the one that the headers give for the attribute.
-                unsafe { output::<$type>(|to| call!(api, hsa_agent_get_info(handle, $attribute, to)))? }
+                unsafe {
+                    output::<$type>(|to| call!(api, hsa_agent_get_info(handle, $attribute, to)))?
+                }
             };
         }
 
@@ -82,7 +84,8 @@ fn target(api: &Hsa, agent: hsa_agent_t) -> Result<Target> {
     unsafe {
         let isas = collect(|visit, to| call!(api, hsa_agent_iterate_isas(agent, visit, to)))?;
         let isa = *isas.first().ok_or_else(|| error!(NoAgent, "it has no instruction set"))?;
-        let length: u32 = output(|to| call!(api, hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME_LENGTH, to)))?;
+        let length: u32 =
+            output(|to| call!(api, hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME_LENGTH, to)))?;
         let mut name = vec![0u8; length as usize + 1];
         call!(api, hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME, name.as_mut_ptr().cast()))?;
         Ok(Target::lenient(&text(&name)))

@@ -30,16 +30,20 @@ pub(super) fn pools(api: &Hsa, agent: hsa_agent_t) -> Result<Vec<Pool>> {
     // SAFETY: each output has the type that hsa_ext_amd.h gives for it.
     unsafe {
         let describe = |handle| {
-            let info = |attribute, to| call!(api, hsa_amd_memory_pool_get_info(handle, attribute, to));
+            let info =
+                |attribute, to| call!(api, hsa_amd_memory_pool_get_info(handle, attribute, to));
             let segment = output(|to| info(HSA_AMD_MEMORY_POOL_INFO_SEGMENT, to))?;
             let size = output(|to| info(HSA_AMD_MEMORY_POOL_INFO_SIZE, to))?;
             let flags = match segment {
-                HSA_AMD_SEGMENT_GLOBAL => output(|to| info(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, to))?,
+                HSA_AMD_SEGMENT_GLOBAL => {
+                    output(|to| info(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, to))?
+                }
                 _ => 0,
             };
             Ok(Pool { handle, segment, size, flags })
         };
-        let pools = collect(|visit, to| call!(api, hsa_amd_agent_iterate_memory_pools(agent, visit, to)))?;
+        let pools =
+            collect(|visit, to| call!(api, hsa_amd_agent_iterate_memory_pools(agent, visit, to)))?;
         pools.into_iter().map(describe).collect()
     }
 }
@@ -73,7 +77,8 @@ impl Runtime {
         // SAFETY: the pool is one of ROCr's.
         unsafe { call!(&self.api, hsa_amd_memory_pool_allocate(pool, size, 0, &mut address)) }
             .map_err(|cause| cause.context(format_args!("cannot allocate {size} bytes")))?;
-        let free = Release { release: self.api.hsa_amd_memory_pool_free, address: address as usize };
+        let free =
+            Release { release: self.api.hsa_amd_memory_pool_free, address: address as usize };
         Ok(Memory::new(address as u64, size, free))
     }
 
@@ -88,7 +93,12 @@ impl Runtime {
     pub(super) fn allow(&self, memory: &Memory, agents: &[hsa_agent_t]) -> Result<()> {
         let (count, address) = (agents.len() as u32, memory.address.get() as *const c_void);
         // SAFETY: the memory came from a pool.
-        unsafe { call!(&self.api, hsa_amd_agents_allow_access(count, agents.as_ptr(), ptr::null(), address)) }
+        unsafe {
+            call!(
+                &self.api,
+                hsa_amd_agents_allow_access(count, agents.as_ptr(), ptr::null(), address)
+            )
+        }
     }
 
     /// Locks into the fine-grained pool, so that kernels and the host see each other's writes.
@@ -97,7 +107,18 @@ impl Runtime {
         let mut address = ptr::null_mut();
         // SAFETY: ROCr checks the range. With no agents named, it means all.
         unsafe {
-            call!(&self.api, hsa_amd_memory_lock_to_pool(host, range.size, ptr::null_mut(), 0, pool, 0, &mut address))?;
+            call!(
+                &self.api,
+                hsa_amd_memory_lock_to_pool(
+                    host,
+                    range.size,
+                    ptr::null_mut(),
+                    0,
+                    pool,
+                    0,
+                    &mut address
+                )
+            )?;
         }
         let unlock = Release { release: self.api.hsa_amd_memory_unlock, address: range.address };
         Ok(Memory::new(address as u64, range.size, unlock))

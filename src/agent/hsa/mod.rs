@@ -66,7 +66,10 @@ impl Backend for HsaAgent {
         // SAFETY: that is the attribute's type.
         let access = unsafe {
             output::<hsa_amd_memory_pool_access_t>(|to| {
-                call!(&self.runtime.api, hsa_amd_agent_memory_pool_get_info(agent, owner.pool, attribute, to))
+                call!(
+                    &self.runtime.api,
+                    hsa_amd_agent_memory_pool_get_info(agent, owner.pool, attribute, to)
+                )
             })
         };
         access.is_ok_and(|access| access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)

@@ -84,7 +84,10 @@ impl State {
     #[cold]
     fn next_chunk(&mut self, needed: usize) -> Result<()> {
         if needed > CHUNK_SIZE {
-            return Err(error!(InvalidLaunch, "{needed} bytes of arguments are more than {CHUNK_SIZE}"));
+            return Err(error!(
+                InvalidLaunch,
+                "{needed} bytes of arguments are more than {CHUNK_SIZE}"
+            ));
         }
         let Kernargs { barriers, chunk, .. } = &mut self.kernargs;
         let (signal, position) = &mut barriers[*chunk];

@@ -34,16 +34,33 @@ unsafe impl Send for Ring {}
 impl Ring {
     pub(super) fn new(runtime: &'static Runtime, gpu: &Gpu, priority: Priority) -> Result<Self> {
         let (api, health) = (&runtime.api, Arc::<Health>::default());
-        let (size, data) = (PACKETS.min(gpu.max_queue_size), Arc::as_ptr(&health).cast_mut().cast());
+        let (size, data) =
+            (PACKETS.min(gpu.max_queue_size), Arc::as_ptr(&health).cast_mut().cast());
         let mut queue = ptr::null_mut();
         // SAFETY: `health` outlives the queue. The two maximums mean "unknown".
         unsafe {
-            call!(api, hsa_queue_create(gpu.handle, size, HSA_QUEUE_TYPE_MULTI, Some(on_error), data, u32::MAX, u32::MAX, &mut queue))?;
+            call!(
+                api,
+                hsa_queue_create(
+                    gpu.handle,
+                    size,
+                    HSA_QUEUE_TYPE_MULTI,
+                    Some(on_error),
+                    data,
+                    u32::MAX,
+                    u32::MAX,
+                    &mut queue
+                )
+            )?;
             let ring = Self { runtime, queue, read: 0, health };
             call!(api, hsa_amd_profiling_set_profiler_enabled(queue, 1))?;
             match priority {
-                Priority::Low => call!(api, hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_LOW))?,
-                Priority::High => call!(api, hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_HIGH))?,
+                Priority::Low => {
+                    call!(api, hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_LOW))?
+                }
+                Priority::High => {
+                    call!(api, hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_HIGH))?
+                }
                 Priority::Normal => {}
             }
             Ok(ring)
@@ -120,7 +137,9 @@ impl Drop for Ring {
 
 unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, health: *mut c_void) {
     let error = match status {
-        HSA_STATUS_ERROR_OUT_OF_RESOURCES => error!(OutOfMemory, "no memory for a kernel's scratch"),
+        HSA_STATUS_ERROR_OUT_OF_RESOURCES => {
+            error!(OutOfMemory, "no memory for a kernel's scratch")
+        }
         HSA_STATUS_ERROR_EXCEPTION => error!(KernelFailed, "a kernel trapped"),
         _ => error!(KernelFailed, "the GPU stopped the queue with HSA status {status:#x}"),
     };

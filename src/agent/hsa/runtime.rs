@@ -117,7 +117,9 @@ impl Runtime {
             let agents = collect(|visit, to| call!(&api, hsa_iterate_agents(visit, to)))?;
             let (mut gpus, mut host_pools) = (Vec::new(), Vec::new());
             for agent in agents {
-                match output(|to| call!(&api, hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, to)))? {
+                match output(|to| {
+                    call!(&api, hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, to))
+                })? {
                     HSA_DEVICE_TYPE_CPU => host_pools.extend(super::memory::pools(&api, agent)?),
                     HSA_DEVICE_TYPE_GPU => match Gpu::new(&api, agent) {
                         Ok(gpu) => gpus.push(gpu),
@@ -130,9 +132,14 @@ impl Runtime {
                 return Err(error!(NoAgent, "it lists none"));
             }
             let host = HostPools::choose(&host_pools)?;
-            let (extension, size) = (HSA_EXTENSION_AMD_LOADER as u16, size_of::<hsa_ven_amd_loader_1_00_pfn_t>());
-            let loader = output(|to| call!(&api, hsa_system_get_major_extension_table(extension, 1, size, to)))?;
-            let ticks_per_second = output(|to| call!(&api, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, to)))?;
+            let (extension, size) =
+                (HSA_EXTENSION_AMD_LOADER as u16, size_of::<hsa_ven_amd_loader_1_00_pfn_t>());
+            let loader = output(|to| {
+                call!(&api, hsa_system_get_major_extension_table(extension, 1, size, to))
+            })?;
+            let ticks_per_second = output(|to| {
+                call!(&api, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, to))
+            })?;
             Ok(Self { api, loader, gpus, host, ticks_per_second })
         }
     }

@@ -57,7 +57,9 @@ impl Signal {
         while self.load() != 0 {
             health.check()?;
             // SAFETY: the signal is alive.
-            unsafe { self.runtime.api.hsa_signal_wait_scacquire(self.handle, condition, 0, ticks, state) };
+            unsafe {
+                self.runtime.api.hsa_signal_wait_scacquire(self.handle, condition, 0, ticks, state)
+            };
         }
         health.check()
     }
@@ -90,8 +92,11 @@ impl Fence for HsaFence {
         let Signal { runtime, handle } = self.signal;
         let mut time = hsa_amd_profiling_dispatch_time_t::default();
         // SAFETY: the signal completed a packet on a queue of this agent, with profiling on.
-        unsafe { call!(&runtime.api, hsa_amd_profiling_get_dispatch_time(self.agent, handle, &mut time))? };
-        let nanoseconds = u128::from(time.end) * 1_000_000_000 / u128::from(runtime.ticks_per_second);
+        unsafe {
+            call!(&runtime.api, hsa_amd_profiling_get_dispatch_time(self.agent, handle, &mut time))?
+        };
+        let nanoseconds =
+            u128::from(time.end) * 1_000_000_000 / u128::from(runtime.ticks_per_second);
         Ok(Duration::from_nanos(nanoseconds as u64))
     }
 }

@@ -82,7 +82,8 @@ impl Pool {
     fn post(&self, task: Arc<dyn Task>, helpers: usize) {
         let mut board = self.shared.board.lock();
         board.open.push(task);
-        let (sleepers, missing) = (board.asleep.min(helpers), helpers.saturating_sub(board.helpers));
+        let (sleepers, missing) =
+            (board.asleep.min(helpers), helpers.saturating_sub(board.helpers));
         board.helpers += missing;
         drop(board);
         for _ in 0..sleepers {
