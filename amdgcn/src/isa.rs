@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::decode::Generation;
 
-/// A set of processors that share their opcodes.
+/// A set of processors that share their opcodes. Those that no [`Isa`] names are only printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Family {
     Gfx803,
@@ -14,17 +14,21 @@ pub(crate) enum Family {
     Gfx908,
     Gfx90a,
     Gfx942,
+    Gfx950,
+    Gfx1010,
     Gfx1030,
     Gfx1100,
     Gfx1150,
+    Gfx1200,
 }
 
 impl Family {
     pub(crate) fn generation(self) -> Generation {
         match self {
             Self::Gfx803 => Generation::Gfx8,
-            Self::Gfx1030 => Generation::Gfx10,
+            Self::Gfx1010 | Self::Gfx1030 => Generation::Gfx10,
             Self::Gfx1100 | Self::Gfx1150 => Generation::Gfx11,
+            Self::Gfx1200 => Generation::Gfx12,
             _ => Generation::Gfx9,
         }
     }

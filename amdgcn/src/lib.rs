@@ -7,11 +7,15 @@
 mod decode;
 mod exec;
 mod fault;
+mod flow;
 mod isa;
 mod machine;
+mod print;
 
 pub use decode::Instruction;
 pub use exec::{Code, Job, Simd, Workspace};
 pub use fault::{Fault, FaultKind, Space};
+pub use flow::{Control, File, Function, Liveness, Registers, Step};
 pub use isa::Isa;
 pub use machine::{Dispatch, Machine, PRIVATE_APERTURE, Region, SHARED_APERTURE};
+pub use print::{Dialect, Statement};

@@ -9,6 +9,7 @@ pub(crate) enum Generation {
     Gfx9,
     Gfx10,
     Gfx11,
+    Gfx12,
 }
 
 /// An instruction format, by the name that AMD's manuals give it.
@@ -37,6 +38,7 @@ pub(crate) enum Encoding {
     Vintrp,
     Vinterp,
     Ldsdir,
+    Vsample,
 }
 
 /// How the first word of an instruction shows its format and opcode.
@@ -57,11 +59,11 @@ impl Layout {
 
 impl Encoding {
     /// Where one prefix extends another, the longer comes first.
-    pub(crate) const ALL: [Self; 23] = {
+    pub(crate) const ALL: [Self; 24] = {
         use Encoding::*;
         [
             Sop1, Sopc, Sopp, Sopk, Sop2, Smem, Vop1, Vopc, Vop2, Vop3p, Vop3, Vopd, Ds, Flat,
-            Scratch, Global, Mubuf, Mtbuf, Mimg, Export, Vintrp, Vinterp, Ldsdir,
+            Scratch, Global, Mubuf, Mtbuf, Mimg, Export, Vintrp, Vinterp, Ldsdir, Vsample,
         ]
     };
 
@@ -81,16 +83,17 @@ impl Encoding {
             (Sopk, _) => (0xf000_0000, 0xb000_0000, 23, 5),
             (Sop2, _) => (0xc000_0000, 0x8000_0000, 23, 7),
             (Smem, Gfx8 | Gfx9) => (TOP, 0xc000_0000, 18, 8),
+            (Smem, Gfx12) => (TOP, 0xf400_0000, 13, 6),
             (Smem, _) => (TOP, 0xf400_0000, 18, 8),
             (Vop1, _) => (0xfe00_0000, 0x7e00_0000, 9, 8),
             (Vopc, _) => (0xfe00_0000, 0x7c00_0000, 17, 8),
             (Vop2, _) => (0x8000_0000, 0, 25, 6),
             (Vop3p, Gfx9) => (0xff80_0000, 0xd380_0000, 16, 7),
-            (Vop3p, Gfx10 | Gfx11) => (0xff00_0000, 0xcc00_0000, 16, 7),
+            (Vop3p, Gfx10 | Gfx11 | Gfx12) => (0xff00_0000, 0xcc00_0000, 16, 7),
             (Vop3, Gfx8 | Gfx9) => (TOP, 0xd000_0000, 16, 10),
             (Vop3, _) => (TOP, 0xd400_0000, 16, 10),
             // The second operation's opcode. The first has four bits of the same numbering.
-            (Vopd, Gfx11) => (TOP, 0xc800_0000, 17, 5),
+            (Vopd, Gfx11 | Gfx12) => (TOP, 0xc800_0000, 17, 5),
             (Ds, Gfx8 | Gfx9) => (TOP, 0xd800_0000, 17, 8),
             (Ds, _) => (TOP, 0xd800_0000, 18, 8),
             (Flat, Gfx8) => (TOP, 0xdc00_0000, 18, 7),
@@ -99,6 +102,14 @@ impl Encoding {
                 let segment = self as u32 - Flat as u32;
                 (TOP | 3 << shift, 0xdc00_0000 | segment << shift, 18, 7)
             }
+            (Flat | Scratch | Global, Gfx12) => {
+                (0xff00_0000, 0xec00_0000 | (self as u32 - Flat as u32) << 24, 14, 8)
+            }
+            // Typed accesses share this format.
+            (Mubuf, Gfx12) => (TOP, 0xc400_0000, 14, 8),
+            (Mtbuf, Gfx12) => return None,
+            (Mimg, Gfx12) => (TOP, 0xd000_0000, 14, 8),
+            (Vsample, Gfx12) => (TOP, 0xe400_0000, 14, 8),
             (Mubuf, Gfx8 | Gfx9) => (TOP, 0xe000_0000, 18, 7),
             (Mubuf, _) => (TOP, 0xe000_0000, 18, 8),
             (Mtbuf, Gfx10) => (TOP, 0xe800_0000, 16, 3),
@@ -109,8 +120,8 @@ impl Encoding {
             (Export, _) => (TOP, 0xf800_0000, 0, 0),
             (Vintrp, Gfx8 | Gfx9) => (TOP, 0xd400_0000, 16, 2),
             (Vintrp, Gfx10) => (TOP, 0xc800_0000, 16, 2),
-            (Vinterp, Gfx11) => (0xff00_0000, 0xcd00_0000, 16, 3),
-            (Ldsdir, Gfx11) => (0xff00_0000, 0xce00_0000, 20, 2),
+            (Vinterp, Gfx11 | Gfx12) => (0xff00_0000, 0xcd00_0000, 16, 3),
+            (Ldsdir, Gfx11 | Gfx12) => (0xff00_0000, 0xce00_0000, 20, 2),
             _ => return None,
         };
         Some(Layout { mask, prefix, opcode_shift, opcode_bits })

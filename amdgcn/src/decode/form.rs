@@ -94,7 +94,7 @@ impl Form {
             Flat | Scratch | Global => Self::Flat(flat(encoding, words.pair()?, words)),
             Mubuf => Self::Buffer(buffer(words.pair()?, words)),
             Vintrp | Ldsdir => Self::Graphics,
-            Mtbuf | Mimg | Export | Vinterp => {
+            Mtbuf | Mimg | Export | Vinterp | Vsample => {
                 let bits = words.pair()?;
                 let address_words = match (encoding, words.generation()) {
                     (Mimg, Gfx10) => bits.field(1, 2),

@@ -8,6 +8,7 @@ mod vector;
 
 pub(crate) use encoding::{Encoding, Generation};
 pub(crate) use form::{Buffer, Flat, Form, Lds, MemoryFlags, Scalar, ScalarMemory};
+pub(crate) use opcodes::OPCODES;
 pub(crate) use operand::Operand;
 pub(crate) use vector::{Dpp, Extension, Matrix, Sdwa, Vector};
 

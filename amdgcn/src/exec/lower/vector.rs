@@ -353,7 +353,7 @@ impl Lowering {
             Gfx9 => {
                 !operation.contains("legacy") && kept.iter().any(|stem| operation.starts_with(stem))
             }
-            Gfx10 | Gfx11 => true,
+            _ => true,
         }
     }
 }

@@ -1,0 +1,61 @@
+//! The targets whose code can be printed, and each one's opcodes in a table for direct look-up.
+
+use std::sync::OnceLock;
+
+use super::shapes::{FAMILIES, VARIANTS};
+use crate::Isa;
+use crate::decode::{Encoding, Generation, OPCODES};
+use crate::isa::Family;
+
+/// The targets beyond those of [`Isa`].
+const OTHERS: &[(&[&str], Family)] = &[
+    (&["gfx801", "gfx802", "gfx805"], Family::Gfx803),
+    (&["gfx9-generic"], Family::Gfx900),
+    (&["gfx940", "gfx941", "gfx9-4-generic"], Family::Gfx942),
+    (&["gfx950"], Family::Gfx950),
+    (&["gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx10-1-generic"], Family::Gfx1010),
+    (&["gfx10-3-generic"], Family::Gfx1030),
+    (&["gfx11-generic"], Family::Gfx1100),
+    (&["gfx1200", "gfx1201", "gfx12-generic"], Family::Gfx1200),
+];
+
+/// All that the text of an instruction depends on: the target and the wave size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    pub(crate) family: Family,
+    pub(crate) wave32: bool,
+}
+
+/// A mnemonic, and indexes into `SHAPES`.
+pub(super) type Opcode = (&'static str, &'static [u16]);
+
+impl Dialect {
+    /// Looks up a processor or a generic target, with its usual wave size.
+    pub fn from_name(target: &str) -> Option<Self> {
+        let other = || OTHERS.iter().find(|row| row.0.contains(&target)).map(|row| row.1);
+        let family = other().or_else(|| Isa::from_name(target).map(Isa::family))?;
+        Some(Self { family, wave32: family.generation() >= Generation::Gfx10 })
+    }
+
+    /// The same for waves of 32 or 64 lanes, on targets that have both.
+    pub fn with_wave_size(self, lanes: u32) -> Self {
+        Self { wave32: lanes == 32 && self.family.generation() >= Generation::Gfx10, ..self }
+    }
+
+    pub(super) fn opcode(self, encoding: Encoding, opcode: u32) -> Option<Opcode> {
+        type Table = [Vec<Option<Opcode>>; Encoding::ALL.len()];
+        static TABLES: [OnceLock<Table>; 16] = [const { OnceLock::new() }; 16];
+        let family = self.family as usize;
+        let table = TABLES[family].get_or_init(|| {
+            let mut table = Table::default();
+            let rows = OPCODES.iter().filter(|row| row.2 >> family & 1 != 0);
+            for (&(encoding, opcode, _, name), &variants) in rows.zip(FAMILIES[family]) {
+                let opcodes = &mut table[encoding as usize];
+                opcodes.resize(opcode.into(), None);
+                opcodes.push(Some((name, VARIANTS[usize::from(variants)])));
+            }
+            table
+        });
+        *table[encoding as usize].get(opcode as usize)?
+    }
+}
