@@ -1,4 +1,5 @@
-//! The offline commands beside comgr, on Debian's rocSPARSE. Run `scripts/setup --full` first.
+//! The offline commands beside comgr, on Debian's rocSPARSE, and beside cuobjdump, on cuRAND.
+//! Run `scripts/setup --full` first.
 //!
 //! `cargo bench --bench inspect -- --scale` adds ten times its size, which takes 15 GB of disk.
 
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
-use test_support::{cc, run};
+use test_support::{cache, cc, run};
 
 const HIPSTATE: &str = env!("CARGO_BIN_EXE_hipstate");
 const ROCSPARSE: &str = "/usr/lib/x86_64-linux-gnu/librocsparse.so.0";
@@ -34,6 +35,24 @@ fn main() {
             ("diff", &[HIPSTATE, "diff", ROCSPARSE, ROCSPARSE]),
         ],
     );
+    let cuobjdump = cache("cuobjdump/nvidia/cu13/bin/cuobjdump");
+    for (title, library) in
+        [("cuRAND 10.4", "curand13/nvidia/cu13"), ("cuRAND 10.3", "curand12/nvidia/curand")]
+    {
+        let library = cache(library).join("lib/libcurand.so.10");
+        let library = library.to_str().unwrap();
+        compare(
+            title,
+            &[
+                ("cuobjdump", &[cuobjdump.to_str().unwrap(), "--dump-resource-usage", library]),
+                ("inspect --kernels", &[HIPSTATE, "inspect", "--kernels", library]),
+                (
+                    "inspect --json --kernels",
+                    &[HIPSTATE, "inspect", "--json", "--kernels", library],
+                ),
+            ],
+        );
+    }
     if std::env::args().any(|argument| argument == "--scale") {
         scale().unwrap();
     }

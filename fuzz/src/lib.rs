@@ -22,7 +22,9 @@ pub fn file(data: &[u8]) {
     }
     THIS_THREAD.with(|_| ());
     let Some(binary) = printable(Binary::parse(data)) else { return };
-    printable(binary.compatibility(&Target::lenient("gfx90a")));
+    for target in ["gfx90a", "sm_89"] {
+        printable(binary.compatibility(&Target::lenient(target)));
+    }
     printable(binary.extract(None, |code| {
         assert!(!code.name.contains('/') && !code.name.starts_with('.'));
         Ok::<_, FormatError>(())
@@ -86,6 +88,22 @@ pub fn yaml(data: &[u8]) {
     file(&forge::with_yaml(data));
 }
 
+/// A section of fat binaries.
+pub fn fatbin(data: &[u8]) {
+    file(&forge::library(".nv_fatbin", data));
+}
+
+/// A cubin, whatever its header says.
+pub fn cubin(data: &[u8]) {
+    printable(format::nvidia::Cubin::parse(data)).map(|cubin| cubin.arch());
+    file(&forge::fatbin(&[(forge::CUBIN, 0, data)]));
+}
+
+/// PTX text.
+pub fn ptx(data: &[u8]) {
+    file(&forge::fatbin(&[(forge::PTX, 0, data)]));
+}
+
 /// A target from a file or from a person.
 pub fn target(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
@@ -99,6 +117,7 @@ pub fn target(data: &[u8]) {
 /// A mangled name, and its end nested in itself, which is what makes a parser backtrack.
 pub fn demangle(data: &[u8]) {
     format::demangle(&String::from_utf8_lossy(data));
+    format::nvidia::portable_name(&String::from_utf8_lossy(data));
     let unit = String::from_utf8_lossy(&data[data.len().saturating_sub(8)..]);
     format::demangle(&format!("_Z1f{}", unit.repeat(40)));
 }

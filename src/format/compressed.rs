@@ -75,11 +75,7 @@ impl<'data> Compressed<'data> {
     }
 
     pub(super) fn unpack(&self) -> Result<Vec<u8>> {
-        // Pages that a short stream never fills cost nothing. The spare byte shows up a long one.
-        let mut plain = Vec::new();
-        plain
-            .try_reserve_exact(self.unpacked_len + 1)
-            .map_err(|_| ErrorKind::OutOfMemory(self.unpacked_len).at(0))?;
+        let mut plain = buffer(self.unpacked_len)?;
         match self.method {
             Method::Zlib => self.inflater().read_to_end(&mut plain),
             Method::Zstd => zstd::bulk::Decompressor::new()
@@ -132,4 +128,12 @@ impl<'data> Compressed<'data> {
         ErrorKind::Compression { method: self.method(), cause: cause.to_string() }
             .at(self.header_len)
     }
+}
+
+/// Room for a stream that claims to unpack to `length` bytes. Pages that a short stream never
+/// fills cost nothing, and a spare byte shows up a long one.
+pub(super) fn buffer(length: usize) -> Result<Vec<u8>> {
+    let mut plain = Vec::new();
+    plain.try_reserve_exact(length + 1).map_err(|_| ErrorKind::OutOfMemory(length).at(0))?;
+    Ok(plain)
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::bundle::{self, Bundle};
 use super::entry::Entry;
 use super::error::{FormatError, Result};
+use super::nvidia::fatbin;
 
-/// A bundle, or what stands in for one: a runtime picks one entry of each container.
+/// A bundle, a fat binary, or what stands in for one: a runtime picks one entry of each container.
 #[derive(Clone, Debug)]
 pub(crate) struct Container<'data> {
     /// The archive member that holds it.
@@ -26,19 +27,31 @@ pub(super) enum Form<'data> {
 }
 
 impl Container<'_> {
-    /// `zlib` or `zstd`, if it is compressed.
+    /// `zlib`, `zstd` or `lz4`, if it is compressed, or else if one of its entries is.
     pub(crate) fn compression(&self) -> Option<&'static str> {
         match &self.form {
             Form::Bundle(bundle) => bundle.compression(),
-            Form::Loose(_) => None,
+            Form::Loose(entries) => entries.iter().find_map(|it| Some(it.packing?.method())),
         }
     }
 
     pub(crate) fn unpacked_len(&self) -> usize {
         match &self.form {
             Form::Bundle(bundle) => bundle.unpacked_len(),
-            Form::Loose(_) => self.range.len(),
+            Form::Loose(entries) => entries.iter().fold(self.range.len(), |length, entry| {
+                entry.packing.map_or(length, |it| length - entry.data.len() + it.unpacked_len)
+            }),
         }
+    }
+
+    /// Whether it must be unpacked as a whole before its entries can be seen.
+    pub(crate) fn is_packed_whole(&self) -> bool {
+        matches!(&self.form, Form::Bundle(bundle) if bundle.compression().is_some())
+    }
+
+    /// Whether it holds NVIDIA code from before the device link.
+    pub(crate) fn is_prelink(&self) -> bool {
+        self.section == Some(fatbin::PRELINK_SECTION)
     }
 
     /// Unpacks it for as long as `visit` runs. Errors have offsets in the file.

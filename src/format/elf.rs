@@ -67,9 +67,16 @@ impl<'data> Elf<'data> {
         until_nul(rest, limits::ID_BYTES)
     }
 
+    /// Whether a section's name starts with `prefix`.
+    pub(super) fn is_named_as(&self, section: &Section, prefix: &str) -> bool {
+        let rest = self.section_names.get(section.sh_name(LE) as usize..);
+        rest.is_some_and(|rest| rest.starts_with(prefix.as_bytes()))
+    }
+
     /// The bytes of the first section called `name`.
     pub(super) fn section(&self, name: &str) -> Result<Option<&'data [u8]>> {
-        let section = self.sections.iter().find(|section| self.name(section) == name.as_bytes());
+        let mut candidates = self.sections.iter().filter(|it| self.is_named_as(it, name));
+        let section = candidates.find(|section| self.name(section) == name.as_bytes());
         section.map(|section| self.contents(section)).transpose()
     }
 
@@ -113,5 +120,5 @@ pub(super) fn offset_in(whole: &[u8], part: &[u8]) -> usize {
 /// The text that starts `bytes`, cut off at `limit`.
 pub(super) fn until_nul(bytes: &[u8], limit: u64) -> &[u8] {
     let bytes = &bytes[..bytes.len().min(limit as usize)];
-    std::ffi::CStr::from_bytes_until_nul(bytes).map_or(bytes, |text| text.to_bytes())
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }

@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use super::code_object::Header;
 use super::elf;
-use super::error::Result;
+use super::error::{FormatError, Result};
+use super::nvidia::fatbin::{self, Packing};
+use super::nvidia::{Contents, Cubin, Ptx};
 use super::target::Target;
 use super::text::Escaped;
 
@@ -15,12 +17,14 @@ pub(crate) struct Entry<'data> {
     /// As the container spells it, such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
     pub(crate) id: Cow<'data, str>,
     /// What the code's ELF header says, since that is what a loader checks, or else the ID.
-    /// `None` for a triple that is not AMD's.
+    /// `None` for code that is neither AMD's nor NVIDIA's.
     pub(crate) target: Option<Target>,
     pub(crate) content: Content,
     /// Where `data` lies in the plain bundle.
     pub(crate) range: Range<usize>,
+    /// As stored. Only in a fat binary does that differ from [`Self::unpack`].
     pub(crate) data: &'data [u8],
+    pub(crate) packing: Option<Packing>,
 }
 
 /// What an entry's bytes are.
@@ -29,6 +33,16 @@ pub(crate) enum Content {
     CodeObject(Header),
     Bitcode,
     Spirv,
+    Cubin {
+        linked: bool,
+    },
+    Ptx {
+        /// The major and minor version of the ISA.
+        version: [u16; 2],
+        linked: bool,
+    },
+    /// NVIDIA's input to link-time optimisation.
+    Lto,
     Empty,
     Unknown,
 }
@@ -39,33 +53,75 @@ impl Content {
             [] => Self::Empty,
             [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Self::Bitcode,
             [0x03, 0x02, 0x23, 0x07, ..] => Self::Spirv,
+            _ if Cubin::starts(data) => Self::Cubin { linked: !Cubin::starts_unlinked(data) },
+            _ if Ptx::starts(data) => Self::Ptx {
+                version: Ptx::parse(data).map_or([0; 2], |ptx| ptx.version),
+                linked: true,
+            },
             _ => Header::parse(data).map_or(Self::Unknown, Self::CodeObject),
         }
+    }
+
+    /// Whether [`Contents`] reads it.
+    pub(crate) fn is_nvidia(self) -> bool {
+        matches!(self, Self::Cubin { .. } | Self::Ptx { .. })
     }
 }
 
 impl<'data> Entry<'data> {
-    /// Reads no more of `data`, which lies at `start` in its container, than an ELF header.
+    /// Reads only the header of `data`, which lies at `start` in its container.
     pub(crate) fn new(id: Cow<'data, str>, start: usize, data: &'data [u8]) -> Self {
         let content = Content::of(data);
         let named = id.contains("amdhsa").then(|| Target::lenient(&id));
         let named = named.filter(|target| !target.processor().is_empty());
         let target = match content {
             Content::CodeObject(header) => header.target(named.as_ref().map(Target::processor)),
+            Content::Cubin { .. } => Cubin::parse(data).ok().map(|cubin| cubin.arch().into()),
+            Content::Ptx { .. } => Ptx::parse(data).ok().map(|ptx| ptx.arch.into()),
             _ => named,
         };
-        Self { id, target, content, range: start..start + data.len(), data }
+        Self { id, target, content, range: start..start + data.len(), data, packing: None }
+    }
+
+    /// The code itself. Errors have offsets in the container.
+    pub(crate) fn unpack(&self) -> Result<Cow<'data, [u8]>> {
+        let code = match self.packing {
+            Some(packing) => {
+                packing.unpack(self.data).map_err(|error| error.rebase(self.range.start))?.into()
+            }
+            None => self.data.into(),
+        };
+        Ok(fatbin::unpadded(code, self.content))
+    }
+
+    /// Turns an error's offset in the unpacked code into one in the container.
+    pub(crate) fn locate(&self, error: FormatError) -> FormatError {
+        if self.packing.is_some() { error.in_unpacked() } else { error }.rebase(self.range.start)
+    }
+
+    /// Whether it is NVIDIA code without kernels and variables. nvcc links some into every program,
+    /// and for any file that has only host code.
+    pub(crate) fn is_blank(&self) -> bool {
+        let is_blank = |it: Contents<'_>| it.kernels.is_empty() && it.variables.is_empty();
+        self.content.is_nvidia()
+            && self.unpack().is_ok_and(|code| Contents::of(&code).is_ok_and(is_blank))
     }
 
     /// Whether it is an ELF file for an AMD target, so that failing to parse it is an error.
     pub(crate) fn claims_code_object(&self) -> bool {
         matches!(self.content, Content::CodeObject(_))
-            || (self.target.is_some() && self.data.starts_with(&object::elf::ELFMAG))
+            || (self.content == Content::Unknown
+                && self.target.as_ref().is_some_and(|target| target.nvidia().is_none())
+                && self.data.starts_with(&object::elf::ELFMAG))
     }
 
-    /// Checks by the ELF header alone that a code object has not been cut short.
+    /// Checks by the ELF header alone that uncompressed code has not been cut short.
     pub(crate) fn check_length(&self) -> Result<()> {
-        elf::check_section_table(self.data)
+        match self.content {
+            Content::Ptx { .. } => Ok(()),
+            _ if self.packing.is_some() => Ok(()),
+            _ => elf::check_section_table(self.data),
+        }
     }
 
     /// The target, or the ID where there is none. Safe to print.

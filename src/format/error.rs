@@ -13,7 +13,7 @@ pub struct FormatError(Box<Details>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
     offset: Option<usize>,
-    /// Where the fault is in the unpacked form of the compressed bundle at `offset`.
+    /// Where the fault is in the unpacked form of the compressed bytes at `offset`.
     unpacked_offset: Option<usize>,
     kind: ErrorKind,
 }
@@ -42,7 +42,7 @@ pub(crate) enum ErrorKind {
     Overlap { first: String, second: String },
     #[error("the {method} stream is corrupt: {cause}")]
     Compression { method: &'static str, cause: String },
-    #[error("the bundle does not unpack to the {claimed} bytes that its header claims")]
+    #[error("the stream does not unpack to the {claimed} bytes that its header claims")]
     UnpackedSize { claimed: usize },
     #[error("the unpacked bundle has the hash {actual:#018x}, but its header says {claimed:#018x}")]
     Hash { claimed: u64, actual: u64 },
@@ -84,7 +84,7 @@ impl ErrorKind {
 
 impl FormatError {
     /// Where the fault lies in the bytes that were given, or `None` for the text of a target.
-    /// For a fault inside a compressed bundle, this is where that bundle starts.
+    /// For a fault inside compressed bytes, this is where those start.
     pub fn offset(&self) -> Option<usize> {
         self.0.offset
     }
@@ -106,7 +106,7 @@ impl fmt::Display for FormatError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.0.offset, self.0.unpacked_offset) {
             (Some(outer), Some(inner)) => {
-                write!(f, "at offset {outer:#x} ({inner:#x} in the unpacked bundle): ")?
+                write!(f, "at offset {outer:#x} ({inner:#x} once unpacked): ")?
             }
             (Some(offset), None) => write!(f, "at offset {offset:#x}: ")?,
             (None, _) => {}

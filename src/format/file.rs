@@ -1,5 +1,5 @@
 //! Finds the GPU code in a file of any kind: an executable, a library, an object, an archive, a
-//! bare bundle or a bare code object.
+//! bare bundle or fat binary, or bare code.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,6 +17,7 @@ use super::elf::{self, Elf, Section};
 use super::entry::{Content, Entry, is_host};
 use super::error::{ErrorKind, Result};
 use super::msgpack::{self, List};
+use super::nvidia::{Cubin, Ptx, fatbin};
 use super::reader::slice;
 use super::{limits, offload_binary};
 
@@ -27,8 +28,7 @@ const KPACK_REFERENCE: &str = ".rocm_kpack_ref";
 const WRAPPERS: &str = ".hipFatBinSegment";
 /// How a wrapper starts while its bundle is still in the file.
 const FATBIN_WRAPPER: &[u8] = &0x4849_5046_u32.to_le_bytes();
-const NVIDIA_SECTIONS: [&str; 2] = [".nv_fatbin", "__nv_relfatbin"];
-const NVIDIA_FATBIN: &[u8] = &0xba55_ed50_u32.to_le_bytes();
+const NVIDIA_SECTIONS: [&str; 2] = [fatbin::SECTION, fatbin::PRELINK_SECTION];
 
 /// A sign of GPU code that is not among the containers, so that the file must not pass for empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +36,6 @@ pub(crate) enum Gap {
     /// The section is there without its bytes, as in a file of debug information.
     NoContents(&'static str),
     NoSections,
-    Nvidia,
     /// Host code for link-time optimisation, which holds its bundle as a constant.
     BitcodeMember,
 }
@@ -63,7 +62,9 @@ impl<'data> GpuCode<'data> {
             return Err(match file {
                 [] => ErrorKind::malformed("file", "it is empty"),
                 [b'K', b'P', b'A', b'K', ..] => ErrorKind::NotRead("a kpack archive"),
-                _ => ErrorKind::magic("an ELF file, an archive or an offload bundle", file),
+                _ => {
+                    ErrorKind::magic("an ELF file, an archive, a bundle, a fat binary or PTX", file)
+                }
             }
             .at(0));
         }
@@ -91,8 +92,8 @@ impl<'data> Walk<'data> {
             self.add(data, None, Form::Loose(offload_binary::entries(data)?))?;
         } else if data.starts_with(b"!<arch>\n") || data.starts_with(b"!<thin>\n") {
             self.archive(data)?;
-        } else if data.starts_with(NVIDIA_FATBIN) {
-            self.found.gaps.insert(Gap::Nvidia);
+        } else if data.starts_with(fatbin::MAGIC) {
+            self.fatbins(data, None)?;
         } else {
             match Content::of(data) {
                 Content::Bitcode if self.member.is_some() => {
@@ -100,6 +101,7 @@ impl<'data> Walk<'data> {
                 }
                 Content::Bitcode => self.bare(data, "bitcode".into())?,
                 Content::Spirv => self.bare(data, "spirv".into())?,
+                Content::Ptx { .. } => self.bare(data, Ptx::parse(data)?.arch.to_string())?,
                 _ => return Ok(false),
             }
         }
@@ -134,19 +136,16 @@ impl<'data> Walk<'data> {
 
     fn elf(&mut self, data: &'data [u8]) -> Result<()> {
         match elf::file_header(data)?.e_machine(LE) {
-            EM_AMDGPU => self.bare(data, CodeObject::parse(data)?.target().to_string()),
-            EM_CUDA => {
-                self.found.gaps.insert(Gap::Nvidia);
-                Ok(())
+            EM_AMDGPU => {
+                self.bare(data, format!("amdgcn-amd-amdhsa--{}", CodeObject::parse(data)?.target()))
             }
+            EM_CUDA => self.bare(data, Cubin::parse(data)?.arch().to_string()),
             _ => self.host(&Elf::parse(data)?),
         }
     }
 
-    fn bare(&mut self, data: &'data [u8], label: String) -> Result<()> {
-        let triple = if data.starts_with(&ELFMAG) { "amdgcn-amd-amdhsa--" } else { "" };
-        let entry = Entry::new(format!("{triple}{label}").into(), 0, data);
-        self.add(data, None, Form::Loose(vec![entry]))
+    fn bare(&mut self, data: &'data [u8], id: String) -> Result<()> {
+        self.add(data, None, Form::Loose(vec![Entry::new(id.into(), 0, data)]))
     }
 
     fn host(&mut self, elf: &Elf<'data>) -> Result<()> {
@@ -167,23 +166,26 @@ impl<'data> Walk<'data> {
             if !split {
                 elf.contents(section)?;
             }
-            let hollow = bundle_section(section).filter(|_| section.sh_type(LE) == SHT_NOBITS);
+            let name = bundle_section(section).or(among(section, &NVIDIA_SECTIONS));
+            let hollow = name.filter(|_| section.sh_type(LE) == SHT_NOBITS);
             self.found.gaps.extend(hollow.map(Gap::NoContents));
-            self.found.gaps.extend(among(section, &NVIDIA_SECTIONS).map(|_| Gap::Nvidia));
         }
 
         let mut unlinked = Vec::new();
         for (section, bytes) in elf.disjoint(|section| {
             bundle_section(section).or(among(section, &[OFFLOADING])).is_some()
+                || among(section, &NVIDIA_SECTIONS).is_some()
                 || unlinked_id(section).is_some_and(|id| !is_host(id))
         })? {
             let start = elf::start(section);
-            match (unlinked_id(section), bundle_section(section)) {
-                (Some(id), _) => {
+            match (unlinked_id(section), bundle_section(section), among(section, &NVIDIA_SECTIONS))
+            {
+                (Some(id), ..) => {
                     unlinked.push(Entry::new(String::from_utf8_lossy(id), start, bytes));
                     Ok(())
                 }
-                (_, Some(name)) => self.bundles(bytes, Some(name)),
+                (_, Some(name), _) => self.bundles(bytes, Some(name)),
+                (.., Some(name)) => self.fatbins(bytes, Some(name)),
                 _ => offload_binary::entries(bytes)
                     .and_then(|entries| self.add(bytes, Some(OFFLOADING), Form::Loose(entries))),
             }
@@ -218,6 +220,16 @@ impl<'data> Walk<'data> {
         for bundle in bundles(data) {
             let (start, bundle) = bundle?;
             self.add(bundle.as_bytes(), section, Form::Bundle(bundle))
+                .map_err(|error| error.rebase(start))?;
+        }
+        Ok(())
+    }
+
+    fn fatbins(&mut self, data: &'data [u8], section: Option<&'static str>) -> Result<()> {
+        for found in fatbin::all(data) {
+            let (start, bytes) = found?;
+            fatbin::entries(bytes, section != Some(fatbin::PRELINK_SECTION))
+                .and_then(|entries| self.add(bytes, section, Form::Loose(entries)))
                 .map_err(|error| error.rebase(start))?;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! What the parsers refuse. Each limit lies well above real files, and `docs/inspection.md`
 //! states them.
 
-/// Entries in one bundle.
+/// Entries in one bundle or fat binary.
 pub(crate) const ENTRIES: u64 = 4096;
 /// Bytes in an entry's ID.
 pub(crate) const ID_BYTES: u64 = 1024;
@@ -11,7 +11,7 @@ pub(crate) const MEMBER_NAME_BYTES: u64 = 4096;
 pub(crate) const ARCHIVE_NESTING: u64 = 4;
 /// Bytes in one unpacked bundle.
 pub(crate) const UNPACKED_BYTES: u64 = 16 << 30;
-/// Kernels in one MessagePack note.
+/// Kernels in one MessagePack note, and kernels and variables in one PTX text.
 pub(crate) const KERNELS: usize = 1 << 18;
 /// Arguments of one kernel.
 pub(crate) const ARGUMENTS: usize = 1 << 14;

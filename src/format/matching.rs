@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::entry::{Content, Entry};
+use super::nvidia::{Arch, Mismatch};
 use super::target::Target;
 
 /// The newest code object version whose ABI we know.
@@ -13,6 +14,8 @@ const NEWEST_VERSION: u8 = 6;
 pub(crate) struct Rank {
     native: bool,
     stated_modes: u8,
+    /// Of NVIDIA's code, a cubin is best, and then the newest and the most specific.
+    arch: Option<Arch>,
 }
 
 /// Why code does not run on an agent. It displays as a clause, to follow the code's target.
@@ -20,6 +23,8 @@ pub(crate) struct Rank {
 pub(crate) enum Rejection {
     Processor { code: Target, agent: Target },
     Mode { code: Target, feature: &'static str, needed: bool },
+    Nvidia(Mismatch),
+    Vendor,
     GenericVersion,
     Version(u8),
     Unlinked,
@@ -30,6 +35,14 @@ impl Target {
     /// Whether this agent runs `code`. An agent that leaves `xnack` open has it off, as the driver
     /// does by default. One that leaves `sramecc` open takes both modes, for that varies by card.
     pub(crate) fn accepts(&self, code: &Target) -> Result<Rank, Rejection> {
+        match (self.nvidia(), code.nvidia()) {
+            (Some(gpu), Some(arch)) => {
+                gpu.accepts(arch).map_err(Rejection::Nvidia)?;
+                return Ok(Rank { native: true, stated_modes: 0, arch: Some(arch) });
+            }
+            (None, None) => {}
+            _ => return Err(Rejection::Vendor),
+        }
         let native = code.processor() == self.processor();
         if !native && self.family() != Some(code.processor()) {
             return Err(Rejection::Processor { code: code.clone(), agent: self.clone() });
@@ -45,7 +58,7 @@ impl Target {
             }
             stated_modes += 1;
         }
-        Ok(Rank { native, stated_modes })
+        Ok(Rank { native, stated_modes, arch: None })
     }
 
     /// The flag to add to the compiler call whose output this agent rejected.
@@ -53,6 +66,9 @@ impl Target {
         &self,
         rejections: impl IntoIterator<Item = &'a Rejection>,
     ) -> String {
+        if let Some(gpu) = self.nvidia() {
+            return gpu.compiler_flag();
+        }
         // clang wants all targets of one processor to name the same features.
         let (mut sramecc, mut xnack) = (None, None);
         for rejection in rejections {
@@ -67,9 +83,17 @@ impl Target {
     }
 
     fn accepts_entry(&self, entry: &Entry<'_>) -> Result<Rank, Rejection> {
+        if let (Some(code), Content::Cubin { linked } | Content::Ptx { linked, .. }) =
+            (&entry.target, entry.content)
+        {
+            let rank = self.accepts(code)?;
+            return if linked { Ok(rank) } else { Err(Rejection::Unlinked) };
+        }
         let (Some(code), Content::CodeObject(header)) = (&entry.target, entry.content) else {
             return Err(match &entry.target {
-                Some(code) if code.is_known() => self.accepts(code).err(),
+                Some(code) if code.is_known() || code.nvidia().is_some() => {
+                    self.accepts(code).err()
+                }
                 _ => None,
             }
             .unwrap_or(Rejection::Content(entry.content)));
@@ -108,7 +132,7 @@ pub(crate) fn select<'a, 'data>(
 impl Rejection {
     /// Whether the code is for the right target, and no compiler flag is missing.
     pub(crate) fn is_mended_by_linking(&self) -> bool {
-        matches!(self, Self::Unlinked | Self::Content(Content::Bitcode))
+        matches!(self, Self::Unlinked | Self::Content(Content::Bitcode | Content::Lto))
     }
 }
 
@@ -136,19 +160,24 @@ impl fmt::Display for Rejection {
                 }
                 Ok(())
             }
+            Self::Nvidia(mismatch) => mismatch.fmt(f),
+            Self::Vendor => f.write_str("code for another vendor's GPUs"),
             Self::GenericVersion => f.write_str("generic code of version 0, which has no members"),
             Self::Version(version) => {
                 write!(f, "code object v{version}, and the newest known is v{NEWEST_VERSION}")
             }
-            Self::Unlinked => f.write_str("a relocatable code object, which must be linked first"),
+            Self::Unlinked => f.write_str("relocatable code, which must be linked first"),
             Self::Content(Content::Bitcode) => {
                 f.write_str("LLVM bitcode, which must be linked into a code object first")
             }
             Self::Content(Content::Spirv) => {
                 f.write_str("SPIR-V, which needs a runtime that compiles it")
             }
+            Self::Content(Content::Lto) => {
+                f.write_str("LTO IR, which must be linked into a cubin first")
+            }
             Self::Content(Content::Empty) => f.write_str("an empty entry"),
-            Self::Content(_) => f.write_str("not an AMD HSA code object"),
+            Self::Content(_) => f.write_str("not an AMD HSA code object, a cubin or PTX"),
         }
     }
 }

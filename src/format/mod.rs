@@ -1,4 +1,5 @@
-//! Bytes to borrowed views: target IDs, offload bundles, code objects, metadata and line tables.
+//! Bytes to borrowed views: target IDs, offload bundles, code objects, metadata, line tables,
+//! and NVIDIA's counterparts of these.
 //!
 //! Nothing here does I/O, and every parser takes input that may be hostile: it costs no more
 //! than the input's length warrants, or refuses with one of the [`limits`].
@@ -20,6 +21,7 @@ mod lines;
 mod matching;
 mod metadata;
 mod msgpack;
+pub(crate) mod nvidia;
 mod offload_binary;
 mod processor;
 mod reader;

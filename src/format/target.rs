@@ -5,10 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::error::{ErrorKind, FormatError};
+use super::nvidia::Arch;
 use super::processor::{PROCESSORS, Processor};
 use super::text::Escaped;
 
-/// What a GPU is, or what code was compiled for, such as `gfx90a:sramecc+:xnack-`.
+/// What a GPU is, or what code was compiled for, such as `gfx90a:sramecc+:xnack-`. NVIDIA's are
+/// `sm_90`, `sm_90a` or `sm_100f`, and `compute_90` for PTX.
 ///
 /// Parsing takes any case, features in any order, and a leading triple. Its error names the
 /// nearest valid target.
@@ -27,7 +29,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// The processor, such as `gfx90a` or `gfx11-generic`.
+    /// The processor, such as `gfx90a`, `gfx11-generic` or `sm_90`.
     pub fn processor(&self) -> &str {
         &self.processor
     }
@@ -61,7 +63,12 @@ impl Target {
         Self::new(processor, sramecc, xnack)
     }
 
-    /// Whether the processor is in our table.
+    /// Its parts, if it is one of NVIDIA's.
+    pub(crate) fn nvidia(&self) -> Option<Arch> {
+        Arch::parse(&self.processor)
+    }
+
+    /// Whether the processor is in our table of AMD's.
     pub(crate) fn is_known(&self) -> bool {
         self.known().is_some()
     }
@@ -102,6 +109,12 @@ impl Target {
     }
 }
 
+impl From<Arch> for Target {
+    fn from(arch: Arch) -> Self {
+        Self { processor: arch.to_string().into(), sramecc: None, xnack: None }
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = Escaped(&self.processor).to_string();
@@ -123,7 +136,14 @@ impl FromStr for Target {
         let Spelling { processor, sramecc, xnack, fault } = Spelling::split(first);
         let known = Processor::named(processor);
         let mut target = Self::new(processor, sramecc, xnack);
-        let cause = if known.is_none() {
+        let cause = if let Some(arch) = Arch::nearest(first) {
+            target = arch.into();
+            match target.processor() {
+                name if name == plain => return Ok(target),
+                name if name == first => "only one can be given".to_owned(),
+                _ => "the architecture is unknown".to_owned(),
+            }
+        } else if known.is_none() {
             // File names spell a target `gfx90a-xnack-`.
             let mended = first.replace(['-', '_', ' '], "-").replace("-xnack", ":xnack");
             let mended = mended.replace("-sramecc", ":sramecc");

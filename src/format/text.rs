@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
 use super::limits;
+use super::nvidia::without_static_prefix;
 
 /// Displays text with escapes for whatever could move a terminal's cursor, change its state or
 /// reorder the line.
@@ -33,7 +34,7 @@ fn needs_escape(c: char) -> bool {
 
 /// A C++ name as its source spells it. Any other name, or one past the limits, is returned as is.
 pub fn demangle(name: &str) -> Cow<'_, str> {
-    try_demangle(name).map_or(Cow::Borrowed(name), Cow::Owned)
+    try_demangle(without_static_prefix(name)).map_or(Cow::Borrowed(name), Cow::Owned)
 }
 
 fn try_demangle(name: &str) -> Option<String> {

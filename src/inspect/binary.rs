@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::format::{Container, Entry, FormatError, Gap, GpuCode, Target};
+use crate::format::{Container, Content, Entry, FormatError, Gap, GpuCode, Target, select};
 
-/// An executable, shared library, object, static archive, bundle or code object.
+/// An executable, shared library, object, static archive, bundle, code object, fat binary, cubin or
+/// PTX file. A fat binary counts as a bundle, and its cubins and PTX as code objects.
 ///
 /// Its reports read only the bytes that they need, so map a large file instead of reading it.
 /// They work on rayon's current pool.
@@ -63,7 +64,6 @@ impl<'data> Binary<'data> {
             Gap::NoSections => {
                 "the section headers were stripped, so bundles cannot be found".into()
             }
-            Gap::Nvidia => "it holds NVIDIA code, which is not read".into(),
             Gap::BitcodeMember => "members in LLVM bitcode (-flto) are not searched".into(),
         };
         self.code.gaps.iter().map(sentence).collect()
@@ -110,12 +110,27 @@ impl fmt::Debug for Binary<'_> {
 
 /// The entries of one bundle that someone asking for `wanted` means, with their indexes: those of
 /// its processor in any mode that it allows, or failing that those of its generic family.
+/// `sm_90` takes in `sm_90a`, and failing both it means what that GPU would load.
 pub(super) fn entries_for<'a, 'data>(
     entries: &'a [Entry<'data>],
     wanted: Option<&Target>,
 ) -> Vec<(usize, &'a Entry<'data>)> {
     let all = entries.iter().enumerate();
     let Some(wanted) = wanted else { return all.collect() };
+    if let Some(arch) = wanted.nvidia() {
+        let fits =
+            |code: &Target| code == wanted || code.nvidia().is_some_and(|it| it.plain() == arch);
+        let is_code = |entry: &Entry<'_>| entry.content != Content::Lto;
+        let named =
+            all.clone().filter(|(_, it)| is_code(it) && it.target.as_ref().is_some_and(fits));
+        let named: Vec<_> = named.collect();
+        return match select(entries, wanted) {
+            Ok(best) if named.is_empty() && arch.real => {
+                all.filter(|&(_, entry)| std::ptr::eq(entry, best)).collect()
+            }
+            _ => named,
+        };
+    }
     let agree = |a: Option<bool>, b: Option<bool>| a.is_none() || b.is_none() || a == b;
     let of = |processor: &str| -> Vec<_> {
         let fits = |code: &Target| {

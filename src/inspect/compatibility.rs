@@ -14,7 +14,8 @@ pub struct Compatibility {
     pub target: String,
     /// Whether the file has GPU code, and every bundle has some that runs on the target.
     pub compatible: bool,
-    /// The bundles that hold any device code, in the order of the file.
+    /// The bundles that matter, in the order of the file. Beside others, those for another vendor,
+    /// those without kernels and variables, and the input of nvcc's device link do not.
     pub bundles: Vec<Choice>,
     /// See [`Binary::kpack`].
     pub kpack: Vec<Kpack>,
@@ -47,6 +48,17 @@ pub struct Candidate {
     pub reason: String,
 }
 
+/// Only the bundles of the highest weight in a file count.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Weight {
+    /// No runtime ever asks for it.
+    Blank,
+    OtherVendor,
+    /// nvcc keeps the input of its device link beside the output.
+    Prelink,
+    Needed,
+}
+
 impl Binary<'_> {
     /// Matches each bundle against `target`. It reads ELF headers, and no metadata.
     ///
@@ -54,10 +66,23 @@ impl Binary<'_> {
     /// `sramecc` open takes code for either mode.
     pub fn compatibility(&self, target: &Target) -> Result<Compatibility, FormatError> {
         let choices = self.visit_all(|index, entries| {
-            let bundle = Bundle::of(&self.code.containers[index]);
-            (!entries.is_empty()).then(|| choose(bundle, entries, target)).transpose()
+            let container = &self.code.containers[index];
+            let choice = choose(Bundle::of(container), entries, target)?;
+            let is_own = |code: &Target| code.nvidia().is_some() == target.nvidia().is_some();
+            let weight = match choice.selected {
+                _ if entries.is_empty() => return Ok(None),
+                _ if !entries.iter().any(|entry| entry.target.as_ref().is_none_or(is_own)) => {
+                    Weight::OtherVendor
+                }
+                _ if container.is_prelink() => Weight::Prelink,
+                None if entries[0].is_blank() => Weight::Blank,
+                _ => Weight::Needed,
+            };
+            Ok(Some((weight, choice)))
         })?;
-        let bundles: Vec<_> = choices.into_iter().flatten().collect();
+        let heaviest = choices.iter().flatten().map(|&(weight, _)| weight).max();
+        let counted = choices.into_iter().flatten().filter(|&(weight, _)| Some(weight) == heaviest);
+        let bundles: Vec<_> = counted.map(|(_, choice)| choice).collect();
         Ok(Compatibility {
             target: target.to_string(),
             compatible: !bundles.is_empty() && bundles.iter().all(|b| b.selected.is_some()),

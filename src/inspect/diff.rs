@@ -1,5 +1,6 @@
 //! What changed between two builds: targets, kernels, and each kernel's layout and resources.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::hash::Hash;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use serde::Serialize;
 
 use super::kernel::Kernel;
 use super::report::Report;
+use crate::format::nvidia::portable_name;
 
 /// The differences between two reports. Kernels are compared on the targets that both have.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -115,9 +117,9 @@ impl Diff {
 }
 
 /// With `-fgpu-rdc`, a static kernel's name ends in a hash of its compiler call.
-fn stable_name(name: &str) -> &str {
+fn stable_name(name: &str) -> Cow<'_, str> {
     let suffixed = [".intern.", ".static.", "__intern__"].iter().find_map(|s| name.split_once(s));
-    suffixed.map_or(name, |(stem, _)| stem)
+    portable_name(suffixed.map_or(name, |(stem, _)| stem))
 }
 
 /// Takes the kernels with equal keys out of both lists, and returns them in pairs.
@@ -141,7 +143,7 @@ fn pair_by<'a, K: Hash + Eq>(
     pairs
 }
 
-fn numbers(kernel: &Kernel) -> [(&'static str, u64); 14] {
+fn numbers(kernel: &Kernel) -> [(&'static str, u64); 15] {
     [
         ("kernarg_size", kernel.kernarg_size as u64),
         ("kernarg_alignment", kernel.kernarg_alignment as u64),
@@ -152,6 +154,7 @@ fn numbers(kernel: &Kernel) -> [(&'static str, u64); 14] {
         ("sgpr_spills", kernel.sgpr_spills.into()),
         ("lds_bytes", kernel.lds_bytes.into()),
         ("scratch_bytes", kernel.scratch_bytes.into()),
+        ("constant_bytes", kernel.constant_bytes.unwrap_or(0)),
         ("dynamic_stack", kernel.dynamic_stack.into()),
         ("wave_size", kernel.wave_size.into()),
         ("max_workgroup_size", kernel.max_workgroup_size.into()),

@@ -25,7 +25,8 @@ impl Binary<'_> {
         for (bundle, container) in self.code.containers.iter().enumerate() {
             self.visit(container, |entries| {
                 entries_for(entries, target).into_iter().try_for_each(|(index, entry)| {
-                    receive(Extracted { name: file_name(bundle, index, entry), bytes: entry.data })
+                    let bytes = &entry.unpack().map_err(|error| container.locate(error))?;
+                    receive(Extracted { name: file_name(bundle, index, entry), bytes })
                 })
             })??;
         }
@@ -40,7 +41,9 @@ fn file_name(bundle: usize, index: usize, entry: &Entry<'_>) -> String {
         Content::CodeObject(_) => "co",
         Content::Bitcode => "bc",
         Content::Spirv => "spv",
-        Content::Empty | Content::Unknown => "bin",
+        Content::Cubin { .. } => "cubin",
+        Content::Ptx { .. } => "ptx",
+        Content::Lto | Content::Empty | Content::Unknown => "bin",
     };
     format!("{bundle}-{index}-{target}.{extension}")
 }

@@ -8,10 +8,14 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 use super::occupancy::{self, Occupancy};
+use crate::format::nvidia::Contents;
 use crate::format::{Argument, CodeObject, Entry, FormatError, KernelMetadata};
 use crate::format::{Symbol, SymbolKind, demangle};
 
 /// One kernel in one code object.
+///
+/// NVIDIA's registers, shared memory, stack, warp and block go under AMD's names here, with the
+/// values that `cuobjdump` prints. PTX has no registers or memory until it is compiled.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Kernel {
@@ -35,7 +39,7 @@ pub struct Kernel {
     pub agprs: u32,
     /// Scalar registers for each wave.
     pub sgprs: u32,
-    /// How often it spills a vector register.
+    /// How often it spills a vector register. In a cubin, refills count too.
     pub vgpr_spills: u32,
     /// How often it spills a scalar register.
     pub sgpr_spills: u32,
@@ -43,6 +47,9 @@ pub struct Kernel {
     pub lds_bytes: u32,
     /// Private memory for each work-item, without a dynamic stack.
     pub scratch_bytes: u32,
+    /// In a cubin, the size of constant bank 0, which holds the arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub constant_bytes: Option<u64>,
     /// Whether its stack has no size known at compile time.
     pub dynamic_stack: bool,
     /// The work-items in a wave.
@@ -65,7 +72,8 @@ pub struct Global {
     pub target: Arc<str>,
     /// An index into [`Report::code_objects`](super::Report::code_objects).
     pub code_object: usize,
-    /// Whether the code object defines it. Otherwise the runtime binds it to a host variable.
+    /// Whether the code object defines it. Otherwise the runtime binds it to a host variable,
+    /// or NVIDIA's device link must supply it.
     pub defined: bool,
     /// Its size in bytes, or zero if undefined.
     pub size: u64,
@@ -90,6 +98,45 @@ pub(super) fn list(
     let symbols = object.symbols()?;
     let target: Arc<str> = entry.label().into();
     let kernels = metadata.iter().map(|kernel| Kernel {
+        code_bytes: code_bytes(object, &symbols, kernel),
+        occupancy: entry.target.as_ref().and_then(|target| occupancy::of(target, kernel)),
+        ..described(kernel, &target)
+    });
+    let globals = symbols.iter().filter_map(|symbol| {
+        let defined = match symbol.kind {
+            SymbolKind::Variable => true,
+            SymbolKind::Undefined { .. } => false,
+            _ => return None,
+        };
+        let (name, target) = (symbol.name.into(), target.clone());
+        Some(Global { name, target, code_object: 0, defined, size: symbol.size })
+    });
+    Ok((kernels.collect(), globals.collect()))
+}
+
+/// As [`list`], for a cubin or PTX.
+pub(super) fn list_nvidia(
+    entry: &Entry<'_>,
+    contents: &Contents<'_>,
+) -> (Vec<Kernel>, Vec<Global>) {
+    let target: Arc<str> = entry.label().into();
+    let kernels = contents.kernels.iter().map(|kernel| Kernel {
+        constant_bytes: kernel.constant_bytes,
+        code_bytes: kernel.code_bytes,
+        ..described(&kernel.metadata, &target)
+    });
+    let globals = contents.variables.iter().map(|variable| Global {
+        name: variable.name.into(),
+        target: target.clone(),
+        code_object: 0,
+        defined: variable.size.is_some(),
+        size: variable.size.unwrap_or(0),
+    });
+    (kernels.collect(), globals.collect())
+}
+
+fn described(kernel: &KernelMetadata<'_>, target: &Arc<str>) -> Kernel {
+    Kernel {
         name: kernel.name.as_ref().into(),
         demangled: Arc::default(),
         target: target.clone(),
@@ -107,19 +154,10 @@ pub(super) fn list(
         dynamic_stack: kernel.uses_dynamic_stack,
         wave_size: kernel.wavefront_size,
         max_workgroup_size: kernel.max_flat_workgroup_size,
-        code_bytes: code_bytes(object, &symbols, kernel),
-        occupancy: entry.target.as_ref().and_then(|target| occupancy::of(target, kernel)),
-    });
-    let globals = symbols.iter().filter_map(|symbol| {
-        let defined = match symbol.kind {
-            SymbolKind::Variable => true,
-            SymbolKind::Undefined { .. } => false,
-            _ => return None,
-        };
-        let (name, target) = (symbol.name.into(), target.clone());
-        Some(Global { name, target, code_object: 0, defined, size: symbol.size })
-    });
-    Ok((kernels.collect(), globals.collect()))
+        constant_bytes: None,
+        code_bytes: None,
+        occupancy: None,
+    }
 }
 
 fn code_bytes(

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::binary::{Binary, Kpack, entries_for};
 use super::kernel::{self, Global, Kernel};
+use crate::format::nvidia::Contents;
 use crate::format::{self, Container, Content, Entry, FormatError, Target};
 
 /// How much a [`Report`] holds.
@@ -75,7 +76,7 @@ pub struct Bundle {
     pub member: Option<Arc<str>>,
     /// The ELF section that holds it.
     pub section: Option<&'static str>,
-    /// `zlib` or `zstd`, if it is compressed.
+    /// `zlib`, `zstd` or `lz4`, if it is compressed, or else if one of its code objects is.
     pub compression: Option<&'static str>,
     /// Its unpacked size.
     pub bytes: usize,
@@ -93,7 +94,8 @@ pub struct CodeObject {
     pub target: String,
     /// Its ID as the bundle spells it.
     pub id: String,
-    /// `elf`, `bitcode`, `spirv`, `empty` or `unknown`. Only `elf` has its kernels read.
+    /// `elf`, `cubin` or `ptx`, whose kernels are read, or else `bitcode`, `spirv`, `lto`, `empty`
+    /// or `unknown`.
     pub format: &'static str,
     /// The code object version, for `elf`.
     pub version: Option<u8>,
@@ -101,6 +103,8 @@ pub struct CodeObject {
     pub offset: Option<usize>,
     /// Its unpacked size.
     pub bytes: usize,
+    /// Its size in the file, as in [`TargetSummary::stored_bytes`].
+    pub stored_bytes: usize,
     /// How many kernels it defines.
     pub kernels: usize,
     /// How many arguments those take, hidden ones included.
@@ -120,6 +124,30 @@ impl Bundle {
     }
 }
 
+impl CodeObject {
+    /// All that the container says of it.
+    fn of(bundle: usize, container: &Container<'_>, entry: &Entry<'_>, bytes: usize) -> Self {
+        let (mut stored_bytes, is_packed_whole) = (entry.data.len(), container.is_packed_whole());
+        if is_packed_whole {
+            let weighted = bytes as u128 * container.range.len() as u128;
+            stored_bytes = (weighted / container.unpacked_len().max(1) as u128) as usize;
+        }
+        let is_plain = !is_packed_whole && entry.packing.is_none();
+        Self {
+            bundle,
+            target: entry.label(),
+            id: entry.id.to_string(),
+            format: format_name(entry.content),
+            version: None,
+            offset: is_plain.then_some(container.range.start + entry.range.start),
+            bytes,
+            stored_bytes: if is_plain { bytes } else { stored_bytes },
+            kernels: 0,
+            args: 0,
+        }
+    }
+}
+
 /// What was read from one entry.
 struct Reading {
     code_object: CodeObject,
@@ -132,17 +160,20 @@ impl Binary<'_> {
     ///
     /// `gfx90a` takes in its code in every mode, and `gfx90a:xnack-` the code that does not
     /// contradict it. In a bundle that has no such code, generic code for the processor counts.
+    /// Likewise `sm_90` takes in `sm_90a`, and failing both means what that GPU would load.
     pub fn report(&self, target: Option<&Target>, detail: Detail) -> Result<Report, FormatError> {
         let bundles: Vec<_> = self.code.containers.iter().map(Bundle::of).collect();
         let readings = self.visit_all(|index, entries| {
-            let bundle = &bundles[index];
+            let container = &self.code.containers[index];
             let read = |&(_, entry): &(usize, &Entry<'_>)| {
-                read(index, bundle, entry, detail).map_err(|error| error.rebase(entry.range.start))
+                let code = entry.unpack()?;
+                let listed = CodeObject::of(index, container, entry, code.len());
+                read(listed, entry, &code, detail).map_err(|error| entry.locate(error))
             };
             let wanted = entries_for(entries, target);
             // A thread that waits for others takes on further bundles, and would keep this one
             // unpacked meanwhile.
-            if bundle.compression.is_some() {
+            if container.is_packed_whole() {
                 wanted.iter().map(read).collect::<Result<Vec<_>, _>>()
             } else {
                 wanted.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
@@ -157,7 +188,7 @@ impl Binary<'_> {
             globals.extend(reading.globals.into_iter().map(|g| Global { code_object, ..g }));
         }
         kernel::demangle_all(&mut kernels);
-        let targets = summarize(&code_objects, &bundles);
+        let targets = summarize(&code_objects);
         let (kpack, remarks) = (self.kpack(), self.remarks());
         let (kernels, globals) = (detail == Detail::Kernels).then_some((kernels, globals)).unzip();
         Ok(Report { targets, bundles, code_objects, kpack, remarks, kernels, globals })
@@ -165,31 +196,28 @@ impl Binary<'_> {
 }
 
 fn read(
-    index: usize,
-    bundle: &Bundle,
+    mut code_object: CodeObject,
     entry: &Entry<'_>,
+    code: &[u8],
     detail: Detail,
 ) -> Result<Reading, FormatError> {
-    let mut code_object = CodeObject {
-        bundle: index,
-        target: entry.label(),
-        id: entry.id.to_string(),
-        format: format_name(entry.content),
-        version: None,
-        offset: bundle.compression.is_none().then_some(bundle.offset + entry.range.start),
-        bytes: entry.data.len(),
-        kernels: 0,
-        args: 0,
-    };
     let (mut kernels, mut globals) = (Vec::new(), Vec::new());
     if entry.claims_code_object() {
-        let object = format::CodeObject::parse(entry.data)?;
+        let object = format::CodeObject::parse(code)?;
         let metadata = object.kernels()?;
         code_object.version = Some(object.version());
         code_object.kernels = metadata.len();
         code_object.args = metadata.iter().map(|kernel| kernel.layout.arguments().len()).sum();
         if detail == Detail::Kernels {
             (kernels, globals) = kernel::list(entry, &object, &metadata)?;
+        }
+    } else if entry.content.is_nvidia() {
+        let contents = Contents::of(code)?;
+        let layouts = contents.kernels.iter().map(|kernel| &kernel.metadata.layout);
+        code_object.kernels = layouts.len();
+        code_object.args = layouts.map(|layout| layout.arguments().len()).sum();
+        if detail == Detail::Kernels {
+            (kernels, globals) = kernel::list_nvidia(entry, &contents);
         }
     }
     Ok(Reading { code_object, kernels, globals })
@@ -200,21 +228,21 @@ fn format_name(content: Content) -> &'static str {
         Content::CodeObject(_) => "elf",
         Content::Bitcode => "bitcode",
         Content::Spirv => "spirv",
+        Content::Cubin { .. } => "cubin",
+        Content::Ptx { .. } => "ptx",
+        Content::Lto => "lto",
         Content::Empty => "empty",
         Content::Unknown => "unknown",
     }
 }
 
-fn summarize(code_objects: &[CodeObject], bundles: &[Bundle]) -> Vec<TargetSummary> {
+fn summarize(code_objects: &[CodeObject]) -> Vec<TargetSummary> {
     let mut rows = BTreeMap::<&str, TargetSummary>::new();
     for object in code_objects {
-        let bundle = &bundles[object.bundle];
         let row = rows.entry(&object.target).or_default();
-        let share =
-            object.bytes as u128 * bundle.stored_bytes as u128 / bundle.bytes.max(1) as u128;
         row.code_objects += 1;
         row.bytes += object.bytes;
-        row.stored_bytes += share as usize;
+        row.stored_bytes += object.stored_bytes;
         row.kernels += object.kernels;
         row.args += object.args;
         row.formats.insert(object.format);
@@ -224,6 +252,9 @@ fn summarize(code_objects: &[CodeObject], bundles: &[Bundle]) -> Vec<TargetSumma
         .into_iter()
         .map(|(target, row)| TargetSummary { target: target.into(), ..row })
         .collect();
-    rows.sort_by_cached_key(|row| Target::lenient(&row.target).version().ok_or(()));
+    rows.sort_by_cached_key(|row| {
+        let target = Target::lenient(&row.target);
+        (target.version().ok_or(()), target.nvidia().map(|arch| (!arch.real, arch)))
+    });
     rows
 }

@@ -27,10 +27,14 @@ pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Every fixture that the offline commands read.
+/// Every fixture of AMD code.
 pub(crate) fn fixtures() -> Vec<PathBuf> {
     let programs = ["saxpy", "hcc_program", "libkernel_v2.so", "libkernel_v3.so"].map(fixture);
     [&programs[..], &files_in(&fixture("inputs"))].concat()
+}
+
+pub(crate) fn nvidia_fixtures() -> Vec<PathBuf> {
+    files_in(&fixture("nvidia"))
 }
 
 pub(crate) fn saved(bytes: &[u8]) -> NamedTempFile {

@@ -10,7 +10,7 @@ use test_support::run;
 use crate::command::{bytes, files_in, fixture, hipstate, json, saved, text};
 use crate::forge::{self, GFX90A};
 
-fn extracted(file: &str, options: &[&str]) -> Vec<Vec<u8>> {
+pub(crate) fn extracted(file: &str, options: &[&str]) -> Vec<Vec<u8>> {
     let folder = tempdir().unwrap();
     let printed = hipstate(&[&["extract", file, "--output", text(&folder)], options].concat(), 0);
     assert_eq!(printed.stdout.lines().count(), files_in(folder.path()).len());

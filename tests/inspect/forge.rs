@@ -8,6 +8,12 @@ pub(crate) const GFX90A: &str = "hipv4-amdgcn-amd-amdhsa--gfx90a";
 pub(crate) const ZLIB: u16 = 0;
 pub(crate) const ZSTD: u16 = 1;
 
+// A fat binary entry's kinds and flags.
+pub(crate) const PTX: u16 = 1;
+pub(crate) const CUBIN: u16 = 2;
+pub(crate) const LZ4_FLAG: u64 = 0x2000;
+pub(crate) const ZSTD_FLAG: u64 = 0x8000;
+
 const PROGBITS: u32 = 1;
 const STRTAB: u32 = 3;
 pub(crate) const NOTE: u32 = 7;
@@ -74,6 +80,26 @@ pub(crate) fn with_msgpack(metadata: &[u8]) -> Vec<u8> {
 
 pub(crate) fn with_yaml(metadata: &[u8]) -> Vec<u8> {
     code_object(2, &[(".note", NOTE, &note("AMD\0", 10, metadata))])
+}
+
+/// A fat binary of entries for sm_90, each given by its kind, its flags and its unpacked bytes.
+/// The first entry's header starts at 16, and its payload at 80.
+pub(crate) fn fatbin(entries: &[(u16, u64, &[u8])]) -> Vec<u8> {
+    let mut body = Vec::new();
+    for &(kind, flags, plain) in entries {
+        let (mut payload, unpacked) = match flags {
+            LZ4_FLAG => (lz4_flex::block::compress(plain), plain.len()),
+            ZSTD_FLAG => (zstd::bulk::compress(plain, 1).unwrap(), plain.len()),
+            _ => (plain.to_vec(), 0),
+        };
+        let compressed = if unpacked == 0 { 0 } else { payload.len() };
+        payload.resize(payload.len().next_multiple_of(8), 0);
+        let start = usize::from(kind) | 0x0101 << 16 | 64 << 32;
+        let header = [start, payload.len(), compressed, 90 << 32, 0, flags as usize, 0, unpacked];
+        body.extend(header.map(usize::to_le_bytes).as_flattened());
+        body.extend(payload);
+    }
+    [&[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0][..], &body.len().to_le_bytes(), &body].concat()
 }
 
 pub(crate) fn archive(members: &[(&str, &[u8])]) -> Vec<u8> {

@@ -10,7 +10,7 @@ use crate::command::{HIPSTATE, assert_has, bytes, column, fixture, hipstate, jso
 use crate::forge::{self, GFX90A, ZLIB, ZSTD};
 
 /// Each target as `TARGET FORMAT CODE_OBJECTS KERNELS`.
-fn summary(arguments: &[&str]) -> String {
+pub(crate) fn summary(arguments: &[&str]) -> String {
     let row = |row: &Value| {
         let format = match row["versions"][0].as_u64() {
             Some(version) => format!("v{version}"),

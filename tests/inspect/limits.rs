@@ -10,7 +10,7 @@ use crate::forge::{self, GFX90A, ZLIB, ZSTD, compressed, patched, with_msgpack, 
 
 /// The caps only stop a runaway: 512 MiB of address space and 20 seconds of CPU time.
 #[track_caller]
-fn capped(file: &str, status: i32) -> Finished {
+pub(crate) fn capped(file: &str, status: i32) -> Finished {
     let mut command = Command::new("prlimit");
     command.args(["--as=536870912", "--cpu=20", HIPSTATE, "inspect", "--kernels", "--json", file]);
     let finished = run(command.env("RAYON_NUM_THREADS", "2"));
@@ -19,7 +19,7 @@ fn capped(file: &str, status: i32) -> Finished {
 }
 
 #[track_caller]
-fn assert_refused(input: &[u8], parts: &[&str]) {
+pub(crate) fn assert_refused(input: &[u8], parts: &[&str]) {
     let file = saved(input);
     capped(text(&file), 2).said(&[text(&file), "at offset 0x"]).said(parts);
 }
@@ -56,7 +56,7 @@ fn a_lying_compressed_header() {
         assert_refused(&patched(good(), 24, 0), &["hash"]);
         assert_refused(&patched(good(), 32, 0), &["stream is corrupt"]);
         assert_refused(&compressed(1, method, &bundle())[..200], &[]);
-        assert_refused(&compressed(3, method, &good()), &["in the unpacked bundle"]);
+        assert_refused(&compressed(3, method, &good()), &["once unpacked"]);
     }
     assert_refused(&compressed(4, ZSTD, &bundle()), &["version 4 is not supported"]);
     assert_refused(&compressed(3, 9, &bundle()), &["method 9 is not supported"]);

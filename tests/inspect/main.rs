@@ -1,7 +1,8 @@
-//! The offline commands and `hipstate::inspect`, against LLVM's tools and on bad input.
+//! The offline commands and `hipstate::inspect`, against LLVM's and NVIDIA's tools, and on bad input.
 
 mod command;
 mod compat;
+mod cuobjdump;
 mod diff;
 mod extract;
 mod forge;
@@ -9,6 +10,8 @@ mod inputs;
 mod layouts;
 mod libraries;
 mod limits;
+mod nvidia;
+mod nvidia_limits;
 mod occupancy;
 mod properties;
 mod readelf;

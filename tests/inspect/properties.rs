@@ -8,7 +8,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use crate::command::{bytes, fixtures};
+use crate::command::{bytes, fixtures, nvidia_fixtures};
 use crate::forge::{self, GFX90A};
 
 fn extracted(file: &[u8]) -> Result<Vec<Vec<u8>>, FormatError> {
@@ -28,6 +28,7 @@ fn read_everything(file: &[u8]) -> Result<(), FormatError> {
     }
     assert!(Diff::between(&report, &report).is_empty());
     binary.compatibility(&"gfx90a".parse()?)?;
+    binary.compatibility(&"sm_89".parse()?)?;
     extracted(file).map(drop)
 }
 
@@ -90,7 +91,7 @@ proptest! {
 
     #[test]
     fn damage_gives_a_report_or_an_error_with_an_offset(
-        file in select(fixtures()),
+        file in select([fixtures(), nvidia_fixtures()].concat()),
         edits in vec((any::<Index>(), select(&[0, 1, 0x1b, 0x7f, 0x80, 0xff][..]), 1..9_usize), 1..40),
     ) {
         let mut file = std::fs::read(file)?;
@@ -108,7 +109,7 @@ proptest! {
 
     #[test]
     fn truncation_is_always_noticed(
-        name in select(&["saxpy", "inputs/bundle.hipfb", "inputs/v2.co", "inputs/v6.co"][..]),
+        name in select(&["saxpy", "inputs/bundle.hipfb", "inputs/v2.co", "inputs/v6.co", "nvidia/lz4.fatbin"][..]),
         length in any::<Index>(),
     ) {
         let file = bytes(name);
@@ -127,7 +128,7 @@ proptest! {
 
     #[test]
     fn the_nearest_target_is_always_valid(
-        text in "(amdgcn-amd-amdhsa-{1,2})?(gfx)?[0-9a-c]{0,4}(:(xnack|sramecc|\\PC{0,5})[+-]?){0,3}",
+        text in "(amdgcn-amd-amdhsa-{1,2})?(gfx|sm_?|compute_)?[0-9a-cf]{0,4}(:(xnack|sramecc|\\PC{0,5})[+-]?){0,3}",
     ) {
         let valid = match text.parse::<Target>() {
             Ok(target) => target.to_string(),

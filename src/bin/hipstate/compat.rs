@@ -21,7 +21,7 @@ pub(crate) struct Args {
     /// The files to check
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The card, such as gfx1100 or gfx90a:sramecc+:xnack-
+    /// The card, such as gfx1100, gfx90a:sramecc+:xnack- or sm_90
     #[arg(long)]
     target: Target,
     /// Print one line of JSON for each file

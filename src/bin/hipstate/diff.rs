@@ -49,7 +49,7 @@ fn read(path: &Path) -> Result<Report> {
         false => output::elsewhere(&report.kpack, &report.remarks),
     };
     for row in &report.targets {
-        let unread = row.formats.iter().filter(|&&format| format != "elf");
+        let unread = row.formats.iter().filter(|format| !output::is_read(format));
         warnings.extend(unread.map(|format| format!("{} ({format}) is not compared", row.target)));
     }
     warnings.iter().for_each(|warning| output::warn(format_args!("{}: {warning}", shown(path))));

@@ -17,7 +17,7 @@ use crate::output::{self, FINDING, shown};
 pub(crate) struct Args {
     /// The file to read
     file: PathBuf,
-    /// Write only the code for this target, such as gfx90a or gfx90a:xnack-
+    /// Write only the code for this target, such as gfx90a, gfx90a:xnack- or sm_90
     #[arg(long)]
     target: Option<Target>,
     /// The folder to write into, which is made if need be. No file in it is overwritten

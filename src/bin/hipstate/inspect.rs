@@ -12,13 +12,13 @@ use hipstate::inspect::{Detail, Escaped, Global, Kernel, Report, TargetSummary, 
 use crate::input;
 use crate::output::{self, Out, counted, shown, size};
 
-/// List the GPU code in executables, libraries, objects, archives and bundles
+/// List the GPU code in executables, libraries, objects, archives, bundles and fat binaries
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The files to read
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// List only the code for this target, such as gfx90a or gfx90a:xnack-
+    /// List only the code for this target, such as gfx90a, gfx90a:xnack- or sm_90
     #[arg(long)]
     target: Option<Target>,
     /// Add each kernel's arguments, resources and occupancy, and the device globals
@@ -64,10 +64,10 @@ fn print(out: &mut Out, path: &Path, target: Option<&Target>, report: &Report) -
         let place = output::place(&report.bundles[object.bundle]);
         writeln!(out, "\n{}: {format}, in bundle {} at {place}", object.target, object.bundle)?;
         while let Some(kernel) = kernels.next_if(|kernel| kernel.code_object == index) {
-            print_kernel(out, kernel)?;
+            print_kernel(out, object.format, kernel)?;
         }
         while let Some(global) = globals.next_if(|global| global.code_object == index) {
-            print_global(out, global)?;
+            print_global(out, object.format, global)?;
         }
     }
     Ok(())
@@ -95,23 +95,36 @@ fn print_targets(out: &mut Out, targets: &[TargetSummary]) -> io::Result<()> {
     for row in targets {
         let versions = row.versions.iter().map(|version| format!("v{version}"));
         let others = row.formats.iter().filter(|&&format| format != "elf").map(|&f| f.into());
+        let is_read = row.formats.iter().any(|format| output::is_read(format));
         rows.push([
             row.target.clone(),
             versions.chain(others).collect::<Vec<_>>().join(", "),
             row.code_objects.to_string(),
             size(row.stored_bytes),
             size(row.bytes),
-            if row.versions.is_empty() { "-".into() } else { row.kernels.to_string() },
+            if is_read { row.kernels.to_string() } else { "-".into() },
         ]);
     }
     output::table(out, 2, &rows)
 }
 
-fn print_kernel(out: &mut Out, kernel: &Kernel) -> io::Result<()> {
+fn print_kernel(out: &mut Out, format: &str, kernel: &Kernel) -> io::Result<()> {
     writeln!(out, "  kernel {}", Escaped(&kernel.demangled))?;
     if kernel.name != kernel.demangled {
         writeln!(out, "    symbol     {}", Escaped(&kernel.name))?;
     }
+    match format {
+        "elf" => print_amd_resources(out, kernel)?,
+        _ => print_nvidia_resources(out, kernel)?,
+    }
+    for argument in &kernel.args {
+        let (offset, size) = (argument.offset(), argument.size());
+        writeln!(out, "      at {offset:<5} {size:>3} B  {}", argument.kind())?;
+    }
+    Ok(())
+}
+
+fn print_amd_resources(out: &mut Out, kernel: &Kernel) -> io::Result<()> {
     let Kernel { vgprs, agprs, sgprs, vgpr_spills, sgpr_spills, .. } = kernel;
     write!(out, "    registers  {vgprs} VGPRs, {agprs} AGPRs, {sgprs} SGPRs; ")?;
     match (vgpr_spills, sgpr_spills) {
@@ -145,18 +158,31 @@ fn print_kernel(out: &mut Out, kernel: &Kernel) -> io::Result<()> {
         out,
         "    kernarg    {} B, aligned to {}",
         kernel.kernarg_size, kernel.kernarg_alignment
-    )?;
-    for argument in &kernel.args {
-        let (offset, size) = (argument.offset(), argument.size());
-        writeln!(out, "      at {offset:<5} {size:>3} B  {}", argument.kind())?;
-    }
-    Ok(())
+    )
 }
 
-fn print_global(out: &mut Out, global: &Global) -> io::Result<()> {
+fn print_nvidia_resources(out: &mut Out, kernel: &Kernel) -> io::Result<()> {
+    let Kernel { vgprs, lds_bytes, scratch_bytes, .. } = kernel;
+    if let Some((constant, code)) = kernel.constant_bytes.zip(kernel.code_bytes) {
+        match kernel.vgpr_spills {
+            0 => writeln!(out, "    registers  {vgprs}; no spills")?,
+            spills => writeln!(out, "    registers  {vgprs}; {spills} spills and refills")?,
+        }
+        write!(out, "    memory     {lds_bytes} B shared, {constant} B constant, ")?;
+        match kernel.dynamic_stack {
+            true => writeln!(out, "a dynamic stack, {code} B code")?,
+            false => writeln!(out, "{scratch_bytes} B stack, {code} B code")?,
+        }
+    }
+    writeln!(out, "    block      up to {} threads", kernel.max_workgroup_size)?;
+    writeln!(out, "    arguments  {} B", kernel.kernarg_size)
+}
+
+fn print_global(out: &mut Out, format: &str, global: &Global) -> io::Result<()> {
     write!(out, "  global {}: ", Escaped(&demangle(&global.name)))?;
     match global.defined {
         true => writeln!(out, "{} B", global.size),
-        false => writeln!(out, "undefined, to be bound to the host's"),
+        false if format == "elf" => writeln!(out, "undefined, to be bound to the host's"),
+        false => writeln!(out, "undefined until the device link"),
     }
 }

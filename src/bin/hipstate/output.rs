@@ -126,6 +126,11 @@ pub(crate) fn place(bundle: &Bundle) -> String {
     }
 }
 
+/// Whether the kernels in code of this format are listed.
+pub(crate) fn is_read(format: &str) -> bool {
+    ["elf", "cubin", "ptx"].contains(&format)
+}
+
 /// Such as `8+4 by_value`.
 pub(crate) fn argument(argument: &Argument) -> String {
     format!("{}+{} {}", argument.offset(), argument.size(), argument.kind())

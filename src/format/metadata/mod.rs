@@ -76,6 +76,6 @@ fn stated_or(value: u32, default: u32) -> u32 {
     if value == 0 { default } else { value }
 }
 
-fn in_kernel(name: &str, cause: ErrorKind) -> FormatError {
+pub(super) fn in_kernel(name: &str, cause: ErrorKind) -> FormatError {
     ErrorKind::Kernel { kernel: name.into(), cause: Box::new(cause) }.at(0)
 }

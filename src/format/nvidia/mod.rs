@@ -1,0 +1,86 @@
+//! NVIDIA's formats: fat binaries, the cubins and PTX inside them, and which GPU runs which.
+//!
+//! NVIDIA documents only PTX. `docs/nvidia.md` records what was observed of the rest.
+
+mod arch;
+mod attributes;
+mod cubin;
+pub(crate) mod fatbin;
+mod names;
+mod ptx;
+
+use std::borrow::Cow;
+
+pub(crate) use arch::{Arch, Mismatch};
+pub(crate) use cubin::Cubin;
+pub(crate) use names::{portable_name, without_static_prefix};
+pub(crate) use ptx::Ptx;
+
+use super::error::Result;
+use super::layout::Layout;
+use super::metadata::{KernelKind, KernelMetadata};
+
+const WARP_SIZE: u32 = 32;
+const MAX_BLOCK_SIZE: u32 = 1024;
+
+/// What a cubin or a PTX text defines and needs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Contents<'data> {
+    pub(crate) kernels: Vec<Kernel<'data>>,
+    pub(crate) variables: Vec<Variable<'data>>,
+}
+
+/// A kernel. PTX has no resources until it is compiled, so there they are zero or `None`.
+#[derive(Clone, Debug)]
+pub(crate) struct Kernel<'data> {
+    /// Registers are `vgpr_count`, and the stack is `private_segment_size`.
+    pub(crate) metadata: KernelMetadata<'data>,
+    /// The part of `group_segment_size` that belongs to the driver and counts against no limit.
+    pub(crate) reserved_shared_bytes: u32,
+    /// The size of constant bank 0, which holds the arguments.
+    pub(crate) constant_bytes: Option<u64>,
+    pub(crate) code_bytes: Option<u64>,
+}
+
+/// A `__device__` or `__constant__` variable.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Variable<'data> {
+    pub(crate) name: &'data str,
+    /// `None` if the device link must supply it.
+    pub(crate) size: Option<u64>,
+}
+
+impl<'data> Contents<'data> {
+    /// Reads a cubin or PTX.
+    pub(crate) fn of(code: &'data [u8]) -> Result<Self> {
+        if Ptx::starts(code) {
+            Ptx::parse(code)?.contents()
+        } else {
+            Cubin::parse(code)?.contents()
+        }
+    }
+}
+
+impl<'data> Kernel<'data> {
+    /// `bounds` are those of `__launch_bounds__`, along each axis.
+    fn new(name: &'data str, layout: Layout, bounds: Option<[u32; 3]>) -> Self {
+        let threads = bounds.map(|bounds| bounds.into_iter().fold(1, u32::saturating_mul));
+        let metadata = KernelMetadata {
+            name: Cow::Borrowed(name),
+            symbol: Cow::Borrowed(name),
+            kind: KernelKind::Normal,
+            layout,
+            group_segment_size: 0,
+            private_segment_size: 0,
+            uses_dynamic_stack: false,
+            max_flat_workgroup_size: threads.unwrap_or(MAX_BLOCK_SIZE).clamp(1, MAX_BLOCK_SIZE),
+            wavefront_size: WARP_SIZE,
+            sgpr_count: 0,
+            vgpr_count: 0,
+            agpr_count: 0,
+            sgpr_spill_count: 0,
+            vgpr_spill_count: 0,
+        };
+        Self { metadata, reserved_shared_bytes: 0, constant_bytes: None, code_bytes: None }
+    }
+}

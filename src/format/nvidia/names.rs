@@ -1,0 +1,34 @@
+//! What nvcc adds to the names of kernels and variables that have internal linkage.
+
+use std::borrow::Cow;
+
+/// With `-rdc`, a static name becomes `__nv_static_LENGTH_UNIT_NAME`.
+pub(crate) fn without_static_prefix(name: &str) -> &str {
+    let stripped = || {
+        let (length, rest) = name.strip_prefix("__nv_static_")?.split_once('_')?;
+        rest.get(length.parse().ok()?..)?.strip_prefix('_')
+    };
+    stripped().unwrap_or(name)
+}
+
+/// A name without the parts that stand for its translation unit. Those hold a hash of the source's
+/// path, so they differ from one checkout to the next.
+pub(crate) fn portable_name(name: &str) -> Cow<'_, str> {
+    let mut rest = without_static_prefix(name);
+    if !rest.contains("_GLOBAL__N__") && !rest.contains("_INTERNAL_") {
+        return Cow::Borrowed(rest);
+    }
+    let mut portable = String::new();
+    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
+        let after = rest[start..].trim_start_matches(|c: char| c.is_ascii_digit());
+        let (before, length) = (&rest[..start], &rest[start..rest.len() - after.len()]);
+        let unit = [("_GLOBAL__N_", "12_GLOBAL__N_1"), ("_INTERNAL_", "9_INTERNAL")]
+            .into_iter()
+            .find(|(mark, _)| after.starts_with(mark))
+            .and_then(|(_, plain)| Some((plain, after.get(length.parse().ok()?..)?)));
+        let (kept, after) = unit.unwrap_or((length, after));
+        portable.extend([before, kept]);
+        rest = after;
+    }
+    Cow::Owned(portable + rest)
+}
