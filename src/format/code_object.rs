@@ -171,6 +171,33 @@ impl<'data> CodeObject<'data> {
         symbol::all(&self.elf)
     }
 
+    /// The machine code of every function and kernel, with no byte given twice.
+    pub(crate) fn functions(&self) -> Result<Vec<&'data [u8]>> {
+        let mut ranges = Vec::new();
+        for symbol in self.symbols()? {
+            let header = match symbol.kind {
+                SymbolKind::Function => 0,
+                SymbolKind::KernelDescriptor if !symbol.name.ends_with(".kd") => 256,
+                _ => continue,
+            };
+            let end = symbol.address.saturating_add(symbol.size);
+            ranges.push((symbol.section, symbol.address.saturating_add(header), end));
+        }
+        ranges.sort_unstable();
+        let (mut functions, mut covered) = (Vec::new(), (0, 0));
+        for (index, start, end) in ranges {
+            if start < end && covered <= (index, start) {
+                covered = (index, end);
+                let section = self.elf.sections.section(SectionIndex(index.into()));
+                let section = section.map_err(bad_elf(self.elf.header.e_shoff(LE)))?;
+                let offset = start.wrapping_sub(section.sh_addr(LE));
+                let code = slice(self.elf.contents(section)?, offset, end - start, "a function");
+                functions.push(code.map_err(|error| error.rebase(elf::start(section)))?);
+            }
+        }
+        Ok(functions)
+    }
+
     pub(crate) fn segments(&self) -> Result<Vec<Segment<'data>>> {
         let table = self.elf.header.e_phoff(LE);
         let headers = self.elf.header.program_headers(LE, self.elf.data).map_err(bad_elf(table))?;

@@ -22,6 +22,7 @@
 
 mod binary;
 mod compatibility;
+mod coverage;
 mod diff;
 mod extract;
 mod kernel;
@@ -30,6 +31,7 @@ mod report;
 
 pub use binary::{Binary, Kpack};
 pub use compatibility::{Candidate, Choice, Compatibility};
+pub use coverage::Coverage;
 pub use diff::{Change, Diff, KernelDiff};
 pub use extract::Extracted;
 pub use kernel::{Global, Kernel};

@@ -6,6 +6,7 @@ mod extract;
 mod input;
 mod inspect;
 mod output;
+mod unsupported;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,7 @@ enum Command {
     Extract(extract::Args),
     Compat(compat::Args),
     Diff(diff::Args),
+    Unsupported(unsupported::Args),
 }
 
 fn main() -> ExitCode {
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
         Command::Extract(args) => extract::run(args),
         Command::Compat(args) => compat::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Unsupported(args) => unsupported::run(args),
     }
     .unwrap_or_else(|error| {
         eprintln!("hipstate: {error:#}");

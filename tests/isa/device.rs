@@ -1,0 +1,108 @@
+//! The least that it takes to run machine code: memory, a loader and a dispatch.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use amdgcn::{Code, Dispatch, Fault, Isa, Job, Machine, Region, Simd, Workspace};
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol};
+use test_support::run;
+
+/// Each buffer starts at a multiple of this, less a page, so that large ones cross 4 GiB lines.
+const SPACING: u64 = 1 << 33;
+
+#[derive(Default)]
+pub(crate) struct Device {
+    buffers: Vec<Vec<u32>>,
+}
+
+// SAFETY: the buffers are neither moved nor freed while the device is borrowed.
+unsafe impl Machine for Device {
+    fn region(&mut self, address: u64) -> Option<Region> {
+        let index = (address / SPACING).checked_sub(1)?;
+        let words = self.buffers.get_mut(index as usize)?;
+        let (len, host) = (4 * words.len() as u64, words.as_mut_ptr().cast());
+        Some(Region { start: Self::address(index), len, host, writable: true })
+    }
+}
+
+impl Device {
+    fn address(index: u64) -> u64 {
+        (index + 1) * SPACING + (1 << 32) - 4096
+    }
+
+    pub(crate) fn allocate(&mut self, words: Vec<u32>) -> u64 {
+        self.buffers.push(words);
+        Self::address(self.buffers.len() as u64 - 1)
+    }
+
+    pub(crate) fn words(&self, address: u64) -> &[u32] {
+        &self.buffers[(address / SPACING - 1) as usize]
+    }
+
+    /// Runs a dispatch on the calling thread. Its kernel lies in the first buffer.
+    pub(crate) fn run(&mut self, isa: Isa, simd: Simd, dispatch: &Dispatch) -> Result<(), Fault> {
+        let image = Self::address(0)..Self::address(0) + 4 * self.buffers[0].len() as u64;
+        let code = Arc::new(Code::with_simd(isa, image, simd).unwrap());
+        let job = Job::new(code, dispatch, self)?;
+        job.run(&mut Workspace::default(), self);
+        job.fault().map_or(Ok(()), Err)
+    }
+}
+
+pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+}
+
+pub(crate) fn pointers(addresses: &[u64]) -> Vec<u32> {
+    let words = addresses.iter().flat_map(|&address| [address as u32, (address >> 32) as u32]);
+    words.chain([0; 128]).collect()
+}
+
+/// A linked code object that needs no relocation, as it lies in memory, and a symbol's offset.
+pub(crate) fn load(path: &Path, symbol: &str) -> (Vec<u32>, u64) {
+    let bytes = fs::read(path).unwrap();
+    let file = object::File::parse(&*bytes).unwrap();
+    let mut image = Vec::new();
+    for segment in file.segments() {
+        image.resize(segment.address() as usize, 0);
+        image.extend(segment.data().unwrap());
+    }
+    image.extend([0; 64]);
+    (words(&image), file.symbol_by_name(symbol).unwrap().address())
+}
+
+/// The words that `llvm-mc` makes of each of `sources`.
+pub(crate) fn assemble(isa: Isa, wave64: bool, sources: &[String]) -> Vec<Vec<u32>> {
+    let folder = tempfile::tempdir().unwrap();
+    let sections = sources.iter().enumerate().map(|(n, text)| format!(".section .text.{n}\n{text}\n"));
+    fs::write(folder.path().join("in.s"), sections.collect::<String>()).unwrap();
+    let size = if wave64 { "-mattr=+wavefrontsize64" } else { "-mattr=+wavefrontsize32" };
+    let arguments = ["-triple=amdgcn", "-mcpu", isa.name(), size, "-filetype=obj", "in.s", "-o", "out.o"];
+    run(Command::new("llvm-mc-22").args(arguments).current_dir(&folder)).succeeded();
+    let bytes = fs::read(folder.path().join("out.o")).unwrap();
+    let file = object::File::parse(&*bytes).unwrap();
+    let sections = file.sections().filter(|section| section.name().unwrap().starts_with(".text."));
+    sections.map(|section| words(section.data().unwrap())).collect()
+}
+
+/// A reproducible stream of numbers: SplitMix64.
+pub(crate) struct Random(pub(crate) u64);
+
+impl Random {
+    pub(crate) fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    pub(crate) fn below(&mut self, end: usize) -> usize {
+        (self.bits() % end as u64) as usize
+    }
+
+    pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+}

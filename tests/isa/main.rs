@@ -1,0 +1,7 @@
+//! The instruction set and the software agent, against LLVM's tools, the host and the manuals.
+
+mod decoder;
+mod device;
+mod generator;
+mod random;
+mod table;
