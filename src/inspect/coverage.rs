@@ -29,7 +29,8 @@ impl Binary<'_> {
         let bundles = self.visit_all(|_, entries| {
             let entries = entries_for(entries, target).into_iter().map(|(_, entry)| entry);
             let objects = entries.filter(|entry| entry.claims_code_object());
-            let read = objects.map(|entry| of(entry.data).map_err(|it| it.rebase(entry.range.start)));
+            let read =
+                objects.map(|entry| of(entry.data).map_err(|it| it.rebase(entry.range.start)));
             read.collect::<Result<Vec<_>, _>>()
         })?;
         let mut targets = BTreeMap::<_, Coverage>::new();
@@ -48,18 +49,23 @@ impl Binary<'_> {
 fn of(data: &[u8]) -> Result<Coverage, FormatError> {
     let object = CodeObject::parse(data)?;
     let target = object.target();
-    let isa = Isa::from_name(target.processor()).or_else(|| target.members().find_map(Isa::from_name));
-    let mut coverage = Coverage { target: target.to_string(), supported: isa.is_some(), ..Default::default() };
+    let isa =
+        Isa::from_name(target.processor()).or_else(|| target.members().find_map(Isa::from_name));
+    let mut coverage =
+        Coverage { target: target.to_string(), supported: isa.is_some(), ..Default::default() };
     let Some(isa) = isa else { return Ok(coverage) };
     let mut executable = HashMap::new();
     for mut code in object.functions()? {
         while !code.is_empty() {
             let instruction = Instruction::decode(isa, code);
             let bytes;
-            (bytes, code) = code.split_at(instruction.as_ref().map_or(4.min(code.len()), Instruction::size));
+            (bytes, code) =
+                code.split_at(instruction.as_ref().map_or(4.min(code.len()), Instruction::size));
             coverage.instructions += 1;
             let name = match instruction {
-                Some(it) if *executable.entry(bytes).or_insert_with(|| it.is_executable()) => continue,
+                Some(it) if *executable.entry(bytes).or_insert_with(|| it.is_executable()) => {
+                    continue;
+                }
                 Some(it) => it.mnemonic(),
                 None => ".long",
             };

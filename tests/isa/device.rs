@@ -51,6 +51,33 @@ impl Device {
     }
 }
 
+/// Runs `code` as one wave with the compiler's usual mode, 1 KiB of LDS and 64 bytes of scratch.
+/// `s[0:1]` points to `memory`, which is returned.
+pub(crate) fn launch_one_wave<'a>(
+    device: &'a mut Device,
+    isa: Isa,
+    wave64: bool,
+    simd: Simd,
+    code: &[u32],
+    memory: Vec<u32>,
+) -> Result<&'a [u32], Fault> {
+    let (denormals, clamp_and_ieee, kernarg_pointer) = (15 << 16, 5 << 21, 1 << 3);
+    let mut descriptor = [0; 16];
+    descriptor[..5].copy_from_slice(&[1024, 64, 0, 0, 64]);
+    descriptor[12] = denormals | clamp_and_ieee;
+    descriptor[14] = kernarg_pointer | u32::from(!wave64) << 10;
+    let size = if wave64 { 64 } else { 32 };
+    let dispatch = Dispatch {
+        kernel_object: device.allocate([&descriptor, code].concat()),
+        grid: [size.into(), 1, 1],
+        workgroup: [size, 1, 1],
+        kernarg_address: device.allocate(memory),
+        ..Dispatch::default()
+    };
+    device.run(isa, simd, &dispatch)?;
+    Ok(device.words(dispatch.kernarg_address))
+}
+
 pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
 }
@@ -76,10 +103,12 @@ pub(crate) fn load(path: &Path, symbol: &str) -> (Vec<u32>, u64) {
 /// The words that `llvm-mc` makes of each of `sources`.
 pub(crate) fn assemble(isa: Isa, wave64: bool, sources: &[String]) -> Vec<Vec<u32>> {
     let folder = tempfile::tempdir().unwrap();
-    let sections = sources.iter().enumerate().map(|(n, text)| format!(".section .text.{n}\n{text}\n"));
+    let sections =
+        sources.iter().enumerate().map(|(n, text)| format!(".section .text.{n}\n{text}\n"));
     fs::write(folder.path().join("in.s"), sections.collect::<String>()).unwrap();
     let size = if wave64 { "-mattr=+wavefrontsize64" } else { "-mattr=+wavefrontsize32" };
-    let arguments = ["-triple=amdgcn", "-mcpu", isa.name(), size, "-filetype=obj", "in.s", "-o", "out.o"];
+    let arguments =
+        ["-triple=amdgcn", "-mcpu", isa.name(), size, "-filetype=obj", "in.s", "-o", "out.o"];
     run(Command::new("llvm-mc-22").args(arguments).current_dir(&folder)).succeeded();
     let bytes = fs::read(folder.path().join("out.o")).unwrap();
     let file = object::File::parse(&*bytes).unwrap();

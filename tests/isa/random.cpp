@@ -1,5 +1,5 @@
 // Runs a generated kernel.h: as a kernel when built for AMDGPU, and otherwise as a program that
-// reads the input from a file and prints the results.
+// reads the input from one file and writes the results to another.
 #define INLINE __attribute__((always_inline)) inline
 using u8 = unsigned char;
 using i8 = signed char;
@@ -17,7 +17,9 @@ using i16x2 = i16 __attribute__((ext_vector_type(2)));
 using f16x2 = f16 __attribute__((ext_vector_type(2)));
 using f32x2 = f32 __attribute__((ext_vector_type(2)));
 
-constexpr u32 kItems = 128, kInputs = 1024;
+// Each work-item's output is its hash and then, with -DTRAIL, its first values: for each, the number
+// of the expression and two words.
+constexpr u32 kItems = 128, kInputs = 1024, kOutputs = TRAIL ? 3 * 2048 + 1 : 1;
 
 template <class T> constexpr bool kFloat = __is_floating_point(T);
 template <class T> constexpr bool kVector = !__is_arithmetic(T);
@@ -89,7 +91,8 @@ UNARY(popcount) { return __builtin_popcountl(bits(a)); }
 UNARY(clz) { return a == 0 ? -1 : sizeof(T) == 8 ? __builtin_clzl(a) : __builtin_clz(a); }
 UNARY(ctz) { return a == 0 ? -1 : sizeof(T) == 8 ? __builtin_ctzl(a) : __builtin_ctz(a); }
 UNARY(reverse) { return __builtin_bitreverse64(a) >> (64 - kBits<T>); }
-UNARY(bswap) { return __builtin_bswap64(a) >> (64 - kBits<T>); }
+// Given a sign-extended word, clang 22 at -O0 copies only half of it on gfx11.
+UNARY(bswap) { return sizeof(T) == 8 ? __builtin_bswap64(a) : __builtin_bswap32(a) >> (-kBits<T> & 31); }
 BINARY(mulhi) {
   if constexpr (sizeof(T) == 8) return (unsigned __int128)a * b >> 64;
   else return i64(a) * i64(b) >> kBits<T>;
@@ -139,6 +142,18 @@ template <class T> INLINE T input(const u32 *in, u32 index) {
 #define SCALARS(X) X(u8) X(i8) X(u16) X(i16) X(u32) X(i32) X(u64) X(i64) X(f16) X(f32) X(f64)
 #define VECTORS(X) X(u16x2) X(i16x2) X(f16x2) X(f32x2)
 
+template <class T> INLINE u64 canonical(T a) {
+  u64 word = 0;
+  __builtin_memcpy(&word, &a, sizeof a);
+  return a != a ? 1 : word;
+}
+
+#if TRAIL
+#define V(number, ...) s.traced(number, __VA_ARGS__)
+#else
+#define V(number, ...) (__VA_ARGS__)
+#endif
+
 struct Arrays {
   u64 words[8];
 };
@@ -148,6 +163,17 @@ struct State {
   SCALARS(DECLARE) VECTORS(DECLARE)
   u32 hash;
   Arrays *arrays;
+  u32 *out, used;
+
+  template <class T> INLINE T traced(u32 number, T a) {
+    if constexpr (kVector<T>) {
+      traced(number, a.x), traced(number, a.y);
+    } else if (used < kOutputs) {
+      const u64 word = canonical(a);
+      out[used] = number, out[used + 1] = word, out[used + 2] = word >> 32, used += 3;
+    }
+    return a;
+  }
 
   template <class T> INLINE T &array(u32 index) {
     return reinterpret_cast<T *>(arrays->words)[index % (sizeof(Arrays) / sizeof(T))];
@@ -157,16 +183,14 @@ struct State {
     if constexpr (kVector<T>) {
       note(a.x), note(a.y);
     } else {
-      u64 word = 0;
-      __builtin_memcpy(&word, &a, sizeof a);
-      word = a != a ? 1 : word;
+      const u64 word = canonical(a);
       hash = (hash ^ u32(word) ^ u32(word >> 32) * 31) * 0x01000193 + (hash >> 15);
     }
   }
 
-  INLINE void start(const u32 *in, u32 item, Arrays *storage) {
+  INLINE void start(const u32 *in, u32 item, Arrays *storage, u32 *outputs) {
     u32 index = item;
-    hash = item, arrays = storage;
+    hash = item, arrays = storage, out = outputs + item * kOutputs, used = 1;
 #define READ(T) T##_0 = input<T>(in, index += 37), T##_1 = input<T>(in, index += item);
     SCALARS(READ)
 #define PAIR(T) T##x2_0 = {T##_0, T##_1}, T##x2_1 = {input<T>(in, item), T##_0};
@@ -174,10 +198,10 @@ struct State {
     for (u64 &word : arrays->words) word = input<u64>(in, ++index);
   }
 
-  INLINE u32 finish() {
+  INLINE void finish() {
     for (u64 word : arrays->words) note(word);
     note(u32_0);
-    return hash;
+    *out = hash;
   }
 };
 
@@ -211,7 +235,7 @@ template <int kind, int n> INLINE u32 exchange(u32 item, u32 value, u32 other) {
   case 3: return through_lds<u64>(item, value, other);
   case 4: return __builtin_amdgcn_ds_bpermute(4 * (item & 32 | other % 32), value);
   case 5: return __builtin_amdgcn_ds_swizzle(value, 0x1f | n % 32 << 10);
-  case 6: return value + __builtin_amdgcn_update_dpp(other, value, 0x111 + n % 15, 15, 15, n & 16);
+  case 6: return value + __builtin_amdgcn_update_dpp(other, value, 0x111 + n % 15, 15, 15, n >> 4 & 1);
   case 7: return __builtin_amdgcn_update_dpp(other, value, n % 256, 15, n >> 8 & 15, false);
   case 8: return __builtin_amdgcn_readlane(value, n % 32);
   case 9: return __builtin_amdgcn_uicmp(value, other, 36) >> (item % WAVE & 32);
@@ -230,11 +254,11 @@ extern "C" __attribute__((amdgpu_kernel, visibility("default"))) void kernel(con
   const u32 item = __builtin_amdgcn_workitem_id_x();
   Arrays arrays;
   State s;
-  s.start(in, item, &arrays);
+  s.start(in, item, &arrays, out);
 #define PHASE(phase) phase(s, in);
-#define EXCHANGE(kind, n) s.note(s.u32_0 = exchange<kind, n>(item, s.hash, s.u32_1));
+#define EXCHANGE(kind, n) s.note(s.u32_0 = V(0, exchange<kind, n>(item, s.hash, s.u32_1)));
   STEPS
-  out[item] = s.finish();
+  s.finish();
 }
 #else
 #include <stdio.h>
@@ -269,21 +293,23 @@ u32 exchange(int kind, u32 n, u32 item, u32 wave) {
   return result;
 }
 
-// Prints the results for waves of 32 lanes, and then for 64.
+// Writes the outputs for waves of 32 lanes, and then for 64.
 int main(int, char **arguments) {
   alignas(8) static u32 in[kInputs];
   static Arrays arrays[kItems];
   if (fread(in, sizeof in, 1, fopen(arguments[1], "rb")) != 1) return 1;
+  FILE *outputs = fopen(arguments[2], "wb");
   for (u32 wave = 32; wave <= 64; wave *= 2) {
-    u32 got[kItems];
+    u32 got[kItems], out[kItems * kOutputs] = {};
 #define EACH for (u32 item = 0; item < kItems; ++item)
 #define PHASE(phase) EACH phase(states[item], in);
 #define EXCHANGE(kind, n)                                                                          \
   EACH got[item] = exchange(kind, n, item, wave);                                                  \
-  EACH states[item].note(states[item].u32_0 = got[item]);
-    EACH states[item].start(in, item, &arrays[item]);
+  EACH states[item].note(states[item].u32_0 = states[item].traced(0, got[item]));
+    EACH states[item].start(in, item, &arrays[item], out);
     STEPS
-    EACH printf("%u\n", states[item].finish());
+    EACH states[item].finish();
+    fwrite(out, sizeof out, 1, outputs);
   }
 }
 #endif

@@ -1,16 +1,18 @@
 //! Random kernels give the same results on every target as on the host.
 //!
-//! `SEEDS=1000..2000 cargo test --test isa many_seeds -- --ignored` tries others.
+//! `SEEDS=1000..2000 cargo test --test isa many_seeds -- --ignored` tries others. To cut a failure
+//! down, `KERNEL=FILE` puts an edited `kernel.h` in place of the seed's.
 
+use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 
 use amdgcn::{Dispatch, Isa, PRIVATE_APERTURE, SHARED_APERTURE, Simd};
+use tempfile::TempDir;
 use test_support::{repository, run};
 
-use crate::decoder::agrees_with_llvm;
-use crate::device::{Device, Random, load, pointers};
+use crate::device::{Device, Random, load, pointers, words};
 use crate::generator;
 
 const ITEMS: usize = 128;
@@ -40,72 +42,129 @@ const BUILDS: [Build; 19] = [
     (22, "gfx900", "gfx900", 64),
 ];
 
-fn compiler(version: u32, folder: &Path, old: bool) -> Command {
-    let mut command = Command::new(format!("clang++-{version}"));
-    command.current_dir(folder).arg(repository("tests/isa/random.cpp"));
-    command.args(["-std=c++17", "-I.", "-w", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"]);
-    command.arg(format!("-DOLD_COMPILER={}", u8::from(old)));
-    command
-}
-
 /// Words with many zeros, ones and extreme exponents among them.
 fn input(seed: u64) -> Vec<u32> {
     let mut random = Random(!seed);
     let mut word = |_| {
         let any = random.bits() as u32;
-        random.pick(&[any, any, any, any, any >> 20, any & 0x807f_83ff, any | 0x7f00_7800, any & 0xfff0_0000, 0, !0, 1 << 31])
+        random.pick(&[
+            any,
+            any,
+            any,
+            any,
+            any >> 20,
+            any & 0x807f_83ff,
+            any | 0x7f00_7800,
+            any & 0xfff0_0000,
+            0,
+            !0,
+            1 << 31,
+        ])
     };
     (0..1024).map(&mut word).collect()
 }
 
-/// Returns what differed, and keeps the files if anything did.
-fn differences(seed: u64, builds: &[Build], levels: &[&str]) -> Vec<String> {
-    let (mut folder, input) = (tempfile::tempdir().unwrap(), input(seed));
-    let path = folder.path().to_owned();
-    fs::write(path.join("kernel.h"), generator::kernel(seed)).unwrap();
-    fs::write(path.join("input"), input.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).unwrap();
-    let (mut on_host, mut differences) = ([None, None], Vec::new());
-    for (&(version, target, processor, wave), level) in builds.iter().zip(levels.iter().cycle()) {
-        let old = version == 15;
-        let want: &Vec<u32> = on_host[usize::from(old)].get_or_insert_with(|| {
-            run(compiler(22, &path, old).args(["-o", "host"])).succeeded();
-            let text = run(Command::new(path.join("host")).arg(path.join("input"))).succeeded().stdout;
-            text.lines().map(|line| line.parse().unwrap()).collect()
-        });
-        let (object, isa) = (path.join(format!("{version}-{target}-{wave}{level}.co")), Isa::from_name(processor).unwrap());
-        let mut build = compiler(version, &path, old);
-        build.args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-fvisibility=hidden", level, "-o"]).arg(&object);
-        build.args([format!("-mcpu={target}"), format!("-DWAVE={wave}")]);
-        run(build.args((wave == 64).then_some("-mwavefrontsize64"))).succeeded();
-        if builds.len() > 2 {
-            agrees_with_llvm(isa, &object);
-        }
-        let (image, kernel) = load(&object, "kernel.kd");
-        for simd in Simd::available() {
-            let got = launch(isa, simd, image.clone(), kernel, input.clone());
-            if got.as_deref() != Ok(&want[(wave / 64) * ITEMS..][..ITEMS]) {
-                folder.disable_cleanup(true);
-                let wrong = got.map(|got| got.iter().zip(&want[wave / 64 * ITEMS..]).filter(|(a, b)| a != b).count());
-                differences.push(format!("seed {seed}, {simd:?}, {}: {wrong:?}", object.display()));
-            }
-        }
-    }
-    differences
+/// One seed's files.
+struct Trial {
+    folder: TempDir,
+    input: Vec<u32>,
+    /// The host's results, by the definitions that they were built with.
+    wanted: HashMap<[String; 2], Vec<u32>>,
 }
 
-fn launch(isa: Isa, simd: Simd, image: Vec<u32>, kernel: u64, input: Vec<u32>) -> Result<Vec<u32>, String> {
+impl Trial {
+    fn new(seed: u64) -> Self {
+        let (folder, input) = (tempfile::tempdir().unwrap(), input(seed));
+        let edited = std::env::var_os("KERNEL").map(|path| fs::read_to_string(path).unwrap());
+        let kernel = edited.unwrap_or_else(|| generator::kernel(seed));
+        fs::write(folder.path().join("kernel.h"), kernel).unwrap();
+        let bytes: Vec<_> = input.iter().flat_map(|word| word.to_le_bytes()).collect();
+        fs::write(folder.path().join("input"), bytes).unwrap();
+        Self { folder, input, wanted: HashMap::new() }
+    }
+
+    /// The code object, and the host's results.
+    fn build(&mut self, build: Build, level: &str, trail: bool) -> (PathBuf, Vec<u32>) {
+        let ((version, target, _, wave), folder) = (build, self.folder.path());
+        let definitions = [("OLD_COMPILER", version == 15), ("TRAIL", trail)]
+            .map(|(name, value)| format!("-D{name}={}", u8::from(value)));
+        let compiler = |version| {
+            let mut command = Command::new(format!("clang++-{version}"));
+            command.current_dir(folder).arg(repository("tests/isa/random.cpp")).args(&definitions);
+            command.args(
+                "-std=c++17 -I. -w -fwrapv -fno-strict-aliasing -ffp-contract=off".split(' '),
+            );
+            command
+        };
+        let wanted = self.wanted.entry(definitions.clone()).or_insert_with(|| {
+            run(compiler(22).args(["-fuse-ld=lld", "-o", "host"])).succeeded();
+            let mut host = Command::new(folder.join("host"));
+            run(host.args(["input", "output"]).current_dir(folder)).succeeded();
+            words(&fs::read(folder.join("output")).unwrap())
+        });
+        let object = folder.join(format!("{version}-{target}-{wave}{level}-{trail}.co"));
+        let mut device = compiler(version);
+        device.args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-fvisibility=hidden", level]);
+        device.args([format!("-mcpu={target}"), format!("-DWAVE={wave}")]).arg("-o").arg(&object);
+        if target == "gfx803" {
+            // It flushes denormals unless told otherwise, and with version 5 clang 22 reads the
+            // apertures through a null pointer in functions that are not kernels.
+            device.args(["-Xclang", "-fdenormal-fp-math-f32=ieee", "-mcode-object-version=4"]);
+        }
+        run(device.args((wave == 64).then_some("-mwavefrontsize64"))).succeeded();
+        (object, wanted.chunks(wanted.len() / 2).nth(wave / 64).unwrap().into())
+    }
+
+    /// What differs from the host, if anything. Then the files are kept.
+    fn difference(&mut self, build: Build, level: &str, trail: bool) -> Option<String> {
+        let (object, wanted) = self.build(build, level, trail);
+        let (isa, (image, kernel)) = (Isa::from_name(build.2).unwrap(), load(&object, "kernel.kd"));
+        let (simd, got) = Simd::available()
+            .map(|simd| (simd, launch(isa, simd, &image, kernel, &self.input, wanted.len())))
+            .find(|(_, got)| got.as_ref() != Ok(&wanted))?;
+        self.folder.disable_cleanup(true);
+        let cause = match got {
+            Err(fault) => fault,
+            Ok(got) if trail => first_wrong_value(&got, &wanted),
+            Ok(_) => self.difference(build, level, true).unwrap_or("right with a trail".into()),
+        };
+        Some(format!("{} with {simd:?}: {cause}", object.display()))
+    }
+}
+
+/// The earliest wrong value in any work-item's trail, after the few that came before it.
+fn first_wrong_value(got: &[u32], wanted: &[u32]) -> String {
+    let length = got.len() / ITEMS;
+    let wrong = got.chunks(length).zip(wanted.chunks(length)).filter_map(|(got, wanted)| {
+        let [got, wanted] = [got, wanted].map(|trail| trail[1..].as_chunks::<3>().0);
+        let at = got.iter().zip(wanted).position(|(got, wanted)| got != wanted)?;
+        Some((at, &got[at.saturating_sub(4)..=at], wanted[at]))
+    });
+    let show = |[number, low, high]: [u32; 3]| format!("V({number}) = {high:x}_{low:08x}");
+    wrong.min().map_or("only the hash differs".into(), |(_, got, wanted)| {
+        let got: Vec<_> = got.iter().copied().map(show).collect();
+        format!("{}, but the host has {}", got.join(", "), show(wanted))
+    })
+}
+
+fn launch(
+    isa: Isa,
+    simd: Simd,
+    image: &[u32],
+    kernel: u64,
+    input: &[u32],
+    outputs: usize,
+) -> Result<Vec<u32>, String> {
     let mut device = Device::default();
-    let kernel_object = device.allocate(image) + kernel;
-    let buffers = [device.allocate(input), device.allocate(vec![0; ITEMS])];
-    // gfx803 finds the apertures in the hidden arguments or, before version 5, in the queue.
+    let kernel_object = device.allocate(image.into()) + kernel;
+    let buffers = [device.allocate(input.into()), device.allocate(vec![0; outputs])];
+    // gfx803 finds the apertures in the queue.
     let [shared, private] = [SHARED_APERTURE, PRIVATE_APERTURE].map(|base| (base >> 32) as u32);
-    let mut arguments = pointers(&buffers);
-    arguments[52..54].copy_from_slice(&[private, shared]);
     let dispatch = Dispatch {
         kernel_object,
         grid: [ITEMS as u32, 1, 1],
         workgroup: [ITEMS as u16, 1, 1],
-        kernarg_address: device.allocate(arguments),
+        kernarg_address: device.allocate(pointers(&buffers)),
         queue_address: device.allocate([&[0; 16][..], &[shared, private]].concat()),
         ..Dispatch::default()
     };
@@ -115,19 +174,31 @@ fn launch(isa: Isa, simd: Simd, image: Vec<u32>, kernel: u64, input: Vec<u32>) -
 
 #[test]
 fn one_seed_on_every_target() {
-    assert_eq!(differences(0, &BUILDS, &["-O2", "-O3", "-O0", "-O1"]), [""; 0]);
+    let mut trial = Trial::new(0);
+    for (build, level) in BUILDS.into_iter().zip(["-O2", "-O3", "-O0", "-O1"].iter().cycle()) {
+        assert_eq!(trial.difference(build, level, false), None);
+    }
+}
+
+/// Each seed has its own target and level.
+fn try_seeds(seeds: impl IntoIterator<Item = usize>) {
+    let differences = seeds.into_iter().filter_map(|seed| {
+        let level = ["-O2", "-O3", "-O1", "-O2", "-O0"][seed % 5];
+        let found =
+            Trial::new(seed as u64).difference(BUILDS[seed % BUILDS.len()], level, false)?;
+        eprintln!("seed {seed}: {found}");
+        Some(seed)
+    });
+    assert_eq!(differences.collect::<Vec<_>>(), [0; 0]);
 }
 
 #[test]
 #[ignore = "full tier"]
 fn many_seeds() {
     let seeds = std::env::var("SEEDS").unwrap_or("1..200".into());
-    let (first, end) = seeds.split_once("..").expect("SEEDS=FIRST..END");
-    let mut failures = 0;
-    for seed in first.parse::<usize>().unwrap()..end.parse().unwrap() {
-        let level = ["-O2", "-O3", "-O1", "-O2", "-O0"][seed % 5];
-        let found = differences(seed as u64, &[BUILDS[seed % BUILDS.len()]], &[level]);
-        failures += found.iter().inspect(|difference| eprintln!("{difference}")).count();
-    }
-    assert_eq!(failures, 0);
+    try_seeds(seeds.split(',').flat_map(|range| {
+        let (first, end) = range.split_once("..").unwrap_or((range, ""));
+        let first: usize = first.parse().expect("SEEDS=FIRST..END,SEED");
+        first..end.parse().unwrap_or(first + 1)
+    }));
 }

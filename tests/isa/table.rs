@@ -1,0 +1,112 @@
+//! Single instructions against values worked out from the ISA manuals. `table.txt` has the rows.
+
+use amdgcn::{Fault, Isa, Simd};
+
+use crate::device::{Device, assemble, launch_one_wave};
+
+const TABLE: &str = include_str!("table.txt");
+
+/// The names that rows use for targets, with the wave size.
+const TARGETS: [(&str, &str, bool); 11] = [
+    ("803", "gfx803", true),
+    ("900", "gfx900", true),
+    ("906", "gfx906", true),
+    ("908", "gfx908", true),
+    ("90a", "gfx90a", true),
+    ("942", "gfx942", true),
+    ("1030", "gfx1030", false),
+    ("1030w", "gfx1030", true),
+    ("1100", "gfx1100", false),
+    ("1100w", "gfx1100", true),
+    ("1150", "gfx1150", false),
+];
+
+/// Each row for a target, as its line number, its text and its two parts.
+fn rows(target: &str) -> Vec<(usize, &'static str, &'static str, &'static str)> {
+    let mut applies = false;
+    let lines =
+        TABLE.lines().zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    let rows = lines.filter_map(|(line, number)| {
+        if let Some(targets) = line.strip_prefix("on ") {
+            applies = targets.split(' ').any(|name| name == target || name == "all");
+            return None;
+        }
+        let (steps, results) = line.split_once(" => ").expect(line);
+        applies.then_some((number, line, steps, results))
+    });
+    rows.collect()
+}
+
+/// A program that runs the steps, and writes each result and what it should be from byte 2048 on.
+fn program(steps: &str, results: &str) -> String {
+    let mut lines = vec!["s_mov_b64 s[90:91], s[0:1]".to_string(), "s_mov_b32 m0, -1".into()];
+    for step in steps.split("; ") {
+        if !step.contains('=') {
+            lines.push(step.into());
+            continue;
+        }
+        for (register, value) in step.split(' ').map(|it| it.split_once('=').expect(step)) {
+            let unit =
+                if register.starts_with('v') && !register.starts_with("vcc") { 'v' } else { 's' };
+            lines.push(format!("{unit}_mov_b32 {register}, {value}"));
+        }
+    }
+    let results: Vec<_> = results.split(' ').filter_map(|it| it.split_once('=')).collect();
+    for (index, (place, _)) in results.iter().enumerate() {
+        let (register, lane) = place.split_once('@').unwrap_or((place, "0"));
+        lines.push(match register {
+            "scc" => format!("s_cselect_b32 s{}, 1, 0", 70 + index),
+            _ if register.starts_with('v') && !register.starts_with("vcc") => {
+                format!("v_readlane_b32 s{}, {register}, {lane}", 70 + index)
+            }
+            _ => format!("s_mov_b32 s{}, {register}", 70 + index),
+        });
+    }
+    lines.push("s_mov_b32 exec_lo, 1\ns_add_u32 s90, s90, 2040".into());
+    for (index, (_, value)) in results.iter().enumerate() {
+        lines.push(format!("v_mov_b32 v102, s{}\nv_mov_b32 v103, {value}", 70 + index));
+        lines.push("s_add_u32 s90, s90, 8\nv_mov_b32 v100, s90\nv_mov_b32 v101, s91".into());
+        lines.push("flat_store_dwordx2 v[100:101], v[102:103]".into());
+    }
+    lines.join("\n") + "\ns_endpgm"
+}
+
+fn judge(results: &str, outcome: Result<&[u32], Fault>) -> Result<(), String> {
+    match (results.strip_prefix("fault: "), outcome) {
+        (Some(text), Err(fault)) if fault.to_string().contains(text) => Ok(()),
+        (_, Err(fault)) => Err(fault.to_string()),
+        (Some(_), Ok(_)) => Err("no fault".into()),
+        (None, Ok(words)) => {
+            let pairs = words[512..].as_chunks().0.iter().zip(results.split(' '));
+            let wrong = pairs.filter(|&(&[got, want], _)| got != want || got == UNWRITTEN);
+            let wrong: Vec<_> = wrong.map(|([got, _], it)| format!("{got:#x} for {it}")).collect();
+            if wrong.is_empty() { Ok(()) } else { Err(wrong.join(", ")) }
+        }
+    }
+}
+
+const UNWRITTEN: u32 = 0xdead_dead;
+
+#[test]
+fn instructions_give_what_the_manuals_say() {
+    let mut failures = Vec::new();
+    for (name, processor, wave64) in TARGETS {
+        let (isa, rows) = (Isa::from_name(processor).unwrap(), rows(name));
+        let returns = if name == "942" { " sc0" } else { " glc" };
+        let spelt = |steps: &str| {
+            if steps.contains("s_atomic") { steps.into() } else { steps.replace(" glc", returns) }
+        };
+        let sources: Vec<_> = rows.iter().map(|row| program(&spelt(row.2), row.3)).collect();
+        for ((number, line, _, results), code) in rows.iter().zip(assemble(isa, wave64, &sources)) {
+            let failure = Simd::available().find_map(|simd| {
+                let mut device = Device::default();
+                let memory = (0..512).chain([UNWRITTEN; 512]).collect();
+                let outcome = launch_one_wave(&mut device, isa, wave64, simd, &code, memory);
+                let wrong = judge(results, outcome).err()?;
+                Some(format!("table.txt:{number} on {name} with {simd:?}: {wrong}\n  {line}"))
+            });
+            failures.extend(failure);
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}

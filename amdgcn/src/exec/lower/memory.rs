@@ -115,11 +115,21 @@ impl Lowering {
         let (addressing, name) = name
             .strip_prefix("buffer_")
             .map_or((Addressing::Global, name), |name| (Addressing::Buffer, name));
-        let Transfer { direction, size, .. } =
-            Transfer::named(name).filter(|it| it.update.is_none())?;
+        let transfer @ Transfer { direction, size, .. } = Transfer::named(name)?;
         let plain = (addressing, direction) == (Addressing::Global, Direction::Load);
         let sources =
             [self.source(memory.base, Type::U64)?, self.source(memory.scalar_offset, Type::B32)?];
+        if direction == Direction::Atomic {
+            let address = match addressing {
+                Addressing::Global => Address::new(Addressing::Based, sources[1], sources[0], 0),
+                _ => Address {
+                    resource: sources[0].reg,
+                    ..Address::new(addressing, Source::ZERO, sources[1], 0)
+                },
+            };
+            let address = Address { offset: memory.offset as u32, ..address };
+            return self.scalar_atomic(transfer, address, data, memory.glc);
+        }
         let op = self.emit(
             if plain { memory::scalar_load(size) } else { memory::scalar_access() },
             data,
@@ -131,6 +141,31 @@ impl Lowering {
             self.emit(control::POLL, Reg::SINK, &[]);
         }
         Some(())
+    }
+
+    /// The vector instruction, in the first lane alone.
+    fn scalar_atomic(
+        &mut self,
+        transfer: Transfer,
+        address: Address,
+        data: Reg,
+        returns: bool,
+    ) -> Option<()> {
+        self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
+        self.move_mask(Reg::EXEC, 1)?;
+        let (operands, words) = (self.temporary(4), usize::from(transfer.size / 4));
+        for word in 0..2 * words {
+            self.apply(
+                self.vector_meaning("mov_b32")?,
+                operands.plus(word),
+                &[data.plus(word).into()],
+            );
+        }
+        self.access(transfer, address, operands, operands.into(), returns)?;
+        for word in (0..words).filter(|_| returns) {
+            self.emit(cross_lane::READ_LANE, data.plus(word), &[operands.plus(word).into()]);
+        }
+        self.move_mask(Reg::EXEC, Reg::SAVED_EXEC)
     }
 
     /// `coherent` loads may be atomic ones, which must not be torn into words.

@@ -48,6 +48,15 @@ impl Lowering {
                     self.assign(reg, value, 1)?;
                 }
             }
+            // The destination overlaps no source.
+            "mqsad_u32_u8" => {
+                let bytes = self.source(vector.src[0], Type::U64)?;
+                for word in 0..4 {
+                    let window = self.compute("lshrrev_b64", &[(8 * word as u32).into(), bytes])?;
+                    let sum = self.compute("msad_u8", &[window, b?, c?.reg.plus(word).into()])?;
+                    self.assign(dst.plus(word), sum, 1)?;
+                }
+            }
             "movrels_b32" | "movreld_b32" | "movrelsd_b32" => {
                 let offset = |used| if used { Reg::M0.into() } else { Source::ZERO };
                 let offsets = [offset(name != "movreld_b32"), offset(name != "movrels_b32")];

@@ -124,6 +124,19 @@ fn dot2(a: u32, b: u32, c: f32, widen: impl Fn(u32) -> f32) -> f64 {
     product(0) + product(16) + f64::from(c)
 }
 
+/// The face of a cube that a vector points at, two coordinates on it, and twice the major axis.
+fn cube_face(x: f32, y: f32, z: f32) -> [f32; 4] {
+    if z.abs() >= x.abs() && z.abs() >= y.abs() {
+        if z < 0.0 { [5.0, -x, -y, 2.0 * z] } else { [4.0, x, -y, 2.0 * z] }
+    } else if y.abs() >= x.abs() {
+        if y < 0.0 { [3.0, x, -z, 2.0 * y] } else { [2.0, x, z, 2.0 * y] }
+    } else if x < 0.0 {
+        [1.0, z, -y, 2.0 * x]
+    } else {
+        [0.0, -z, -y, 2.0 * x]
+    }
+}
+
 /// Instructions that depend on the IEEE bit.
 macro_rules! extremes {
     ($name:expr, $ieee:literal) => {
@@ -264,6 +277,11 @@ pub(super) fn meaning(name: &str, mode: Mode) -> Option<Meaning> {
             let shift = b % 4 * 8;
             c & !(0xff << shift) | u32::from(a.round_ties_even() as u8) << shift
         }),
+
+        "cubeid_f32" => each!(|x: f32, y: f32, z: f32| -> f32 { cube_face(x, y, z)[0] }),
+        "cubesc_f32" => each!(|x: f32, y: f32, z: f32| -> f32 { cube_face(x, y, z)[1] }),
+        "cubetc_f32" => each!(|x: f32, y: f32, z: f32| -> f32 { cube_face(x, y, z)[2] }),
+        "cubema_f32" => each!(|x: f32, y: f32, z: f32| -> f32 { cube_face(x, y, z)[3] }),
 
         "dot2_f32_f16" => {
             mapped!(|a: u32, b: u32, c: f32| -> f32 { dot2(a, b, c, widen_f16) as f32 })
