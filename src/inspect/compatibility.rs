@@ -48,6 +48,9 @@ pub struct Candidate {
     pub reason: String,
 }
 
+/// nvcc's fat binaries without kernels and variables take about a kilobyte for each target.
+const BLANK_BYTES: usize = 64 << 10;
+
 /// Only the bundles of the highest weight in a file count.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Weight {
@@ -75,7 +78,9 @@ impl Binary<'_> {
                     Weight::OtherVendor
                 }
                 _ if container.is_prelink() => Weight::Prelink,
-                None if entries[0].is_blank() => Weight::Blank,
+                // Reading all the code that is selected would be slow, and change no verdict.
+                Some(_) if container.unpacked_len() > BLANK_BYTES => Weight::Needed,
+                _ if entries[0].is_blank() => Weight::Blank,
                 _ => Weight::Needed,
             };
             Ok(Some((weight, choice)))
