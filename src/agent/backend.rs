@@ -25,6 +25,12 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// The range must stay mapped for as long as a kernel may touch it.
     unsafe fn pin(&self, range: HostRange) -> Result<Memory>;
 
+    /// The allocation that holds `address`, if the vendor's own library made it on this agent.
+    /// Dropping the result frees nothing.
+    fn adopt(&self, _address: u64) -> Option<Memory> {
+        None
+    }
+
     /// Whether this agent's kernels can be given access to `owner`'s memory.
     fn reaches(&self, owner: &dyn Backend) -> bool;
 
@@ -56,6 +62,17 @@ pub(crate) trait Backend: Any + Send + Sync {
 pub(crate) trait Image: Any + Send + Sync {
     /// Where a kernel's descriptor is.
     fn kernel(&self, symbol: &str) -> Result<DeviceAddress>;
+
+    /// Corrects a kernel's metadata by what only loading it shows.
+    fn complete(&self, _kernel: DeviceAddress, _: &mut KernelMetadata<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// How many workgroups of a size, with this much dynamic shared memory, one compute unit holds,
+    /// if the vendor's runtime works that out.
+    fn occupancy(&self, _kernel: DeviceAddress, _size: u32, _shared: usize) -> Option<u32> {
+        None
+    }
 
     /// Where a variable that the code object defines is.
     fn variable(&self, symbol: &str) -> Result<DeviceAddress>;

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
-use super::{Agent, Backend, hsa, soft};
+use super::{Agent, Backend, cuda, hsa, soft};
 use crate::error::{Error, Result, error, say};
 use crate::format::Target;
 
@@ -15,6 +15,7 @@ pub(crate) struct Choice(Vec<Item>);
 #[derive(Clone, Debug, PartialEq)]
 enum Item {
     Hsa,
+    Cuda,
     Soft(Option<Target>),
 }
 
@@ -26,7 +27,7 @@ impl FromStr for Choice {
         for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
             let item = word.parse()?;
             // Each `soft` is one more agent, but the machine's GPUs exist once.
-            if item != Item::Hsa || !items.contains(&item) {
+            if matches!(item, Item::Soft(_)) || !items.contains(&item) {
                 items.push(item);
             }
         }
@@ -41,6 +42,7 @@ impl FromStr for Item {
         let lowercase = word.to_ascii_lowercase();
         match lowercase.split_once(':') {
             None if lowercase == "hsa" => Ok(Self::Hsa),
+            None if lowercase == "cuda" => Ok(Self::Cuda),
             None if lowercase == "soft" => Ok(Self::Soft(None)),
             Some(("soft", target)) => {
                 let target = target.parse().map_err(|cause| error!(InvalidArgument, "{cause}"))?;
@@ -49,7 +51,7 @@ impl FromStr for Item {
             }
             _ => Err(error!(
                 InvalidArgument,
-                "`{word}` is not an agent; the agents are hsa, soft and soft:TARGET"
+                "`{word}` is not an agent; the agents are hsa, cuda, soft and soft:TARGET"
             )),
         }
     }
@@ -59,13 +61,19 @@ impl FromStr for Item {
 pub(crate) struct Prepared<'a> {
     choice: &'a Choice,
     hsa: Option<Result<&'static hsa::Runtime>>,
+    cuda: Option<Result<&'static cuda::Driver>>,
 }
 
 impl Choice {
     /// Opens the vendor's runtime if it may be needed. No lock of ours may be held.
-    pub(crate) fn prepare(&self) -> Prepared<'_> {
+    pub(crate) fn prepare(&self, carries_nvidia_code: impl FnOnce() -> bool) -> Prepared<'_> {
         let wants_hsa = self.0.is_empty() || self.0.contains(&Item::Hsa);
-        Prepared { choice: self, hsa: wants_hsa.then(hsa::Runtime::open) }
+        let hsa = wants_hsa.then(hsa::Runtime::open);
+        let wants_cuda = match &self.0[..] {
+            [] => matches!(hsa, Some(Err(_))) && carries_nvidia_code(),
+            items => items.contains(&Item::Cuda),
+        };
+        Prepared { choice: self, hsa, cuda: wants_cuda.then(cuda::Driver::open) }
     }
 }
 
@@ -81,18 +89,25 @@ impl Prepared<'_> {
             platform.agent(target.cloned().unwrap_or_else(|| soft::best_target(carried.clone())))
         };
         let mut backends: Vec<Box<dyn Backend>> = Vec::new();
-        match (&self.choice.0[..], &self.hsa) {
-            ([], Some(Ok(runtime))) => backends.extend(runtime.agents()),
-            ([], Some(Err(absence))) => {
+        match (&self.choice.0[..], &self.hsa, &self.cuda) {
+            ([], Some(Ok(runtime)), _) => backends.extend(runtime.agents()),
+            ([], _, Some(Ok(driver))) => backends.extend(driver.agents()),
+            ([], Some(Err(absence)), cuda) => {
                 let agent = soft(None)?;
                 let target = &agent.properties().target;
-                say(format_args!("running on the CPU as {target}, since {absence}"));
+                let also = cuda.iter().filter_map(|cuda| cuda.as_ref().err());
+                let also: String = also.map(|absence| format!(", and {absence}")).collect();
+                say(format_args!("running on the CPU as {target}, since {absence}{also}"));
                 backends.push(agent);
             }
-            (items, hsa) => {
+            (items, hsa, cuda) => {
                 for item in items {
                     match item {
                         Item::Soft(target) => backends.push(soft(target.as_ref())?),
+                        Item::Cuda => {
+                            let driver = cuda.clone().transpose()?;
+                            backends.extend(driver.into_iter().flat_map(cuda::Driver::agents));
+                        }
                         Item::Hsa => {
                             let runtime = hsa.clone().transpose()?;
                             backends.extend(runtime.into_iter().flat_map(hsa::Runtime::agents));

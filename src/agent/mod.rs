@@ -4,6 +4,7 @@
 mod amd;
 mod backend;
 mod choice;
+mod cuda;
 mod hsa;
 mod soft;
 
@@ -62,6 +63,8 @@ pub enum AgentKind {
     Hsa,
     /// The CPU, executing AMDGPU machine code.
     Soft,
+    /// An NVIDIA GPU, through NVIDIA's driver.
+    Cuda,
 }
 
 impl fmt::Display for AgentKind {
@@ -70,6 +73,7 @@ impl fmt::Display for AgentKind {
         formatter.pad(match self {
             Self::Hsa => "hsa",
             Self::Soft => "soft",
+            Self::Cuda => "cuda",
         })
     }
 }

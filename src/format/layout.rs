@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::error::ErrorKind;
+use super::error::{ErrorKind, FormatError};
 use super::limits;
 
 /// Lists each kind once, with its name from v3 on. The variant's own name is the one in v2.
@@ -192,6 +192,12 @@ impl Layout {
         let alignment = alignment.filter(|&alignment| alignment != 0).unwrap_or_else(widest);
         check_alignment("the kernarg segment's alignment", alignment)?;
         Ok(Self { arguments, explicit_count, explicit_size, size: size as u32, alignment })
+    }
+
+    /// Plain values at these offsets and of these sizes.
+    pub(crate) fn by_value(places: Vec<(u32, u32)>) -> Result<Self, FormatError> {
+        let argument = |(offset, size)| Argument::at(offset, size, ArgumentKind::ByValue);
+        Self::new(places.into_iter().map(argument).collect(), None, None).map_err(|kind| kind.at(0))
     }
 
     /// The segment's size in bytes, with the hidden arguments.

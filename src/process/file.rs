@@ -17,6 +17,7 @@ use super::maps::Maps;
 use crate::error::{Result, error};
 
 type Header = FileHeader64<LE>;
+type Symbol = elf::Sym64<LE>;
 
 pub(crate) struct ObjectFile {
     object: Arc<LoadedObject>,
@@ -36,6 +37,8 @@ pub(crate) struct HostSymbol {
     pub is_dynamic: bool,
     /// Whether it is only the PLT entry that stands for another object's function.
     pub is_import: bool,
+    /// For a local symbol, a number for the object file that it was linked from.
+    pub unit: Option<u32>,
 }
 
 impl ObjectFile {
@@ -114,11 +117,21 @@ impl ObjectFile {
         !self.sections().iter().any(|section| section.sh_type(LE) == elf::SHT_SYMTAB)
     }
 
+    /// The unit and the address of each local symbol of this name, whatever its type.
+    pub(crate) fn local_labels(&self, name: &str) -> Vec<(u32, usize)> {
+        let table = self.sections().symbols(LE, &*self.bytes, elf::SHT_SYMTAB).unwrap_or_default();
+        let labels = with_units(table.symbols()).filter(|(_, symbol)| {
+            symbol.is_local() && symbol.name(LE, table.strings()) == Ok(name.as_bytes())
+        });
+        let address = |symbol: &Symbol| self.object.bias.wrapping_add(symbol.st_value(LE) as usize);
+        labels.map(|(unit, symbol)| (unit, address(symbol))).collect()
+    }
+
     /// The dynamic symbols, then all the others. Most of the first come twice.
     pub(crate) fn symbols(&self) -> impl Iterator<Item = HostSymbol> {
         [elf::SHT_DYNSYM, elf::SHT_SYMTAB].into_iter().flat_map(move |kind| {
             let table = self.sections().symbols(LE, &*self.bytes, kind).unwrap_or_default();
-            table.symbols().iter().filter_map(move |symbol| {
+            with_units(table.symbols()).filter_map(move |(unit, symbol)| {
                 let is_function = match symbol.st_type() {
                     elf::STT_FUNC => true,
                     elf::STT_OBJECT => false,
@@ -140,8 +153,17 @@ impl ObjectFile {
                     is_global: !symbol.is_local(),
                     is_dynamic: kind == elf::SHT_DYNSYM,
                     is_import: symbol.is_undefined(LE),
+                    unit: symbol.is_local().then_some(unit),
                 })
             })
         })
     }
+}
+
+/// Linkers keep each object file's local symbols together, after one that names its source.
+fn with_units(symbols: &[Symbol]) -> impl Iterator<Item = (u32, &Symbol)> {
+    symbols.iter().scan(0, |unit, symbol| {
+        *unit += u32::from(symbol.st_type() == elf::STT_FILE);
+        Some((*unit, symbol))
+    })
 }

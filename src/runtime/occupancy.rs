@@ -1,5 +1,6 @@
 //! How many workgroups of a kernel one compute unit holds at once.
 
+use crate::agent::LoadedKernel;
 use crate::state::Kernel;
 
 pub(crate) fn workgroups(
@@ -11,6 +12,10 @@ pub(crate) fn workgroups(
         (kernel.executable().agent().properties(), &kernel.loaded().metadata);
     if workgroup_size == 0 || workgroup_size > properties.max_workgroup_size {
         return 0;
+    }
+    let LoadedKernel { image, descriptor, .. } = kernel.loaded();
+    if let Some(count) = image.occupancy(*descriptor, workgroup_size, dynamic_shared_memory) {
+        return count;
     }
     // From gfx10 on, a compute unit has two SIMDs.
     let simds = if properties.wave_size == 32 { 2 } else { 4 };

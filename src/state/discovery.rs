@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::library::{Libraries, Library};
-use super::module::Module;
+use super::module::{Module, Names};
 use crate::agent::Agent;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::format::demangle;
+use crate::format::nvidia::source_name;
 
 /// Where a device symbol is defined.
 #[derive(Clone)]
@@ -20,21 +21,38 @@ pub(super) struct Definition {
 /// What a search met, and the first damage, which may have hidden what it looked for.
 #[derive(Default)]
 struct Search {
-    found: Vec<Definition>,
+    /// Each with whether its code says that it is static.
+    found: Vec<(Definition, bool)>,
     damage: Option<Error>,
 }
 
 impl Search {
     fn visit(&mut self, library: &Arc<Library>, name: &str, agent: &Agent) {
         for module in library.modules() {
-            match module.and_then(|module| Ok(module.defines(name, agent)?.then_some(module))) {
-                Ok(module) => self.found.extend(module.map(|module| Definition {
-                    library: Some(library.clone()),
-                    module,
-                    name: name.into(),
-                })),
+            match module.and_then(|module| Ok((module.names(agent)?, module))) {
+                Ok((names, module)) => self.add(library, &module, &names, name),
                 Err(error) => self.damage = self.damage.take().or(Some(error)),
             }
+        }
+    }
+
+    fn add(&mut self, library: &Arc<Library>, module: &Arc<Module>, names: &Names, name: &str) {
+        let Some(&is_static) = names.exact.get(name) else { return };
+        let (library, module) = (Some(library.clone()), module.clone());
+        self.found.push((Definition { library, module, name: name.into() }, is_static));
+    }
+
+    /// nvcc mangles what has internal linkage one way for the host, and another for the GPU.
+    fn visit_respelled(
+        &mut self,
+        library: &Arc<Library>,
+        module: &Arc<Module>,
+        host_names: &[String],
+        agent: &Agent,
+    ) {
+        let Some(Ok(names)) = module.is_nvidia().then(|| module.names(agent)) else { return };
+        for name in host_names.iter().flat_map(|name| names.spelled(&source_name(name))) {
+            self.add(library, module, &names, name);
         }
     }
 
@@ -44,7 +62,7 @@ impl Search {
         name: &str,
         is_static: impl Fn(&Definition) -> bool,
     ) -> Result<Definition> {
-        let Some(first) = self.found.first() else {
+        let Some((first, _)) = self.found.first() else {
             let missing = format!("no GPU code in this process defines {}", demangle(name));
             return Err(match self.damage {
                 Some(damage) if damage.kind() == ErrorKind::InvalidCode => damage.context(missing),
@@ -52,15 +70,17 @@ impl Search {
                 None => error!(NotFound, "{missing}"),
             });
         };
-        let is_copy =
-            |other: &Definition| other.name == first.name && other.module.path == first.module.path;
+        let is_copy = |(other, is_static): &(Definition, bool)| {
+            !is_static && other.name == first.name && other.module.path == first.module.path
+        };
         if self.found.len() > 1 && (!self.found.iter().all(is_copy) || is_static(first)) {
-            let describe =
-                |it: &Definition| format!("{} in {}", demangle(&it.name), it.module.path.display());
+            let describe = |(it, _): &(Definition, _)| {
+                format!("{} in {}", demangle(&it.name), it.module.path.display())
+            };
             let candidates: Vec<_> = self.found.iter().map(describe).collect();
             return Err(error!(Ambiguous, "nothing tells these apart: {}", candidates.join(", ")));
         }
-        Ok(self.found.swap_remove(0))
+        Ok(self.found.swap_remove(0).0)
     }
 }
 
@@ -78,7 +98,26 @@ pub(super) fn by_address(
 ) -> Result<Definition> {
     let (library, names) = names_at(libraries, address)?;
     let mut search = Search::default();
-    names.iter().for_each(|name| search.visit(&library, name, agent));
+    let beside = library.symbols_at(address)?.iter().find_map(|it| library.module_beside(it));
+    if let Some(module) = beside {
+        let defined = module.names(agent)?;
+        names.iter().for_each(|name| search.add(&library, &module, &defined, name));
+        if search.found.is_empty() {
+            search.visit_respelled(&library, &module, &names, agent);
+        }
+    }
+    if search.found.is_empty() {
+        names.iter().for_each(|name| search.visit(&library, name, agent));
+        // Another source file's static kernel may have the very name of an external one.
+        if search.found.iter().any(|(_, is_static)| !is_static) {
+            search.found.retain(|(_, is_static)| !is_static);
+        }
+    }
+    if search.found.is_empty() {
+        for module in library.modules().iter().flatten() {
+            search.visit_respelled(&library, module, &names, agent);
+        }
+    }
     // A non-PIE executable holds its own stand-in for what a library defines.
     if search.found.is_empty() && library.symbols_at(address)?.iter().any(|it| it.is_dynamic) {
         for other in libraries.current().iter().filter(|other| !Arc::ptr_eq(other, &library)) {

@@ -15,9 +15,7 @@ use crate::agent::{
     Shape,
 };
 use crate::error::{Result, error, say};
-use crate::format::{
-    CodeObject, KernelDescriptor, KernelKind, KernelMetadata, Layout, SymbolKind, demangle,
-};
+use crate::format::{Interface, KernelDescriptor, KernelKind, KernelMetadata, Layout, demangle};
 use crate::process;
 
 /// A code object loaded on one agent. It stays loaded while a clone or one of its kernels lives.
@@ -55,24 +53,13 @@ impl Executable {
         managed: Vec<(String, Arc<Memory>)>,
         bind: impl FnOnce(&[&str]) -> Result<Bindings>,
     ) -> Result<Self> {
-        let object = CodeObject::parse(&code)?;
-        let kernels = object.kernels()?.into_iter().map(|it| (it.into_owned(), OnceCell::new()));
+        let Interface { kernels, variables, undefined } = Interface::of(&code)?;
+        let kernels = kernels.into_iter().map(|it| (it.into_owned(), OnceCell::new()));
         let mut kernels: Vec<_> = kernels.collect();
         kernels.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
 
-        let (mut globals, mut undefined) = (FxHashMap::default(), Vec::new());
-        for symbol in object.symbols()? {
-            match symbol.kind {
-                SymbolKind::Variable => {
-                    globals.insert(symbol.name.to_owned(), (symbol.size as usize, None));
-                }
-                SymbolKind::Undefined { .. } => undefined.push(symbol.name),
-                _ => {}
-            }
-        }
-        // Vendors' loaders trust their input, so what they read is checked here first.
-        object.segments()?;
-        object.relocations()?;
+        let variables = variables.into_iter().map(|(name, size)| (name.into(), (size as _, None)));
+        let mut globals: FxHashMap<String, (usize, _)> = variables.collect();
 
         let bindings = bind(&undefined)?;
         let bound =
@@ -161,11 +148,9 @@ impl Loaded {
         let (metadata, loaded) = &self.kernels[index];
         let find = || {
             let descriptor = self.image.kernel(&metadata.symbol)?;
-            Ok(Arc::new(LoadedKernel {
-                image: self.image.clone(),
-                descriptor,
-                metadata: metadata.clone(),
-            }))
+            let mut metadata = metadata.clone();
+            self.image.complete(descriptor, &mut metadata)?;
+            Ok(Arc::new(LoadedKernel { image: self.image.clone(), descriptor, metadata }))
         };
         loaded.get_or_try_init(find).cloned()
     }

@@ -12,11 +12,14 @@ use once_cell::sync::OnceCell;
 use super::module::Module;
 use super::pins::Pins;
 use crate::error::{Error, Result};
-use crate::format::{Bundle, bundles};
+use crate::format::nvidia::fatbin;
+use crate::format::{Bundle, FormatError, bundles};
 use crate::process::{self, Counters, HostSymbol, LoadedObject, ObjectFile};
 use crate::sync::Lock;
 
 const SECTIONS: [&str; 2] = [".hip_fatbin", ".kernel"];
+/// The local symbol that nvcc puts on each source file's fat binary.
+const FATBIN_LABEL: &str = "fatbinData";
 
 #[derive(Default)]
 pub(super) struct Libraries(Lock<(Counters, Arc<[Arc<Library>]>)>);
@@ -68,12 +71,22 @@ pub(super) struct Library {
     modules: Lock<BTreeMap<usize, Arc<Module>>>,
     /// Sorted by address.
     symbols: OnceCell<Vec<HostSymbol>>,
+    fatbin_labels: OnceCell<Vec<(u32, usize)>>,
 }
 
 impl Library {
     fn new(object: LoadedObject) -> Arc<Self> {
-        let (pins, is_gone, file, bundles, modules, symbols) = Default::default();
-        Arc::new(Self { object: Arc::new(object), pins, is_gone, file, bundles, modules, symbols })
+        let (pins, is_gone, file, bundles, modules, symbols, fatbin_labels) = Default::default();
+        Arc::new(Self {
+            object: Arc::new(object),
+            pins,
+            is_gone,
+            file,
+            bundles,
+            modules,
+            symbols,
+            fatbin_labels,
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -104,16 +117,38 @@ impl Library {
     }
 
     fn find_bundles(&self, file: &ObjectFile) -> Vec<Result<(usize, Bytes)>> {
+        let damaged = |error: FormatError, section: &[u8]| {
+            Error::from(error.rebase(file.offset_of(section))).in_file(self.path())
+        };
         let mut found = Vec::new();
         for (address, section) in file.sections_named(&SECTIONS) {
             found.extend(bundles(&section).map(|bundle| match bundle {
                 Ok((at, bundle)) => Ok((address + at, section.slice_ref(bundle.as_bytes()))),
-                Err(error) => {
-                    Err(Error::from(error.rebase(file.offset_of(&section))).in_file(self.path()))
-                }
+                Err(error) => Err(damaged(error, &section)),
+            }));
+        }
+        for (address, section) in file.sections_named(&[fatbin::SECTION]) {
+            found.extend(fatbin::all(&section).map(|fatbin| match fatbin {
+                Ok((at, fatbin)) => Ok((address + at, section.slice_ref(fatbin))),
+                Err(error) => Err(damaged(error, &section)),
             }));
         }
         found
+    }
+
+    pub(super) fn has_nvidia_code(&self) -> bool {
+        self.file().is_ok_and(|file| !file.sections_named(&[fatbin::SECTION]).is_empty())
+    }
+
+    /// The fat binary that nvcc built from the same source file as a local symbol.
+    pub(super) fn module_beside(&self, symbol: &HostSymbol) -> Option<Arc<Module>> {
+        let labels = self.fatbin_labels.get_or_init(|| {
+            self.file().map(|file| file.local_labels(FATBIN_LABEL)).unwrap_or_default()
+        });
+        let mut own = labels.iter().filter(|(unit, _)| Some(*unit) == symbol.unit);
+        let (&(_, address), None) = (own.next()?, own.next()) else { return None };
+        self.modules();
+        self.modules.lock().get(&address).cloned()
     }
 
     /// The module of a bundle that the library has registered.

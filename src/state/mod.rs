@@ -72,7 +72,8 @@ impl ProgramState {
         }
         process::watch_for_fork();
         let (choice, threads) = self.settings.resolve()?;
-        let prepared = choice.prepare();
+        let prepared =
+            choice.prepare(|| self.host.libraries.current().iter().any(|it| it.has_nvidia_code()));
         let start = || {
             let libraries = self.host.libraries.current();
             prepared.start(threads, libraries.iter().map(|library| targets_of(library)))

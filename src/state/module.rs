@@ -6,14 +6,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use once_cell::sync::OnceCell;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::executable::Executable;
 use crate::agent::{Agent, Bindings, Memory};
 use crate::error::{Error, Result, error};
-use crate::format::{
-    self, Bundle, CodeObject, Content, Entry, FormatError, Rejection, SymbolKind, Target,
-};
+use crate::format::nvidia::{Ptx, fatbin, source_name};
+use crate::format::{self, Bundle, CodeObject, Content, Entry, FormatError, Rejection, Target};
 use crate::sync::Lock;
 
 /// The machine code of one translation unit or library, for one target.
@@ -35,7 +34,7 @@ impl CodeBlob {
         &self.target
     }
 
-    /// The code object, an ELF file.
+    /// The code object or cubin, an ELF file, or the PTX text.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -57,7 +56,7 @@ pub(super) struct Module {
     /// The file that it came from, and where in it.
     pub(super) path: PathBuf,
     offset: usize,
-    /// A bundle, perhaps compressed, or a bare code object.
+    /// A bundle, perhaps compressed, a fat binary, or a bare code object, cubin or PTX.
     stored: Bytes,
     /// Each `__managed__` variable's name and memory.
     pub(super) managed: Lock<Vec<(String, Arc<Memory>)>>,
@@ -68,8 +67,30 @@ pub(super) struct Module {
 
 #[derive(Default)]
 struct Slot {
-    names: OnceCell<FxHashSet<Box<str>>>,
+    names: OnceCell<Arc<Names>>,
     executable: OnceCell<Executable>,
+}
+
+/// The kernels and variables of a module.
+#[derive(Default)]
+pub(super) struct Names {
+    /// Each with whether it is static, where its name would not show that.
+    pub(super) exact: FxHashMap<Box<str>, bool>,
+    by_source: OnceCell<FxHashMap<String, Vec<Box<str>>>>,
+}
+
+impl Names {
+    /// Those whose [`source_name`] this is.
+    pub(super) fn spelled(&self, spelling: &str) -> &[Box<str>] {
+        let by_source = self.by_source.get_or_init(|| {
+            let mut by_source = FxHashMap::<_, Vec<_>>::default();
+            for name in self.exact.keys() {
+                by_source.entry(source_name(name)).or_default().push(name.clone());
+            }
+            by_source
+        });
+        by_source.get(spelling).map_or(&[], Vec::as_slice)
+    }
 }
 
 impl Module {
@@ -109,41 +130,54 @@ impl Module {
 
     fn entries(&self) -> Result<Vec<Entry<'_>>> {
         let plain = self.plain()?;
-        if plain.starts_with(&object::elf::ELFMAG) {
+        if self.is_nvidia() {
+            return fatbin::entries(plain, true).map_err(|error| self.corrupt(error));
+        } else if Ptx::starts(plain) {
+            Ptx::parse(plain).map_err(|error| self.corrupt(error))?;
+            return Ok(vec![Entry::new("PTX".into(), 0, plain)]);
+        } else if plain.starts_with(&object::elf::ELFMAG) {
             return Ok(vec![Entry::new("code object".into(), 0, plain)]);
         }
         format::entries(plain).map_err(|error| self.corrupt(error))
     }
 
-    pub(super) fn blobs(&self) -> Result<Vec<CodeBlob>> {
-        let plain = self.plain()?;
-        let blob = |entry: Entry<'_>| {
-            let target =
-                entry.target.filter(|_| matches!(entry.content, Content::CodeObject(_)))?;
-            Some(CodeBlob { library: self.path.clone(), target, bytes: plain.slice(entry.range) })
-        };
-        Ok(self.entries()?.into_iter().filter_map(blob).collect())
+    /// An entry's code. A fat binary compresses each by itself.
+    fn code(&self, entry: &Entry<'_>) -> Result<Bytes> {
+        match entry.unpack().map_err(|error| self.corrupt(error))? {
+            Cow::Borrowed(code) => Ok(self.plain()?.slice_ref(code)),
+            Cow::Owned(code) => Ok(code.into()),
+        }
     }
 
-    /// Whether it has a kernel or a variable of this name. With no code for `agent` it answers for
-    /// another target, so that loading it then says what is missing.
-    pub(super) fn defines(&self, name: &str, agent: &Agent) -> Result<bool> {
-        let slot = self.slot(agent);
-        let names = slot.names.get_or_try_init(|| {
+    pub(super) fn blobs(&self) -> Result<Vec<CodeBlob>> {
+        let blob = |entry: &Entry<'_>| {
+            let is_code =
+                matches!(entry.content, Content::CodeObject(_)) || entry.content.is_nvidia();
+            let (library, target) = (self.path.clone(), entry.target.clone().filter(|_| is_code)?);
+            Some(self.code(entry).map(|bytes| CodeBlob { library, target, bytes }))
+        };
+        self.entries()?.iter().filter_map(blob).collect()
+    }
+
+    pub(super) fn is_nvidia(&self) -> bool {
+        self.stored.starts_with(fatbin::MAGIC)
+    }
+
+    /// With no code for `agent` it answers for another target, so that loading it then says what
+    /// is missing.
+    pub(super) fn names(&self, agent: &Agent) -> Result<Arc<Names>> {
+        let read = || {
             let entries = self.entries()?;
-            let any = || entries.iter().find(|entry| entry.claims_code_object());
+            let any =
+                || entries.iter().find(|it| it.claims_code_object() || it.content.is_nvidia());
             let Some(entry) = format::select(&entries, agent.target()).ok().or_else(any) else {
-                return Ok::<_, Error>(FxHashSet::default());
+                return Ok(Arc::default());
             };
-            let symbols = CodeObject::parse(entry.data).and_then(|object| object.symbols());
-            let symbols = symbols.map_err(|error| self.corrupt(error.rebase(entry.range.start)))?;
-            let names = symbols.iter().filter_map(|symbol| match symbol.kind {
-                SymbolKind::Variable => Some(symbol.name),
-                _ => symbol.kernel_name(),
-            });
-            Ok(names.map(Box::from).collect())
-        })?;
-        Ok(names.contains(name))
+            let names = format::defined_names(&self.code(entry)?);
+            let names = names.map_err(|error| self.corrupt(entry.locate(error)))?;
+            Ok(Arc::new(Names { exact: names.into_iter().collect(), by_source: OnceCell::new() }))
+        };
+        self.slot(agent).names.get_or_try_init(read).cloned()
     }
 
     /// Loads the code that suits `agent`, the first time. `bind` places its undefined globals.
@@ -156,11 +190,11 @@ impl Module {
             let entries = self.entries()?;
             let entry = format::select(&entries, agent.target())
                 .map_err(|rejected| self.explain(&entries, &rejected, agent.target()))?;
-            let code = self.plain()?.slice(entry.range.clone());
+            let code = self.code(entry)?;
             let managed = self.managed.lock().clone();
             Executable::load(agent, &self.path, code, managed, bind).map_err(|error| {
                 match error.format_error() {
-                    Some(cause) => self.corrupt(cause.clone().rebase(entry.range.start)),
+                    Some(cause) => self.corrupt(entry.locate(cause.clone())),
                     None => error.in_file(&self.path),
                 }
             })
@@ -184,7 +218,7 @@ impl Module {
         };
         let mut damaged =
             entries.iter().filter(is_for_agent).filter(|it| it.content == Content::Unknown);
-        if let Some(entry) = damaged.next()
+        if let Some(entry) = damaged.next().filter(|_| !self.is_nvidia())
             && let Err(error) = CodeObject::parse(entry.data)
         {
             return self.corrupt(error.rebase(entry.range.start));

@@ -84,13 +84,22 @@ impl<'data> Cubin<'data> {
     }
 
     /// Where its last table or section ends. A fat binary pads it beyond that.
-    pub(super) fn len(&self) -> u64 {
+    pub(crate) fn len(&self) -> u64 {
         let header = self.elf.header;
         let programs = u64::from(header.e_phnum(LE)) * u64::from(header.e_phentsize(LE));
         let sections = (self.elf.sections.len() * size_of::<Section>()) as u64;
         let parts = self.elf.sections.iter().filter_map(|section| section.file_range(LE));
         let parts = parts.chain([(header.e_phoff(LE), programs), (header.e_shoff(LE), sections)]);
         parts.map(|(start, size)| start.saturating_add(size)).fold(0, u64::max)
+    }
+
+    /// Checks that nothing lies past its end, since the driver is not told its length.
+    pub(crate) fn check_whole(&self) -> Result<()> {
+        let (needed, available) = (self.len(), self.elf.data.len());
+        if needed > available as u64 {
+            return Err(ErrorKind::Truncated { what: "the cubin", needed, available }.at(0));
+        }
+        Ok(())
     }
 
     /// The kernels and variables, in the order of the symbol table.
@@ -144,6 +153,7 @@ impl<'data> Cubin<'data> {
                 kernel.reserved_shared_bytes =
                     metadata.group_segment_size.min(RESERVED_SHARED_BYTES);
             }
+            kernel.is_static = symbol.is_local();
             kernel.code_bytes = Some(section.sh_size(LE));
             contents.kernels.push(kernel);
         }

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 
 pub(crate) use arch::{Arch, Mismatch};
 pub(crate) use cubin::Cubin;
-pub(crate) use names::{portable_name, without_static_prefix};
+pub(crate) use names::{portable_name, source_name, without_static_prefix};
 pub(crate) use ptx::Ptx;
 
 use super::error::Result;
@@ -35,6 +35,8 @@ pub(crate) struct Contents<'data> {
 pub(crate) struct Kernel<'data> {
     /// Registers are `vgpr_count`, and the stack is `private_segment_size`.
     pub(crate) metadata: KernelMetadata<'data>,
+    /// Whether it has internal linkage, which its name does not show.
+    pub(crate) is_static: bool,
     /// The part of `group_segment_size` that belongs to the driver and counts against no limit.
     pub(crate) reserved_shared_bytes: u32,
     /// The size of constant bank 0, which holds the arguments.
@@ -51,6 +53,11 @@ pub(crate) struct Variable<'data> {
 }
 
 impl<'data> Contents<'data> {
+    /// Whether `code` begins as a cubin or as PTX.
+    pub(crate) fn starts(code: &[u8]) -> bool {
+        Cubin::starts(code) || Ptx::starts(code)
+    }
+
     /// Reads a cubin or PTX.
     pub(crate) fn of(code: &'data [u8]) -> Result<Self> {
         if Ptx::starts(code) {
@@ -81,6 +88,12 @@ impl<'data> Kernel<'data> {
             sgpr_spill_count: 0,
             vgpr_spill_count: 0,
         };
-        Self { metadata, reserved_shared_bytes: 0, constant_bytes: None, code_bytes: None }
+        Self {
+            metadata,
+            is_static: false,
+            reserved_shared_bytes: 0,
+            constant_bytes: None,
+            code_bytes: None,
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::format::text::demangle;
+
 /// With `-rdc`, a static name becomes `__nv_static_LENGTH_UNIT_NAME`.
 pub(crate) fn without_static_prefix(name: &str) -> &str {
     let stripped = || {
@@ -9,6 +11,12 @@ pub(crate) fn without_static_prefix(name: &str) -> &str {
         rest.get(length.parse().ok()?..)?.strip_prefix('_')
     };
     stripped().unwrap_or(name)
+}
+
+/// What a name is called in the source. The host's and the device's names for one thing with
+/// internal linkage are mangled differently, but agree in this.
+pub(crate) fn source_name(name: &str) -> String {
+    demangle(&portable_name(name)).replace("_INTERNAL::", "")
 }
 
 /// A name without the parts that stand for its translation unit. Those hold a hash of the source's

@@ -38,16 +38,21 @@ impl<'data> Ptx<'data> {
     /// The kernels and variables, in the order of the text. Arguments have the offsets of a C
     /// struct, which the compiled kernel keeps unless one is aligned to more than 16 bytes.
     pub(crate) fn contents(&self) -> Result<Contents<'data>> {
-        let (mut tokens, mut contents, mut external) = (self.tokens, Contents::default(), false);
+        let (mut tokens, mut contents, mut previous) = (self.tokens, Contents::default(), "");
         while let Some(token) = tokens.next() {
             match token {
-                ".entry" => contents.kernels.extend(tokens.entry()?),
-                ".global" | ".const" => tokens.variables(external, &mut contents.variables)?,
+                ".entry" => {
+                    let is_static = !matches!(previous, ".visible" | ".weak");
+                    contents.kernels.extend(tokens.entry()?.map(|it| Kernel { is_static, ..it }));
+                }
+                ".global" | ".const" => {
+                    tokens.variables(previous == ".extern", &mut contents.variables)?
+                }
                 "(" => while tokens.read(")", Some)? != ")" {},
                 "{" => tokens.skip_block()?,
                 _ => {}
             }
-            external = token == ".extern";
+            previous = token;
             let count = contents.kernels.len() + contents.variables.len();
             let what = "the number of kernels and variables";
             ErrorKind::check_limit(what, count as u64, limits::KERNELS as u64)

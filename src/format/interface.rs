@@ -1,0 +1,63 @@
+//! What loadable code of either vendor defines and needs.
+
+use super::code_object::CodeObject;
+use super::error::Result;
+use super::metadata::KernelMetadata;
+use super::nvidia::{Contents, Cubin};
+use super::symbol::SymbolKind;
+
+#[derive(Default)]
+pub(crate) struct Interface<'data> {
+    pub(crate) kernels: Vec<KernelMetadata<'data>>,
+    /// With their sizes.
+    pub(crate) variables: Vec<(&'data str, u64)>,
+    /// The variables that the host must supply.
+    pub(crate) undefined: Vec<&'data str>,
+}
+
+impl<'data> Interface<'data> {
+    /// Reads a code object, a cubin or PTX. Vendors' loaders trust their input, so this also
+    /// checks what they will read.
+    pub(crate) fn of(code: &'data [u8]) -> Result<Self> {
+        if Contents::starts(code) {
+            if Cubin::starts(code) {
+                Cubin::parse(code)?.check_whole()?;
+            }
+            let Contents { kernels, variables } = Contents::of(code)?;
+            return Ok(Self {
+                kernels: kernels.into_iter().map(|kernel| kernel.metadata).collect(),
+                variables: variables.iter().filter_map(|it| Some((it.name, it.size?))).collect(),
+                undefined: Vec::new(),
+            });
+        }
+        let object = CodeObject::parse(code)?;
+        let mut interface = Self { kernels: object.kernels()?, ..Self::default() };
+        for symbol in object.symbols()? {
+            match symbol.kind {
+                SymbolKind::Variable => interface.variables.push((symbol.name, symbol.size)),
+                SymbolKind::Undefined { .. } => interface.undefined.push(symbol.name),
+                _ => {}
+            }
+        }
+        object.segments()?;
+        object.relocations()?;
+        Ok(interface)
+    }
+}
+
+/// The names of its kernels and variables, read without AMD's metadata. Each comes with whether
+/// other code's copy is another thing, though the name does not show it.
+pub(crate) fn defined_names(code: &[u8]) -> Result<Vec<(Box<str>, bool)>> {
+    if Contents::starts(code) {
+        let Contents { kernels, variables } = Contents::of(code)?;
+        let kernels = kernels.into_iter().map(|it| (it.metadata.name.into(), it.is_static));
+        let variables = variables.iter().filter(|variable| variable.size.is_some());
+        return Ok(kernels.chain(variables.map(|it| (it.name.into(), true))).collect());
+    }
+    let symbols = CodeObject::parse(code)?.symbols()?;
+    let names = symbols.iter().filter_map(|symbol| match symbol.kind {
+        SymbolKind::Variable => Some(symbol.name),
+        _ => symbol.kernel_name(),
+    });
+    Ok(names.map(|name| (name.into(), false)).collect())
+}
