@@ -338,6 +338,34 @@ pub const HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS: hsa_amd_agent_memory_pool_info_
 pub const HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS: hsa_amd_agent_memory_pool_info_t = 1;
 pub const HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO: hsa_amd_agent_memory_pool_info_t = 2;
 pub type hsa_amd_agent_memory_pool_info_t = ::std::os::raw::c_uint;
+pub const HSA_EXT_POINTER_TYPE_UNKNOWN: hsa_amd_pointer_type_t = 0;
+pub const HSA_EXT_POINTER_TYPE_HSA: hsa_amd_pointer_type_t = 1;
+pub const HSA_EXT_POINTER_TYPE_LOCKED: hsa_amd_pointer_type_t = 2;
+pub const HSA_EXT_POINTER_TYPE_GRAPHICS: hsa_amd_pointer_type_t = 3;
+pub const HSA_EXT_POINTER_TYPE_IPC: hsa_amd_pointer_type_t = 4;
+pub type hsa_amd_pointer_type_t = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hsa_amd_pointer_info_s {
+    pub size: u32,
+    pub type_: hsa_amd_pointer_type_t,
+    pub agentBaseAddress: *mut ::std::os::raw::c_void,
+    pub hostBaseAddress: *mut ::std::os::raw::c_void,
+    pub sizeInBytes: usize,
+    pub userData: *mut ::std::os::raw::c_void,
+    pub agentOwner: hsa_agent_t,
+    pub global_flags: u32,
+}
+impl Default for hsa_amd_pointer_info_s {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsa_amd_pointer_info_t = hsa_amd_pointer_info_s;
 pub const HSA_AMD_GPU_MEMORY_FAULT_EVENT: hsa_amd_event_type_s = 0;
 pub type hsa_amd_event_type_s = ::std::os::raw::c_uint;
 pub use self::hsa_amd_event_type_s as hsa_amd_event_type_t;
@@ -518,13 +546,8 @@ pub struct Hsa {
     ) -> hsa_status_t,
     pub hsa_queue_destroy: unsafe extern "C" fn(queue: *mut hsa_queue_t) -> hsa_status_t,
     pub hsa_queue_load_read_index_scacquire: unsafe extern "C" fn(queue: *const hsa_queue_t) -> u64,
-    pub hsa_queue_add_write_index_relaxed:
-        unsafe extern "C" fn(queue: *const hsa_queue_t, value: u64) -> u64,
-    pub hsa_memory_copy: unsafe extern "C" fn(
-        dst: *mut ::std::os::raw::c_void,
-        src: *const ::std::os::raw::c_void,
-        size: usize,
-    ) -> hsa_status_t,
+    pub hsa_queue_store_write_index_relaxed:
+        unsafe extern "C" fn(queue: *const hsa_queue_t, value: u64),
     pub hsa_agent_iterate_isas: unsafe extern "C" fn(
         agent: hsa_agent_t,
         callback: ::std::option::Option<
@@ -618,6 +641,16 @@ pub struct Hsa {
     ) -> hsa_status_t,
     pub hsa_amd_memory_pool_free:
         unsafe extern "C" fn(ptr: *mut ::std::os::raw::c_void) -> hsa_status_t,
+    pub hsa_amd_memory_async_copy: unsafe extern "C" fn(
+        dst: *mut ::std::os::raw::c_void,
+        dst_agent: hsa_agent_t,
+        src: *const ::std::os::raw::c_void,
+        src_agent: hsa_agent_t,
+        size: usize,
+        num_dep_signals: u32,
+        dep_signals: *const hsa_signal_t,
+        completion_signal: hsa_signal_t,
+    ) -> hsa_status_t,
     pub hsa_amd_agent_memory_pool_get_info: unsafe extern "C" fn(
         agent: hsa_agent_t,
         memory_pool: hsa_amd_memory_pool_t,
@@ -641,10 +674,14 @@ pub struct Hsa {
     ) -> hsa_status_t,
     pub hsa_amd_memory_unlock:
         unsafe extern "C" fn(host_ptr: *mut ::std::os::raw::c_void) -> hsa_status_t,
-    pub hsa_amd_memory_fill: unsafe extern "C" fn(
-        ptr: *mut ::std::os::raw::c_void,
-        value: u32,
-        count: usize,
+    pub hsa_amd_pointer_info: unsafe extern "C" fn(
+        ptr: *const ::std::os::raw::c_void,
+        info: *mut hsa_amd_pointer_info_t,
+        alloc: ::std::option::Option<
+            unsafe extern "C" fn(arg1: usize) -> *mut ::std::os::raw::c_void,
+        >,
+        num_agents_accessible: *mut u32,
+        accessible: *mut *mut hsa_agent_t,
     ) -> hsa_status_t,
     pub hsa_amd_register_system_event_handler: unsafe extern "C" fn(
         callback: hsa_amd_system_event_callback_t,
@@ -693,9 +730,8 @@ impl Hsa {
         let hsa_queue_destroy = unsafe { __library.get(b"hsa_queue_destroy\0") }.map(|sym| *sym)?;
         let hsa_queue_load_read_index_scacquire =
             unsafe { __library.get(b"hsa_queue_load_read_index_scacquire\0") }.map(|sym| *sym)?;
-        let hsa_queue_add_write_index_relaxed =
-            unsafe { __library.get(b"hsa_queue_add_write_index_relaxed\0") }.map(|sym| *sym)?;
-        let hsa_memory_copy = unsafe { __library.get(b"hsa_memory_copy\0") }.map(|sym| *sym)?;
+        let hsa_queue_store_write_index_relaxed =
+            unsafe { __library.get(b"hsa_queue_store_write_index_relaxed\0") }.map(|sym| *sym)?;
         let hsa_agent_iterate_isas =
             unsafe { __library.get(b"hsa_agent_iterate_isas\0") }.map(|sym| *sym)?;
         let hsa_isa_get_info_alt =
@@ -735,6 +771,8 @@ impl Hsa {
             unsafe { __library.get(b"hsa_amd_memory_pool_allocate\0") }.map(|sym| *sym)?;
         let hsa_amd_memory_pool_free =
             unsafe { __library.get(b"hsa_amd_memory_pool_free\0") }.map(|sym| *sym)?;
+        let hsa_amd_memory_async_copy =
+            unsafe { __library.get(b"hsa_amd_memory_async_copy\0") }.map(|sym| *sym)?;
         let hsa_amd_agent_memory_pool_get_info =
             unsafe { __library.get(b"hsa_amd_agent_memory_pool_get_info\0") }.map(|sym| *sym)?;
         let hsa_amd_agents_allow_access =
@@ -743,8 +781,8 @@ impl Hsa {
             unsafe { __library.get(b"hsa_amd_memory_lock_to_pool\0") }.map(|sym| *sym)?;
         let hsa_amd_memory_unlock =
             unsafe { __library.get(b"hsa_amd_memory_unlock\0") }.map(|sym| *sym)?;
-        let hsa_amd_memory_fill =
-            unsafe { __library.get(b"hsa_amd_memory_fill\0") }.map(|sym| *sym)?;
+        let hsa_amd_pointer_info =
+            unsafe { __library.get(b"hsa_amd_pointer_info\0") }.map(|sym| *sym)?;
         let hsa_amd_register_system_event_handler =
             unsafe { __library.get(b"hsa_amd_register_system_event_handler\0") }.map(|sym| *sym)?;
         let hsa_amd_queue_set_priority =
@@ -766,8 +804,7 @@ impl Hsa {
             hsa_queue_create,
             hsa_queue_destroy,
             hsa_queue_load_read_index_scacquire,
-            hsa_queue_add_write_index_relaxed,
-            hsa_memory_copy,
+            hsa_queue_store_write_index_relaxed,
             hsa_agent_iterate_isas,
             hsa_isa_get_info_alt,
             hsa_code_object_reader_create_from_memory,
@@ -786,11 +823,12 @@ impl Hsa {
             hsa_amd_agent_iterate_memory_pools,
             hsa_amd_memory_pool_allocate,
             hsa_amd_memory_pool_free,
+            hsa_amd_memory_async_copy,
             hsa_amd_agent_memory_pool_get_info,
             hsa_amd_agents_allow_access,
             hsa_amd_memory_lock_to_pool,
             hsa_amd_memory_unlock,
-            hsa_amd_memory_fill,
+            hsa_amd_pointer_info,
             hsa_amd_register_system_event_handler,
             hsa_amd_queue_set_priority,
         })
@@ -927,20 +965,12 @@ impl Hsa {
     pub unsafe fn hsa_queue_load_read_index_scacquire(&self, queue: *const hsa_queue_t) -> u64 {
         unsafe { (self.hsa_queue_load_read_index_scacquire)(queue) }
     }
-    pub unsafe fn hsa_queue_add_write_index_relaxed(
+    pub unsafe fn hsa_queue_store_write_index_relaxed(
         &self,
         queue: *const hsa_queue_t,
         value: u64,
-    ) -> u64 {
-        unsafe { (self.hsa_queue_add_write_index_relaxed)(queue, value) }
-    }
-    pub unsafe fn hsa_memory_copy(
-        &self,
-        dst: *mut ::std::os::raw::c_void,
-        src: *const ::std::os::raw::c_void,
-        size: usize,
-    ) -> hsa_status_t {
-        unsafe { (self.hsa_memory_copy)(dst, src, size) }
+    ) {
+        unsafe { (self.hsa_queue_store_write_index_relaxed)(queue, value) }
     }
     pub unsafe fn hsa_agent_iterate_isas(
         &self,
@@ -1114,6 +1144,30 @@ impl Hsa {
     ) -> hsa_status_t {
         unsafe { (self.hsa_amd_memory_pool_free)(ptr) }
     }
+    pub unsafe fn hsa_amd_memory_async_copy(
+        &self,
+        dst: *mut ::std::os::raw::c_void,
+        dst_agent: hsa_agent_t,
+        src: *const ::std::os::raw::c_void,
+        src_agent: hsa_agent_t,
+        size: usize,
+        num_dep_signals: u32,
+        dep_signals: *const hsa_signal_t,
+        completion_signal: hsa_signal_t,
+    ) -> hsa_status_t {
+        unsafe {
+            (self.hsa_amd_memory_async_copy)(
+                dst,
+                dst_agent,
+                src,
+                src_agent,
+                size,
+                num_dep_signals,
+                dep_signals,
+                completion_signal,
+            )
+        }
+    }
     pub unsafe fn hsa_amd_agent_memory_pool_get_info(
         &self,
         agent: hsa_agent_t,
@@ -1154,13 +1208,17 @@ impl Hsa {
     ) -> hsa_status_t {
         unsafe { (self.hsa_amd_memory_unlock)(host_ptr) }
     }
-    pub unsafe fn hsa_amd_memory_fill(
+    pub unsafe fn hsa_amd_pointer_info(
         &self,
-        ptr: *mut ::std::os::raw::c_void,
-        value: u32,
-        count: usize,
+        ptr: *const ::std::os::raw::c_void,
+        info: *mut hsa_amd_pointer_info_t,
+        alloc: ::std::option::Option<
+            unsafe extern "C" fn(arg1: usize) -> *mut ::std::os::raw::c_void,
+        >,
+        num_agents_accessible: *mut u32,
+        accessible: *mut *mut hsa_agent_t,
     ) -> hsa_status_t {
-        unsafe { (self.hsa_amd_memory_fill)(ptr, value, count) }
+        unsafe { (self.hsa_amd_pointer_info)(ptr, info, alloc, num_agents_accessible, accessible) }
     }
     pub unsafe fn hsa_amd_register_system_event_handler(
         &self,

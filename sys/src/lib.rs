@@ -4,7 +4,7 @@
 //! The declarations are those of ROCr 5.2.3, the oldest supported release. Enumerations are plain
 //! integers, since later releases add values.
 
-#![allow(non_camel_case_types, non_upper_case_globals, clippy::all)]
+#![allow(non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::all)]
 
 mod bindings;
 

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use hsa_sys::*;
 
 use super::gpu::Gpu;
-use super::runtime::{Runtime, call, check, output};
+use super::health::Health;
+use super::runtime::{Runtime, call, check, is_in_service, output};
 use crate::agent::{Binding, Bindings, DeviceAddress, Image};
 use crate::error::{Error, ErrorKind, Result, error};
 
@@ -32,6 +33,14 @@ impl HsaImage {
         code: Bytes,
         bindings: Bindings,
     ) -> Result<Self> {
+        // ROCr uploads the code with a kernel, and would wait for ever on a GPU that has stopped.
+        Health::default().check()?;
+        if !is_in_service() {
+            return Err(error!(
+                Runtime,
+                "the process is exiting, and AMD's HSA runtime loads no more code"
+            ));
+        }
         let (executable, reader) = Default::default();
         let mut image = Self { runtime, agent: gpu.handle, executable, reader, code, bindings };
         image.build(gpu.profile).map_err(|cause| match cause.kind() {
@@ -131,6 +140,9 @@ impl Image for HsaImage {
 
 impl Drop for HsaImage {
     fn drop(&mut self) {
+        if !is_in_service() {
+            return;
+        }
         let api = &self.runtime.api;
         // SAFETY: queues hold the image until its dispatches are done.
         unsafe {

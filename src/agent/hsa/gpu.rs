@@ -16,6 +16,8 @@ pub(super) struct Gpu {
     pub(super) profile: hsa_profile_t,
     pub(super) pool: hsa_amd_memory_pool_t,
     pub(super) max_queue_size: u32,
+    /// Bytes for each work-item.
+    pub(super) max_scratch: u32,
     pub(super) properties: Properties,
 }
 
@@ -70,11 +72,15 @@ impl Gpu {
             max_workgroup_size: info!(u32, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE),
             shared_memory_size: group.size as u32,
             memory_size: global.size,
-            cooperative: info!(u8, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0,
+            // A grid's barrier needs the hardware's, which only ROCr's cooperative queue sets up.
+            cooperative: false,
             card,
         };
         let max_queue_size = info!(u32, HSA_AGENT_INFO_QUEUE_MAX_SIZE);
-        Ok(Self { handle, profile, pool: global.handle, max_queue_size, properties })
+        // What `COMPUTE_TMPRING_SIZE.WAVESIZE` can express, as ROCr rounds it.
+        let is_wide = properties.target.version().is_none_or(|(major, ..)| major >= 12);
+        let max_scratch = (if is_wide { 65534 } else { 8191 } << 10) / properties.wave_size;
+        Ok(Self { handle, profile, pool: global.handle, max_queue_size, max_scratch, properties })
     }
 }
 

@@ -1,11 +1,11 @@
-//! Memory pools, locked host memory, and ROCr's synchronous copies.
+//! Memory pools, and locked host memory.
 
 use std::ffi::c_void;
 use std::ptr;
 
 use hsa_sys::*;
 
-use super::runtime::{HostPools, Runtime, call, collect, output};
+use super::runtime::{HostPools, Runtime, call, collect, is_in_service, output};
 use crate::agent::{HostRange, Memory};
 use crate::error::{Result, error};
 
@@ -66,8 +66,10 @@ struct Release {
 
 impl Drop for Release {
     fn drop(&mut self) {
-        // SAFETY: the address came from the call that `release` undoes.
-        unsafe { (self.release)(self.address as *mut c_void) };
+        if is_in_service() {
+            // SAFETY: the address came from the call that `release` undoes.
+            unsafe { (self.release)(self.address as *mut c_void) };
+        }
     }
 }
 
@@ -118,38 +120,26 @@ impl Runtime {
                     0,
                     &mut address
                 )
-            )?;
+            )
         }
+        .map_err(|cause| {
+            cause.context(format_args!("cannot lock {} bytes at {host:p}", range.size))
+        })?;
         let unlock = Release { release: self.api.hsa_amd_memory_unlock, address: range.address };
         Ok(Memory::new(address as u64, range.size, unlock))
     }
 
-    /// # Safety
-    ///
-    /// Each range must be host memory or ROCr's.
-    pub(super) unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { call!(&self.api, hsa_memory_copy(to as _, from as _, size)) }
-    }
-
-    /// ROCr fills whole, aligned words only, so the ragged ends are copied.
+    /// The driver locks only pages that can be written. Constants do not change, so kernels get a
+    /// copy of those.
     ///
     /// # Safety
     ///
-    /// The range must be ROCr's.
-    pub(super) unsafe fn fill(&self, to: u64, pattern: [u8; 4], size: usize) -> Result<()> {
-        let head = size.min(to.wrapping_neg() as usize % 4);
-        let (words, tail) = ((size - head) / 4, (size - head) % 4);
-        let mut word = pattern;
-        word.rotate_left(head);
-        let body = to + head as u64;
-        // SAFETY: the three parts make up the caller's range.
-        unsafe {
-            self.copy(to, pattern.as_ptr() as u64, head)?;
-            if words > 0 {
-                call!(&self.api, hsa_amd_memory_fill(body as _, u32::from_le_bytes(word), words))?;
-            }
-            self.copy(body + 4 * words as u64, word.as_ptr() as u64, tail)
-        }
+    /// The range must be readable.
+    pub(super) unsafe fn snapshot(&self, range: HostRange) -> Result<Memory> {
+        let memory = self.allocate_host(self.host.fine_grained, range.size)?;
+        let (from, to) = (range.address as *const u8, memory.address.get() as *mut u8);
+        // SAFETY: the caller's promise, and new host memory of that size.
+        unsafe { ptr::copy_nonoverlapping(from, to, range.size) };
+        Ok(memory)
     }
 }

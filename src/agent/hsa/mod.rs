@@ -2,11 +2,14 @@
 
 mod executable;
 mod gpu;
+mod health;
+mod loader_lock;
 mod memory;
 mod queue;
 mod ring;
 mod runtime;
 mod signal;
+mod transfer;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -57,7 +60,11 @@ impl Backend for HsaAgent {
     }
 
     unsafe fn pin(&self, range: HostRange) -> Result<Memory> {
-        self.runtime.lock(range)
+        if range.writable {
+            return self.runtime.lock(range);
+        }
+        // SAFETY: the same promise.
+        unsafe { self.runtime.snapshot(range) }
     }
 
     fn reaches(&self, owner: &dyn Backend) -> bool {
@@ -82,12 +89,12 @@ impl Backend for HsaAgent {
 
     unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
         // SAFETY: the same promise.
-        unsafe { self.runtime.copy(to, from, size) }
+        unsafe { transfer::copy(self.runtime, to, from, size) }
     }
 
     unsafe fn fill(&self, to: DeviceAddress, pattern: [u8; 4], size: usize) -> Result<()> {
         // SAFETY: the same promise.
-        unsafe { self.runtime.fill(to.get(), pattern, size) }
+        unsafe { transfer::fill(self.runtime, to.get(), pattern, size) }
     }
 
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>> {
@@ -96,6 +103,8 @@ impl Backend for HsaAgent {
 
     fn queue(&self, priority: Priority) -> Result<Arc<dyn Queue>> {
         let mut queues = self.queues.lock();
+        // A queue that has stopped stays with the streams that have it, and gets no new ones.
+        queues.retain(|(_, queue)| queue.is_healthy());
         let alike = || queues.iter().filter(|(it, _)| *it == priority).map(|(_, queue)| queue);
         let least_used = alike().min_by_key(|queue| Arc::strong_count(queue));
         let may_add = alike().count() < QUEUES_PER_PRIORITY;

@@ -8,21 +8,25 @@ use std::{array, slice};
 use hsa_sys::hsa_signal_t;
 
 use super::gpu::Gpu;
+use super::health::Health;
 use super::ring::Ring;
 use super::runtime::Runtime;
-use super::signal::{HsaFence, Signal};
+use super::signal::{self, HsaFence, Signal};
 use crate::agent::amd::{self, KERNARG_ALIGNMENT, Scope, Service};
 use crate::agent::{Dispatch, Fence, Image, Memory, Priority, Queue};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::sync::Lock;
 
 const CHUNKS: usize = 4;
 const CHUNK_SIZE: usize = 128 << 10;
 const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
 
+/// Aligned so that two queues share no cache line.
+#[repr(align(128))]
 pub(super) struct HsaQueue {
     runtime: &'static Runtime,
     gpu: &'static Gpu,
+    health: Arc<Health>,
     state: Lock<State>,
 }
 
@@ -30,7 +34,8 @@ pub(super) struct HsaQueue {
 struct State {
     /// First, so that the GPU has let go of the rest before it is dropped.
     ring: Ring,
-    written: u64,
+    /// The host's count of completions when a dispatch last acquired at system scope.
+    acquired: u64,
     kernargs: Kernargs,
     /// Fences that were not yet seen reached, or else the latest, each with its position.
     fences: VecDeque<(u64, Arc<HsaFence>)>,
@@ -59,13 +64,25 @@ impl HsaQueue {
         let [a, b, c, d] = array::from_fn(|_| Signal::new(runtime, 0).map(|signal| (signal, 0)));
         let state = State {
             ring: Ring::new(runtime, gpu, priority)?,
-            written: 0,
+            acquired: 0,
             kernargs: Kernargs { memory, barriers: [a?, b?, c?, d?], chunk: 0, used: 0 },
             fences: VecDeque::new(),
             images: Vec::new(),
             followed: Vec::new(),
         };
-        Ok(Self { runtime, gpu, state: Lock::new(state) })
+        Ok(Self { runtime, gpu, health: state.ring.health.clone(), state: Lock::new(state) })
+    }
+
+    pub(super) fn is_healthy(&self) -> bool {
+        self.health.check().is_ok()
+    }
+
+    /// ROCr would stop the queue for good.
+    #[cold]
+    fn refuse_scratch(&self, dispatch: &Dispatch<'_>, needed: u32) -> Error {
+        let most = self.gpu.max_scratch;
+        error!(InvalidLaunch, "{needed} bytes of stack for each work-item are more than {most}")
+            .in_kernel(&dispatch.kernel.metadata.name)
     }
 }
 
@@ -92,8 +109,8 @@ impl State {
         let Kernargs { barriers, chunk, .. } = &mut self.kernargs;
         let (signal, position) = &mut barriers[*chunk];
         signal.store(1);
-        self.written = self.ring.barrier(NO_SIGNAL, signal.handle)?;
-        *position = self.written;
+        self.ring.barrier(NO_SIGNAL, signal.handle)?;
+        *position = self.ring.written();
 
         *chunk = (*chunk + 1) % CHUNKS;
         let (signal, done) = &barriers[*chunk];
@@ -106,8 +123,8 @@ impl State {
     #[inline]
     fn hold(&mut self, image: &Arc<dyn Image>) {
         match self.images.iter_mut().rfind(|(_, held)| Arc::ptr_eq(held, image)) {
-            Some((position, _)) => *position = self.written,
-            None => self.images.push((self.written, image.clone())),
+            Some((position, _)) => *position = self.ring.written(),
+            None => self.images.push((self.ring.written(), image.clone())),
         }
     }
 
@@ -126,7 +143,10 @@ impl State {
 
     /// The latest fence, if nothing has been written since.
     fn closing_fence(&self) -> Option<&Arc<HsaFence>> {
-        self.fences.back().filter(|(position, _)| *position == self.written).map(|(_, it)| it)
+        self.fences
+            .back()
+            .filter(|(position, _)| *position == self.ring.written())
+            .map(|(_, it)| it)
     }
 }
 
@@ -137,9 +157,8 @@ impl Queue for HsaQueue {
 
     fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
         let state = &mut *self.state.lock();
-        // The host may have written to memory since it last waited.
-        let after_host = state.written == 0 || state.closing_fence().is_some();
-        let acquire = if after_host { Scope::System } else { Scope::Agent };
+        let completions = signal::completions();
+        let acquire = if completions == state.acquired { Scope::Agent } else { Scope::System };
 
         let layout = &dispatch.kernel.metadata.layout;
         let kernargs = state.allocate_kernargs(layout.size(), layout.alignment())?;
@@ -153,7 +172,12 @@ impl Queue for HsaQueue {
                 Service::Hostcall | Service::Heap | Service::GridSync => 0,
             })
         })?;
-        state.written = state.ring.dispatch(amd::dispatch_packet(dispatch, kernargs, acquire))?;
+        let packet = amd::dispatch_packet(dispatch, kernargs, acquire);
+        if packet.private_segment_size > self.gpu.max_scratch {
+            return Err(self.refuse_scratch(dispatch, packet.private_segment_size));
+        }
+        state.ring.dispatch(packet)?;
+        state.acquired = completions;
         state.hold(&dispatch.kernel.image);
         Ok(())
     }
@@ -164,10 +188,10 @@ impl Queue for HsaQueue {
             return Ok(fence.clone());
         }
         state.reclaim();
-        let (signal, health) = (Signal::new(self.runtime, 1)?, state.ring.health.clone());
-        state.written = state.ring.barrier(NO_SIGNAL, signal.handle)?;
+        let (signal, health) = (Signal::new(self.runtime, 1)?, self.health.clone());
+        state.ring.barrier(NO_SIGNAL, signal.handle)?;
         let fence = Arc::new(HsaFence { signal, agent: self.gpu.handle, health });
-        state.fences.push_back((state.written, fence.clone()));
+        state.fences.push_back((state.ring.written(), fence.clone()));
         Ok(fence)
     }
 
@@ -176,8 +200,8 @@ impl Queue for HsaQueue {
             return Ok(false);
         };
         let state = &mut *self.state.lock();
-        state.written = state.ring.barrier(signal.handle, NO_SIGNAL)?;
-        state.followed.push((state.written, fence.clone()));
+        state.ring.barrier(signal.handle, NO_SIGNAL)?;
+        state.followed.push((state.ring.written(), fence.clone()));
         Ok(true)
     }
 

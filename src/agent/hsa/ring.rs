@@ -1,20 +1,23 @@
 //! An AQL queue's ring of packets, and the protocol for writing to it.
 
-use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 use std::{ptr, thread};
 
 use hsa_sys::*;
 
 use super::gpu::Gpu;
-use super::runtime::{Runtime, call};
-use super::signal::Health;
+use super::health::{self, Health};
+use super::runtime::{Runtime, call, is_in_service};
 use crate::agent::Priority;
 use crate::agent::amd::{self, APERTURES_OFFSET, Scope};
-use crate::error::{Result, error};
+use crate::error::Result;
 
 const PACKETS: u32 = 4096;
+
+/// A full ring keeps a GPU busy for far longer than this.
+const FULL_PAUSE: Duration = Duration::from_micros(100);
 
 /// Any packet: a header and a setup field, then sixty more bytes.
 type Packet = [u32; 16];
@@ -22,6 +25,8 @@ type Packet = [u32; 16];
 pub(super) struct Ring {
     runtime: &'static Runtime,
     queue: *mut hsa_queue_t,
+    /// The write index, which nobody else moves.
+    written: u64,
     /// A read index seen earlier, to spare the cache line that the GPU writes.
     read: u64,
     /// ROCr's error callback points at this.
@@ -45,14 +50,14 @@ impl Ring {
                     gpu.handle,
                     size,
                     HSA_QUEUE_TYPE_MULTI,
-                    Some(on_error),
+                    Some(health::on_queue_error),
                     data,
                     u32::MAX,
                     u32::MAX,
                     &mut queue
                 )
             )?;
-            let ring = Self { runtime, queue, read: 0, health };
+            let ring = Self { runtime, queue, written: 0, read: 0, health };
             call!(api, hsa_amd_profiling_set_profiler_enabled(queue, 1))?;
             match priority {
                 Priority::Low => {
@@ -67,6 +72,12 @@ impl Ring {
         }
     }
 
+    /// How many packets have been written.
+    #[inline]
+    pub(super) fn written(&self) -> u64 {
+        self.written
+    }
+
     /// The `amd_queue_t`.
     pub(super) fn address(&self) -> u64 {
         self.queue as u64
@@ -78,9 +89,8 @@ impl Ring {
         unsafe { self.queue.byte_add(APERTURES_OFFSET).cast::<[u32; 2]>().read() }
     }
 
-    /// Returns the number of packets written so far, this one included.
     #[inline]
-    pub(super) fn dispatch(&mut self, packet: hsa_kernel_dispatch_packet_t) -> Result<u64> {
+    pub(super) fn dispatch(&mut self, packet: hsa_kernel_dispatch_packet_t) -> Result<()> {
         // SAFETY: the packet has no padding.
         self.submit(unsafe { std::mem::transmute::<hsa_kernel_dispatch_packet_t, Packet>(packet) })
     }
@@ -91,7 +101,7 @@ impl Ring {
         &mut self,
         dependency: hsa_signal_t,
         completion: hsa_signal_t,
-    ) -> Result<u64> {
+    ) -> Result<()> {
         let mut packet = hsa_barrier_and_packet_t {
             header: amd::header(HSA_PACKET_TYPE_BARRIER_AND, Scope::System, Scope::System),
             completion_signal: completion,
@@ -103,46 +113,49 @@ impl Ring {
     }
 
     #[inline]
-    fn submit(&mut self, packet: Packet) -> Result<u64> {
+    fn submit(&mut self, packet: Packet) -> Result<()> {
         self.health.check()?;
         let api = &self.runtime.api;
         // SAFETY: the slot is ours once the read index has passed its last use, and the GPU leaves
         // it alone until the header says otherwise.
         unsafe {
             let hsa_queue_t { base_address, size, doorbell_signal, .. } = *self.queue;
-            let index = api.hsa_queue_add_write_index_relaxed(self.queue, 1);
-            while index - self.read >= size.into() {
-                self.health.check()?;
-                self.read = api.hsa_queue_load_read_index_scacquire(self.queue);
-                if index - self.read >= size.into() {
-                    thread::yield_now();
-                }
+            let index = self.written;
+            if index - self.read >= size.into() {
+                self.await_room(size.into())?;
             }
+            self.written += 1;
+            api.hsa_queue_store_write_index_relaxed(self.queue, self.written);
             let slot = base_address.cast::<Packet>().add(index as usize & (size as usize - 1));
             let slot = slot.cast::<u32>();
             ptr::copy_nonoverlapping(packet[1..].as_ptr(), slot.add(1), packet.len() - 1);
             AtomicU32::from_ptr(slot).store(packet[0], Ordering::Release);
             api.hsa_signal_store_screlease(doorbell_signal, index as i64);
-            Ok(index + 1)
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn await_room(&mut self, size: u64) -> Result<()> {
+        loop {
+            // SAFETY: the queue is alive.
+            self.read = unsafe { self.runtime.api.hsa_queue_load_read_index_scacquire(self.queue) };
+            if self.written - self.read < size {
+                return Ok(());
+            }
+            self.health.check()?;
+            thread::sleep(FULL_PAUSE);
         }
     }
 }
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        // SAFETY: the queue is ours.
-        unsafe { self.runtime.api.hsa_queue_destroy(self.queue) };
-    }
-}
-
-unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, health: *mut c_void) {
-    let error = match status {
-        HSA_STATUS_ERROR_OUT_OF_RESOURCES => {
-            error!(OutOfMemory, "no memory for a kernel's scratch")
+        if is_in_service() {
+            // SAFETY: the queue is ours.
+            unsafe { self.runtime.api.hsa_queue_destroy(self.queue) };
+        } else {
+            std::mem::forget(self.health.clone());
         }
-        HSA_STATUS_ERROR_EXCEPTION => error!(KernelFailed, "a kernel trapped"),
-        _ => error!(KernelFailed, "the GPU stopped the queue with HSA status {status:#x}"),
-    };
-    // SAFETY: `Ring::new` passed it, and it outlives the queue.
-    unsafe { &*health.cast::<Health>() }.fail(error);
+    }
 }

@@ -1,20 +1,25 @@
 //! ROCr itself: opened once, never shut down, and asked what the machine has.
 
-use std::env;
 use std::ffi::{CStr, OsString, c_void};
+use std::fs::File;
 use std::mem::MaybeUninit;
 use std::path::Path;
-use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, io, ptr};
 
 use hsa_sys::*;
 
-use super::HsaAgent;
 use super::gpu::Gpu;
+use super::transfer::Stage;
+use super::{HsaAgent, health, loader_lock};
 use crate::agent::Backend;
 use crate::error::{Error, ErrorKind, Result, error, say};
+use crate::process;
+use crate::sync::Lock;
 
 const SONAME: &str = "libhsa-runtime64.so.1";
+const DEVICE: &str = "/dev/kfd";
 
 /// Calls a function of ROCr, and turns its status into a result.
 macro_rules! call {
@@ -75,9 +80,12 @@ pub(super) fn collect<T>(
 pub(crate) struct Runtime {
     pub(super) api: Hsa,
     pub(super) loader: hsa_ven_amd_loader_1_00_pfn_t,
+    pub(super) cpu: hsa_agent_t,
     pub(super) gpus: Vec<Gpu>,
     pub(super) host: HostPools,
     pub(super) ticks_per_second: u64,
+    /// Those that no copy is using.
+    pub(super) stages: Lock<Vec<Stage>>,
 }
 
 /// The host's memory, as ROCr hands it out.
@@ -86,41 +94,65 @@ pub(super) struct HostPools {
     pub(super) kernargs: hsa_amd_memory_pool_t,
 }
 
-/// The first memory fault. The driver then stops all of the process's queues for good.
-pub(super) static MEMORY_FAULT: OnceLock<Error> = OnceLock::new();
+static OPEN: OnceLock<Runtime> = OnceLock::new();
+static EXITING: AtomicBool = AtomicBool::new(false);
+
+/// False once `exit` has reached ROCr's static destructors. Those of the program's objects that
+/// are older than ROCr run later still. They can launch, copy and wait, but ROCr's loader is gone,
+/// and there is no point in giving anything back. Nor is there in a forked child, which owns nothing.
+pub(super) fn is_in_service() -> bool {
+    !EXITING.load(Ordering::Relaxed) && !process::is_forked()
+}
+
+extern "C" fn on_exit() {
+    EXITING.store(true, Ordering::Relaxed);
+}
 
 impl Runtime {
-    /// Fails if there is no ROCr, or no GPU for it. Takes the dynamic loader's lock, so threads
-    /// that race each open it, and the first to finish is published.
+    /// Fails if there is no ROCr, or no GPU for it. Takes the dynamic loader's lock.
     pub(crate) fn open() -> Result<&'static Self> {
-        static OPEN: OnceLock<Runtime> = OnceLock::new();
         if let Some(runtime) = OPEN.get() {
             return Ok(runtime);
         }
-        let runtime = Self::start(load()?).map_err(|cause| {
-            error!(NoAgent, "AMD's HSA runtime finds no GPU that it can use ({cause})")
+        let api = load()?;
+        // SAFETY: it may be called any number of times.
+        loader_lock::holding(|| unsafe { call!(&api, hsa_init()) }).map_err(explain_absence)?;
+        let shut_down = api.hsa_shut_down;
+        let runtime = Self::start(api).map_err(|cause| {
+            // SAFETY: it undoes the call above, and nothing of ROCr's is held.
+            loader_lock::holding(|| unsafe { shut_down() });
+            explain_absence(cause)
         })?;
+        // Threads that race each get this far, and the first is published.
         Ok(OPEN.get_or_init(|| {
-            // Without a handler ROCr aborts the process.
-            // SAFETY: the handler takes no data.
+            // SAFETY: the handlers take no data. Without the first, ROCr aborts on a fault.
             unsafe {
-                runtime.api.hsa_amd_register_system_event_handler(Some(on_event), ptr::null_mut())
-            };
+                let handler = Some(health::on_system_event as _);
+                runtime.api.hsa_amd_register_system_event_handler(handler, ptr::null_mut());
+                libc::atexit(on_exit);
+            }
             runtime
         }))
+    }
+
+    /// For ROCr's callbacks.
+    pub(super) fn get() -> Option<&'static Self> {
+        OPEN.get()
     }
 
     fn start(api: Hsa) -> Result<Self> {
         // SAFETY: each output has the type that hsa.h gives for it.
         unsafe {
-            call!(&api, hsa_init())?;
             let agents = collect(|visit, to| call!(&api, hsa_iterate_agents(visit, to)))?;
-            let (mut gpus, mut host_pools) = (Vec::new(), Vec::new());
+            let (mut cpu, mut gpus, mut host_pools) = (None, Vec::new(), Vec::new());
             for agent in agents {
                 match output(|to| {
                     call!(&api, hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, to))
                 })? {
-                    HSA_DEVICE_TYPE_CPU => host_pools.extend(super::memory::pools(&api, agent)?),
+                    HSA_DEVICE_TYPE_CPU => {
+                        cpu.get_or_insert(agent);
+                        host_pools.extend(super::memory::pools(&api, agent)?);
+                    }
                     HSA_DEVICE_TYPE_GPU => match Gpu::new(&api, agent) {
                         Ok(gpu) => gpus.push(gpu),
                         Err(cause) => say(format_args!("leaving a GPU out: {cause}")),
@@ -128,9 +160,8 @@ impl Runtime {
                     _ => {}
                 }
             }
-            if gpus.is_empty() {
-                return Err(error!(NoAgent, "it lists none"));
-            }
+            let cpu = cpu.filter(|_| !gpus.is_empty());
+            let cpu = cpu.ok_or_else(|| error!(NoAgent, "it lists none"))?;
             let host = HostPools::choose(&host_pools)?;
             let (extension, size) =
                 (HSA_EXTENSION_AMD_LOADER as u16, size_of::<hsa_ven_amd_loader_1_00_pfn_t>());
@@ -140,7 +171,7 @@ impl Runtime {
             let ticks_per_second = output(|to| {
                 call!(&api, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, to))
             })?;
-            Ok(Self { api, loader, gpus, host, ticks_per_second })
+            Ok(Self { api, loader, cpu, gpus, host, ticks_per_second, stages: Lock::default() })
         }
     }
 
@@ -155,12 +186,12 @@ impl Runtime {
 
 /// Looks where the dynamic loader does, then in ROCm's own folder.
 fn load() -> Result<Hsa> {
-    use libloading::os::unix::{Library, RTLD_LAZY};
+    use libloading::os::unix::{Library, RTLD_NOW};
 
     let rocm = env::var_os("ROCM_PATH").unwrap_or_else(|| OsString::from("/opt/rocm"));
     // SAFETY: a library of this name is ROCr, with the functions that the bindings declare.
     unsafe {
-        let open = |path: &Path| Library::open(Some(path), RTLD_LAZY | libc::RTLD_NODELETE);
+        let open = |path: &Path| Library::open(Some(path), RTLD_NOW | libc::RTLD_NODELETE);
         let library = open(Path::new(SONAME))
             .or_else(|cause| open(&Path::new(&rocm).join("lib").join(SONAME)).map_err(|_| cause))
             .map_err(|cause| error!(NoAgent, "AMD's HSA runtime is not installed ({cause})"))?;
@@ -169,17 +200,14 @@ fn load() -> Result<Hsa> {
     }
 }
 
-unsafe extern "C" fn on_event(event: *const hsa_amd_event_t, _: *mut c_void) -> hsa_status_t {
-    // SAFETY: ROCr passes a valid event, whose type says which member it holds.
-    let fault = unsafe {
-        if (*event).event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT {
-            return HSA_STATUS_ERROR;
+/// ROCr calls every failure to start "out of resources". Most often it is the driver's device.
+fn explain_absence(cause: Error) -> Error {
+    let cause = match File::options().read(true).write(true).open(DEVICE) {
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+            format!("{DEVICE}: {cause}; join the group that owns it, usually `render`")
         }
-        (*event).__bindgen_anon_1.memory_fault
+        Err(cause) => format!("{DEVICE}: {cause}"),
+        Ok(_) => cause.to_string(),
     };
-    let read_only = fault.fault_reason_mask & HSA_AMD_MEMORY_FAULT_READ_ONLY as u32 != 0;
-    let what = if read_only { "wrote to read-only memory" } else { "touched invalid memory" };
-    let page = fault.virtual_address;
-    let _ = MEMORY_FAULT.set(error!(BadAddress, "a kernel {what} in the page at {page:#x}"));
-    HSA_STATUS_SUCCESS
+    error!(NoAgent, "AMD's HSA runtime finds no GPU that it can use ({cause})")
 }

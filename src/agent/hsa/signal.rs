@@ -1,30 +1,27 @@
 //! Completion signals, and waits that end when a queue dies.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use hsa_sys::*;
 
-use super::runtime::{MEMORY_FAULT, Runtime, call};
+use super::health::Health;
+use super::runtime::{Runtime, call, is_in_service};
 use crate::agent::Fence;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// A dead queue raises no signal, so waits look for an error this often.
 const CHECKS_PER_SECOND: u64 = 20;
 
-/// Why a queue has stopped, once it has.
-#[derive(Default)]
-pub(super) struct Health(OnceLock<Error>);
+/// Counts the times that the host has seen work finish.
+static COMPLETIONS: AtomicU64 = AtomicU64::new(1);
 
-impl Health {
-    pub(super) fn fail(&self, error: Error) {
-        let _ = self.0.set(error);
-    }
-
-    #[inline]
-    pub(super) fn check(&self) -> Result<()> {
-        self.0.get().or(MEMORY_FAULT.get()).map_or(Ok(()), |error| Err(error.clone()))
-    }
+/// Once this has changed, a copy, another GPU or the host may have written to memory that a GPU's
+/// caches still hold.
+#[inline]
+pub(super) fn completions() -> u64 {
+    COMPLETIONS.load(Ordering::Relaxed)
 }
 
 pub(super) struct Signal {
@@ -50,6 +47,13 @@ impl Signal {
         unsafe { self.runtime.api.hsa_signal_store_screlease(self.handle, value) }
     }
 
+    /// Waits for 0, before the host acts on the work's results.
+    pub(super) fn finish(&self, health: &Health) -> Result<()> {
+        self.wait(health)?;
+        COMPLETIONS.fetch_add(1, Ordering::Relaxed);
+        Ok(())
+    }
+
     /// Waits for 0.
     pub(super) fn wait(&self, health: &Health) -> Result<()> {
         let ticks = self.runtime.ticks_per_second / CHECKS_PER_SECOND;
@@ -67,8 +71,10 @@ impl Signal {
 
 impl Drop for Signal {
     fn drop(&mut self) {
-        // SAFETY: queues hold the signals of their packets until those are done.
-        unsafe { self.runtime.api.hsa_signal_destroy(self.handle) };
+        if is_in_service() {
+            // SAFETY: queues hold the signals of their packets until those are done.
+            unsafe { self.runtime.api.hsa_signal_destroy(self.handle) };
+        }
     }
 }
 
@@ -81,11 +87,15 @@ pub(super) struct HsaFence {
 
 impl Fence for HsaFence {
     fn is_reached(&self) -> Result<bool> {
-        self.health.check().map(|()| self.signal.load() == 0)
+        if self.signal.load() == 0 {
+            self.wait().map(|()| true)
+        } else {
+            self.health.check().map(|()| false)
+        }
     }
 
     fn wait(&self) -> Result<()> {
-        self.signal.wait(&self.health)
+        self.signal.finish(&self.health)
     }
 
     fn time(&self) -> Result<Duration> {
