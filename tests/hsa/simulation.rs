@@ -1,15 +1,68 @@
-//! The simulated driver itself, under clients that are not ours.
+//! The simulated driver catches what it claims to, in a client that is not ours.
 
+use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
+use std::time::Duration;
 
-use test_driver::Driver;
-use test_support::hipcc;
+use test_driver::{Driver, Rocr, VIOLATION};
+use test_support::{Build, Finished, cc, run};
 
-#[test]
-fn every_launch_of_amds_hip_is_counted() {
-    let program = hipcc(&["gfx90a"]).input("benches/launch.hip").output("launch");
-    let (finished, log) =
-        Driver::new().gpu("gfx90a").count_only().run(Command::new(program).arg("bench"));
-    finished.succeeded();
-    assert_eq!(log.summary().dispatches, 1 + 2 * 301 * 200);
+use crate::{on_each_rocr, one_gpu};
+
+on_each_rocr!(
+    a_correct_client_gets_its_result,
+    malformed_packets_are_queue_errors,
+    memory_that_this_gpu_lacks_is_a_fault,
+    the_host_cannot_read_device_memory,
+    silent_corruption_ends_the_process,
+);
+
+fn misuse(driver: Driver, mistake: &str) -> Finished {
+    let code = Build::new("clang-15")
+        .args(["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-O2"])
+        .input("tests/hsa/programs/misuse.cl")
+        .output("misuse.co");
+    let client =
+        cc().input("tests/hsa/programs/misuse.c").args(["-lhsa-runtime64"]).output("misuse");
+    run(driver.gpu("gfx90a").apply(Command::new(client).arg(code).arg(mistake)))
+}
+
+#[track_caller]
+fn expect(rocr: Rocr, mistake: &str, outcome: &str) {
+    assert_eq!(misuse(one_gpu(rocr), mistake).succeeded().stdout.trim(), outcome, "{mistake}");
+}
+
+fn a_correct_client_gets_its_result(rocr: Rocr) {
+    for variant in ["none", "barrier-or", "barrier-value"] {
+        expect(rocr, variant, "stored 0x2a");
+    }
+}
+
+/// The numbers are those of `hsa_status_t`.
+fn malformed_packets_are_queue_errors(rocr: Rocr) {
+    expect(rocr, "workgroup", "queue error 0x1001");
+    expect(rocr, "huge-lds", "queue error 0x1003");
+    expect(rocr, "type", "queue error 0x1009");
+    expect(rocr, "dimensions", "queue error 0x100d");
+}
+
+fn memory_that_this_gpu_lacks_is_a_fault(rocr: Rocr) {
+    expect(rocr, "host-address", "memory fault 0x1");
+    expect(rocr, "other-gpu", "memory fault 0x1");
+}
+
+fn the_host_cannot_read_device_memory(rocr: Rocr) {
+    assert_eq!(misuse(one_gpu(rocr), "host-reads-device").status.signal(), Some(libc::SIGSEGV));
+}
+
+fn silent_corruption_ends_the_process(rocr: Rocr) {
+    for (mistake, message) in [
+        ("misaligned", "store was dispatched with misaligned kernargs"),
+        ("no-lds", "store was dispatched with less LDS"),
+        ("reuse", "the kernargs of store were reused"),
+        ("doorbell", "packet 1, which was never reserved"),
+    ] {
+        let finished = misuse(one_gpu(rocr).lag(Duration::from_secs(2)), mistake).said(&[message]);
+        assert_eq!(finished.status.code(), Some(VIOLATION));
+    }
 }

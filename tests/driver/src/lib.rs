@@ -16,6 +16,8 @@ pub mod settings;
 mod topology;
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -55,6 +57,7 @@ impl Rocr {
 pub struct Driver {
     settings: Settings,
     rocr: Rocr,
+    amd_hip: bool,
 }
 
 impl Driver {
@@ -85,6 +88,12 @@ impl Driver {
     pub fn rocr(mut self, rocr: Rocr) -> Self {
         self.settings.recent_kernel = rocr == Rocr::V6;
         self.rocr = rocr;
+        self
+    }
+
+    /// Runs programs that Debian's hipcc built on the HIP of ROCr's own release.
+    pub fn amd_hip(mut self) -> Self {
+        self.amd_hip = true;
         self
     }
 
@@ -122,6 +131,9 @@ impl Driver {
             let folder = self.rocr.libraries();
             assert!(folder.exists(), "{folder:?} is missing; has scripts/setup --full run?");
             append(command, "LD_LIBRARY_PATH", &folder);
+            if self.amd_hip {
+                append(command, "LD_LIBRARY_PATH", &hip6_under_the_old_name());
+            }
         }
         command
     }
@@ -146,6 +158,15 @@ fn library() -> PathBuf {
         env::current_exe().unwrap().ancestors().nth(2).unwrap().join("deps/libsimulated_kfd.so");
     assert!(library.exists(), "{library:?} is missing; is simulated-kfd a dev-dependency?");
     library
+}
+
+/// HIP 6 keeps every symbol version of HIP 5, so only its file name is in the way.
+fn hip6_under_the_old_name() -> PathBuf {
+    let folder = cache("hip6-as-hip5");
+    fs::create_dir_all(&folder).unwrap();
+    let made = symlink("../rocm63/lib/libamdhip64.so.6", folder.join("libamdhip64.so.5"));
+    assert!(made.err().is_none_or(|error| error.kind() == ErrorKind::AlreadyExists));
+    folder
 }
 
 fn append(command: &mut Command, variable: &str, path: &Path) {

@@ -91,7 +91,8 @@ impl Files {
     fn gpu(&mut self, node: u64, gpu: &Gpu, settings: &Settings) {
         let [major, minor, stepping] = gpu.version().map(u64::from);
         let doorbell_type = if major >= 9 { 2 } else { 1 };
-        let has_ecc = major == 9 && (minor >= 4 || matches!(stepping, 6 | 8 | 10));
+        // The gfx906 is a Radeon VII, which has none.
+        let has_ecc = major == 9 && (minor >= 4 || matches!(stepping, 8 | 10));
         let capability = doorbell_type << 12
             | if has_ecc { SRAM_ECC } else { 0 }
             | if settings.recent_kernel && major >= 9 { DEBUG_FIRMWARE } else { 0 };

@@ -1,6 +1,8 @@
 //! Runs one program on the simulated driver, for trying things by hand.
 //!
-//! `cargo run -p simulated-kfd --example simulate -- [--rocr6] [--log] [--count-only] gfx90a[,...] PROGRAM [ARG...]`
+//! `cargo run -p simulated-kfd --example simulate -- [OPTION...] gfx90a,gfx906 PROGRAM`
+//!
+//! The options are `--rocr6`, `--amd-hip`, `--log`, `--count-only` and `--large-bar`.
 
 use std::env;
 use std::os::unix::process::CommandExt;
@@ -14,6 +16,7 @@ fn main() {
     while let Some(option) = arguments.next_if(|argument| argument.starts_with("--")) {
         driver = match option.as_str() {
             "--rocr6" => driver.rocr(Rocr::V6),
+            "--amd-hip" => driver.amd_hip(),
             "--log" => driver.log_to("/dev/stderr"),
             "--count-only" => driver.count_only(),
             "--large-bar" => driver.large_bar(),
