@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::executable::Executable;
 use crate::agent::{Agent, Bindings, Memory};
 use crate::error::{Error, Result, error};
-use crate::format::nvidia::{Ptx, fatbin, source_name};
+use crate::format::nvidia::{Cubin, Ptx, fatbin, source_name};
 use crate::format::{self, Bundle, CodeObject, Content, Entry, FormatError, Rejection, Target};
 use crate::sync::Lock;
 
@@ -136,7 +136,14 @@ impl Module {
             Ptx::parse(plain).map_err(|error| self.corrupt(error))?;
             return Ok(vec![Entry::new("PTX".into(), 0, plain)]);
         } else if plain.starts_with(&object::elf::ELFMAG) {
-            return Ok(vec![Entry::new("code object".into(), 0, plain)]);
+            let entry = Entry::new("code object".into(), 0, plain);
+            let checked = match entry.content {
+                Content::Unknown => CodeObject::parse(plain).map(drop),
+                Content::Cubin { .. } => Cubin::parse(plain).map(drop),
+                _ => Ok(()),
+            };
+            checked.map_err(|error| self.corrupt(error))?;
+            return Ok(vec![entry]);
         }
         format::entries(plain).map_err(|error| self.corrupt(error))
     }

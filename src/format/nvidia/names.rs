@@ -13,10 +13,12 @@ pub(crate) fn without_static_prefix(name: &str) -> &str {
     stripped().unwrap_or(name)
 }
 
-/// What a name is called in the source. The host's and the device's names for one thing with
+/// A key for what a name means in the source. The host's and the device's names for one thing with
 /// internal linkage are mangled differently, but agree in this.
 pub(crate) fn source_name(name: &str) -> String {
-    demangle(&portable_name(name)).replace("_INTERNAL::", "")
+    // Both keep the hash that tells one file's unnamed namespace from another's.
+    let hash = name.split_once("_GLOBAL__N__").and_then(|(_, rest)| rest.split('_').next());
+    demangle(&portable_name(name)).replace("_INTERNAL::", "") + hash.unwrap_or_default()
 }
 
 /// A name without the parts that stand for its translation unit. Those hold a hash of the source's
