@@ -1,7 +1,6 @@
 //! What can go wrong at run time, and how it is said.
 
 use std::fmt;
-use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Arc;
@@ -46,6 +45,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// A kernel touched memory that it may not.
     BadAddress,
+    /// An `assert` in a kernel failed.
+    Assertion,
     /// A kernel trapped, or held an instruction that the agent cannot execute.
     KernelFailed,
     /// The agent cannot do this.
@@ -120,5 +121,7 @@ pub(crate) fn contain<T, E: From<Error>>(call: impl FnOnce() -> Result<T, E>) ->
 
 /// Writes one line to standard error, whole, and does not mind if that is closed.
 pub(crate) fn say(message: impl fmt::Display) {
-    let _ = io::stderr().write_all(format!("hipstate: {message}\n").as_bytes());
+    let line = format!("hipstate: {message}\n");
+    // SAFETY: the bytes are the string's. `io::stderr` has a lock, which `fork` may leave held.
+    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
 }

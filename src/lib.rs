@@ -4,6 +4,8 @@
 #![cfg_attr(not(feature = "capi"), allow(dead_code))]
 
 mod agent;
+#[cfg(feature = "capi")]
+mod capi;
 mod error;
 #[allow(dead_code, unused_imports)]
 mod format;

@@ -36,6 +36,19 @@ pub(super) fn check_section_table(data: &[u8]) -> Result<()> {
     slice(data, header.e_shoff(LE), size, "the table of ELF sections").map(drop)
 }
 
+/// The length of the ELF file that starts `data`: to the end of its tables and its sections.
+pub(crate) fn elf_length(data: &[u8]) -> Result<usize> {
+    let elf = Elf::parse(data)?;
+    let table = elf.header.e_shoff(LE) as usize + elf.sections.len() * size_of::<Section>();
+    let segments = elf.header.program_headers(LE, data).map_err(bad_elf(elf.header.e_phoff(LE)))?;
+    let headers = elf.header.e_phoff(LE) as usize + size_of_val(segments);
+    let length = elf.sections.iter().try_fold(table.max(headers), |length, section| {
+        let contents = elf.contents(section)?;
+        Ok(if contents.is_empty() { length } else { length.max(start(section) + contents.len()) })
+    });
+    length.map(|length| length.min(data.len()))
+}
+
 /// For `map_err`: an error of the `object` crate about the structure at `offset`.
 pub(super) fn bad_elf(offset: u64) -> impl Fn(object::Error) -> FormatError {
     move |cause| ErrorKind::malformed("ELF file", cause).at(offset as usize)

@@ -35,6 +35,7 @@ pub(crate) use bundle::{Bundle, bundles, entries};
 pub(crate) use code_object::{CodeObject, Relocation, Segment};
 pub(crate) use container::Container;
 pub use descriptor::KernelDescriptor;
+pub(crate) use elf::elf_length;
 pub(crate) use entry::{Content, Entry};
 pub use error::FormatError;
 pub(crate) use file::{Gap, GpuCode};

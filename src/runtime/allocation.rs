@@ -28,12 +28,14 @@ pub(crate) struct Allocation {
     pub size: usize,
     /// What the program asked for, for it to read back.
     pub flags: u32,
+    /// Tells it from an earlier one at the same address.
+    pub serial: u32,
     owner: Owner,
 }
 
 enum Owner {
     Memory(Arc<Memory>),
-    /// The table must not keep a plugin's code loaded.
+    /// The table must not keep a plugin's code or variables.
     Code(Weak<dyn Any + Send + Sync>),
 }
 
@@ -41,7 +43,22 @@ impl Allocation {
     pub(crate) fn new(kind: Kind, agent: &Agent, memory: Arc<Memory>, flags: u32) -> Self {
         let (device, size) = (memory.address.get(), memory.size);
         let host = (kind != Kind::Device).then_some(device);
-        Self { kind, agent: agent.clone(), device, host, size, flags, owner: Owner::Memory(memory) }
+        Self {
+            kind,
+            agent: agent.clone(),
+            device,
+            host,
+            size,
+            flags,
+            serial: 0,
+            owner: Owner::Memory(memory),
+        }
+    }
+
+    /// Memory that belongs to a library, and goes with it.
+    pub(crate) fn variable(kind: Kind, agent: &Agent, memory: &Arc<Memory>) -> Self {
+        let owner = Owner::Code(Arc::downgrade(memory) as _);
+        Self { owner, ..Self::new(kind, agent, memory.clone(), 0) }
     }
 
     pub(crate) fn memory(&self) -> Option<&Memory> {
@@ -75,6 +92,7 @@ pub(crate) struct Allocations(Lock<Table>);
 struct Table {
     by_start: BTreeMap<u64, Arc<Allocation>>,
     symbols: Vec<Arc<Allocation>>,
+    serial: u32,
 }
 
 impl Table {
@@ -101,9 +119,10 @@ impl Allocations {
         if allocation.starts().any(|start| table.overlapping(start, start + last).is_some()) {
             return Err(allocation);
         }
-        let allocation = Arc::new(allocation);
+        table.serial = table.serial.wrapping_add(1);
+        let allocation = Arc::new(Allocation { serial: table.serial, ..allocation });
         table.by_start.extend(allocation.starts().map(|start| (start, allocation.clone())));
-        if allocation.kind == Kind::Symbol {
+        if allocation.memory().is_none() {
             table.symbols.push(allocation);
         }
         Ok(())
@@ -121,6 +140,7 @@ impl Allocations {
                 host: None,
                 size,
                 flags: 0,
+                serial: 0,
                 owner,
             });
         }
@@ -137,7 +157,8 @@ impl Allocations {
     /// Takes out the allocation that starts at `address`, if it is of one of these kinds.
     pub(crate) fn remove(&self, address: u64, kinds: &[Kind]) -> Option<Arc<Allocation>> {
         let table = &mut self.0.lock().by_start;
-        let allocation = table.get(&address).filter(|it| kinds.contains(&it.kind))?.clone();
+        let allocation = table.get(&address).filter(|it| it.memory().is_some())?.clone();
+        kinds.contains(&allocation.kind).then_some(())?;
         allocation.starts().for_each(|start| drop(table.remove(&start)));
         Some(allocation)
     }

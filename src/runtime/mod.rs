@@ -23,7 +23,6 @@ pub(crate) use {
     lane::{Lane, Order},
     mark::Mark,
     sequence::{Callee, Sequence},
-    stream::pack,
     transfer::{Extent, Span, Transfer},
 };
 
@@ -36,4 +35,10 @@ pub(crate) fn synchronize(agent: &Agent) -> Result<()> {
     let results: Vec<_> =
         all.iter().filter(|it| it.agent() == agent).map(|it| it.synchronize()).collect();
     results.into_iter().collect()
+}
+
+/// Waits for every stream of the chosen agents. A kernel's failure is kept for whoever asks.
+pub(crate) fn wait_for(is_chosen: impl Fn(&Agent) -> bool) -> Result<()> {
+    let all = sequence::Sequence::all();
+    all.iter().filter(|it| is_chosen(it.agent())).try_for_each(|it| it.wait())
 }

@@ -55,11 +55,7 @@ impl Stream {
         arguments: &[&dyn KernelArgument],
     ) -> Result<()> {
         process::check_not_forked()?;
-        let arguments = arguments.iter().map(|argument| argument.bytes());
-        self.0.launch(Callee::Kernel(kernel), |kernel, packed| {
-            pack(kernel, arguments, packed).map_err(|error| error.in_kernel(kernel.name()))?;
-            grid.check(kernel).map_err(|limit| grid.explain(limit, kernel))
-        })
+        self.0.launch_checked(kernel, grid, arguments.iter().map(|argument| argument.bytes()))
     }
 
     /// Waits for all that was launched, and reports the first failure since the last call.
@@ -69,8 +65,23 @@ impl Stream {
     }
 }
 
+impl Sequence {
+    /// A launch whose values come with their sizes.
+    pub(crate) fn launch_checked<'a>(
+        self: &Arc<Self>,
+        kernel: &Kernel,
+        grid: Grid,
+        values: impl ExactSizeIterator<Item = &'a [u8]>,
+    ) -> Result<()> {
+        self.launch(Callee::Kernel(kernel), |kernel, packed| {
+            pack(kernel, values, packed).map_err(|error| error.in_kernel(kernel.name()))?;
+            grid.check(kernel).map_err(|limit| grid.explain(limit, kernel))
+        })
+    }
+}
+
 /// Puts each value at its parameter's offset.
-pub(crate) fn pack<'a>(
+fn pack<'a>(
     kernel: &Kernel,
     values: impl ExactSizeIterator<Item = &'a [u8]>,
     packed: &mut [u8],

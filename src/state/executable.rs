@@ -234,13 +234,17 @@ impl Kernel {
 
     /// Its descriptor as loaded, read through the host's view of the code.
     pub fn descriptor(&self) -> Result<KernelDescriptor> {
+        Ok(KernelDescriptor::parse(&self.descriptor_bytes()?, self.descriptor_version())?)
+    }
+
+    pub(crate) fn descriptor_bytes(&self) -> Result<Vec<u8>> {
         process::check_not_forked()?;
-        let version = if self.loaded.metadata.symbol.ends_with(".kd") { 3 } else { 2 };
-        let length = KernelDescriptor::len_in(version);
-        Ok(KernelDescriptor::parse(
-            &self.loaded.image.read(self.loaded.descriptor, length)?,
-            version,
-        )?)
+        let length = KernelDescriptor::len_in(self.descriptor_version());
+        self.loaded.image.read(self.loaded.descriptor, length)
+    }
+
+    fn descriptor_version(&self) -> u8 {
+        if self.loaded.metadata.symbol.ends_with(".kd") { 3 } else { 2 }
     }
 
     pub(crate) fn loaded(&self) -> &LoadedKernel {

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use once_cell::sync::OnceCell;
 
+use super::image;
 use super::module::Module;
 use super::pins::Pins;
 use crate::error::{Error, Result};
 use crate::format::nvidia::fatbin;
-use crate::format::{Bundle, FormatError, bundles};
-use crate::process::{self, Counters, HostSymbol, LoadedObject, ObjectFile};
+use crate::format::{FormatError, bundles};
+use crate::process::{Counters, HostSymbol, LoadedObject, ObjectFile};
 use crate::sync::Lock;
 
 const SECTIONS: [&str; 2] = [".hip_fatbin", ".kernel"];
@@ -164,7 +164,7 @@ impl Library {
         let module = match file.and_then(|file| Some((file, file.bytes_from(address)?))) {
             Some((file, stored)) => Module::new(self.path(), file.offset_of(&stored), stored),
             // SAFETY: the caller's promise.
-            None => unsafe { copy_module(self.path(), address)? },
+            None => Module::new(self.path(), 0, unsafe { image::copy(self.path(), address) }?),
         };
         Ok(self.modules.lock().entry(address).or_insert(module).clone())
     }
@@ -193,17 +193,4 @@ impl Library {
         let symbols = self.file().into_iter().flat_map(ObjectFile::symbols);
         symbols.filter(|symbol| !symbol.is_import && symbol.name == name).collect()
     }
-}
-
-/// A module of a bundle that exists only in memory, which may go away before its kernels do.
-///
-/// # Safety
-///
-/// The memory from `address` on must stay mapped during the call.
-pub(super) unsafe fn copy_module(path: &Path, address: usize) -> Result<Arc<Module>> {
-    // SAFETY: these bytes are mapped, and only those of the bundle are read.
-    let rest =
-        unsafe { slice::from_raw_parts(address as *const u8, process::readable_from(address)) };
-    let bundle = Bundle::parse(rest).map_err(|error| Error::from(error).in_file(path))?;
-    Ok(Module::new(path, 0, Bytes::copy_from_slice(bundle.as_bytes())))
 }

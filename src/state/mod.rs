@@ -8,6 +8,7 @@ mod builder;
 mod cache;
 mod discovery;
 mod executable;
+pub(crate) mod image;
 mod library;
 mod module;
 mod pins;
@@ -133,8 +134,7 @@ impl ProgramState {
 
     /// The kernel of this mangled name, in whichever library has it.
     pub fn kernel_by_name(&self, name: &str, agent: &Agent) -> Result<Kernel> {
-        self.check(agent)?;
-        self.open(&discovery::by_name(&self.host.libraries, name, agent)?, agent)?.kernel(name)
+        self.resolve_name(name, agent, Executable::kernel)
     }
 
     /// The device variable that the address of its host shadow stands for.
@@ -144,8 +144,7 @@ impl ProgramState {
 
     /// The device variable of this mangled name, in whichever library has it.
     pub fn global_by_name(&self, name: &str, agent: &Agent) -> Result<Global> {
-        self.check(agent)?;
-        self.open(&discovery::by_name(&self.host.libraries, name, agent)?, agent)?.global(name)
+        self.resolve_name(name, agent, Executable::global)
     }
 
     /// Loads a code object, or the part of a bundle that suits `agent`. Its undefined globals are
@@ -200,6 +199,16 @@ impl ProgramState {
             Some(first) => first.or_else(|error| attempts.find_map(Result::ok).ok_or(error)),
         };
         Ok((found?, is_held))
+    }
+
+    pub(crate) fn resolve_name<T>(
+        &self,
+        name: &str,
+        agent: &Agent,
+        take: impl Fn(&Executable, &str) -> Result<T>,
+    ) -> Result<T> {
+        self.check(agent)?;
+        take(&self.open(&discovery::by_name(&self.host.libraries, name, agent)?, agent)?, name)
     }
 
     fn open(&self, found: &Definition, agent: &Agent) -> Result<Executable> {

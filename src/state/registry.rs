@@ -13,7 +13,8 @@ use once_cell::sync::OnceCell;
 use rustc_hash::FxHashMap;
 
 use super::discovery::Definition;
-use super::library::{self, Libraries, Library};
+use super::image;
+use super::library::{Libraries, Library};
 use super::module::Module;
 use crate::error::Result;
 
@@ -57,7 +58,10 @@ impl Registered {
             let module = unsafe {
                 match &library {
                     Some(library) => library.module_at(self.address)?,
-                    None => library::copy_module(Path::new("a bundle in memory"), self.address)?,
+                    None => {
+                        let path = Path::new("a bundle in memory");
+                        Module::new(path, 0, image::copy(path, self.address)?)
+                    }
                 }
             };
             Ok((library, module))

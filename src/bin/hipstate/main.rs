@@ -1,11 +1,15 @@
 //! The `hipstate` command.
 
+mod agents;
 mod compat;
 mod diff;
 mod extract;
 mod input;
 mod inspect;
+mod install;
+mod libraries;
 mod output;
+mod run;
 mod unsupported;
 
 use std::process::ExitCode;
@@ -16,15 +20,21 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(version)]
 enum Command {
+    Run(run::Args),
+    Agents(agents::Args),
     Inspect(inspect::Args),
     Extract(extract::Args),
     Compat(compat::Args),
     Diff(diff::Args),
     Unsupported(unsupported::Args),
+    Install(install::Args),
 }
 
 fn main() -> ExitCode {
     match Command::parse() {
+        Command::Run(args) => run::run(args),
+        Command::Agents(args) => agents::run(args),
+        Command::Install(args) => install::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Compat(args) => compat::run(args),

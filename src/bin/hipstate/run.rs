@@ -1,0 +1,78 @@
+//! `hipstate run`: becomes the program, with hipstate's libraries in place of AMD's.
+
+use std::ffi::{CString, OsString};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::agents::Choice;
+use crate::libraries;
+use crate::output::shown;
+
+const AUDITOR: &str = "libhipstate-audit.so";
+
+/// Run a HIP program, and every program that it starts, on hipstate
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hipstate run ./saxpy
+  hipstate run --agents soft:gfx1030 -- ./train --epochs 3
+  hipstate run ctest")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    choice: Choice,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM", "ARG"], num_args = 1..)]
+    command: Vec<OsString>,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    args.choice.state()?;
+    let (program, arguments) = args.command.split_first().context("no program was given")?;
+    let cannot_run = || format!("cannot run {}", shown(Path::new(program)));
+    check_not_privileged(program.as_ref()).with_context(cannot_run)?;
+
+    let folder = libraries::cached()?;
+    check_loadable(&folder).with_context(|| format!("cannot load from {}", shown(&folder)))?;
+    let inherited = env::var_os("LD_AUDIT").unwrap_or_default();
+    let others = env::split_paths(&inherited).filter(|it| it != "" && !it.ends_with(AUDITOR));
+
+    let mut command = Command::new(program);
+    command.args(arguments);
+    command.env("LD_AUDIT", env::join_paths(others.chain([folder.join(AUDITOR)]))?);
+    command.envs(args.choice.agents.map(|list| ("HIPSTATE_AGENTS", list)));
+    Err(command.exec()).with_context(cannot_run)
+}
+
+/// The loader ignores `LD_AUDIT` for a program that changes its user or its group.
+fn check_not_privileged(program: &Path) -> Result<()> {
+    let Some(file) = which::which(program).ok().and_then(|path| fs::metadata(path).ok()) else {
+        return Ok(());
+    };
+    // SAFETY: these calls only return a number.
+    let (user, group) = unsafe { (libc::getuid(), libc::getgid()) };
+    let changes = |bit, owner, own| file.mode() & bit != 0 && owner != own;
+    ensure!(
+        !changes(libc::S_ISUID, file.uid(), user) && !changes(libc::S_ISGID, file.gid(), group),
+        "it is set-user-ID or set-group-ID, so the loader would not give it hipstate's libraries"
+    );
+    Ok(())
+}
+
+/// The loader would go on without an auditor that it cannot load.
+fn check_loadable(folder: &Path) -> Result<()> {
+    let (path, mut mount) = (CString::new(folder.as_os_str().as_bytes())?, MaybeUninit::uninit());
+    // SAFETY: the call fills the struct when it returns 0.
+    let flags = unsafe {
+        (libc::statvfs(path.as_ptr(), mount.as_mut_ptr()) == 0).then(|| mount.assume_init().f_flag)
+    };
+    let remedy = "set XDG_CACHE_HOME to another folder";
+    ensure!(flags.unwrap_or(0) & libc::ST_NOEXEC == 0, "it is mounted noexec; {remedy}");
+    ensure!(!path.to_bytes().contains(&b':'), "its path has a colon; {remedy}");
+    Ok(())
+}

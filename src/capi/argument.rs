@@ -1,0 +1,112 @@
+//! Pointers as C callers pass them. Only a call through the C ABI makes one, and its caller
+//! promises that it is null or valid, so the functions behind the entry points can be safe.
+
+use std::ffi::{CStr, c_char};
+use std::slice;
+
+/// A pointer was null.
+pub(super) struct Null;
+
+/// Where a result goes.
+#[repr(transparent)]
+pub(super) struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    pub(super) fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
+    /// For a check that must come before any work.
+    pub(super) fn require(&self) -> Result<(), Null> {
+        if self.is_null() { Err(Null) } else { Ok(()) }
+    }
+
+    pub(super) fn set(&self, value: T) -> Result<(), Null> {
+        self.require()?;
+        self.offer(value);
+        Ok(())
+    }
+
+    /// For a result that the caller may decline.
+    pub(super) fn offer(&self, value: T) {
+        if !self.is_null() {
+            // SAFETY: see the module.
+            unsafe { self.0.write_unaligned(value) };
+        }
+    }
+
+    /// The same place, where another argument says what type it has.
+    pub(super) fn cast<U>(&self) -> Out<U> {
+        Out(self.0.cast())
+    }
+
+    /// An element of the array that starts here.
+    pub(super) fn at(&self, index: usize) -> Self {
+        Self(if self.is_null() { self.0 } else { self.0.wrapping_add(index) })
+    }
+}
+
+impl Out<u8> {
+    /// Writes as much of `text` as fits, and a terminator. Returns whether all of it did.
+    pub(super) fn set_text(&self, text: &str, capacity: usize) -> Result<bool, Null> {
+        let length = text.len().min(capacity.checked_sub(1).ok_or(Null)?);
+        let bytes = text.bytes().take(length).chain([0]);
+        bytes.enumerate().try_for_each(|(index, byte)| self.at(index).set(byte))?;
+        Ok(length == text.len())
+    }
+}
+
+/// A value or an array to read.
+#[repr(transparent)]
+pub(super) struct In<T>(*const T);
+
+impl<T> In<T> {
+    pub(super) fn null() -> Self {
+        Self(std::ptr::null())
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> Result<&T, Null> {
+        // SAFETY: see the module.
+        unsafe { self.0.as_ref() }.ok_or(Null)
+    }
+
+    /// The array, whose length another argument gives. An empty one may be null.
+    #[inline]
+    pub(super) fn slice(&self, length: usize) -> Result<&[T], Null> {
+        match length {
+            0 => Ok(&[]),
+            _ if self.is_null() => Err(Null),
+            // SAFETY: see the module.
+            _ => Ok(unsafe { slice::from_raw_parts(self.0, length) }),
+        }
+    }
+
+    /// The same place, where another argument says what type it has.
+    pub(super) fn cast<U>(&self) -> In<U> {
+        In(self.0.cast())
+    }
+}
+
+impl In<c_char> {
+    pub(super) fn text(&self) -> Result<&CStr, Null> {
+        self.get()?;
+        // SAFETY: see the module.
+        Ok(unsafe { CStr::from_ptr(self.0) })
+    }
+}
+
+/// For an argument that is both read and written.
+impl<T> From<&Out<T>> for In<T> {
+    fn from(place: &Out<T>) -> Self {
+        Self(place.0)
+    }
+}

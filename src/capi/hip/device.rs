@@ -1,0 +1,186 @@
+//! Devices: how many, which one, their names and limits, and waiting for one.
+
+use std::ffi::c_char;
+use std::sync::atomic::Ordering;
+
+use super::code::Code;
+use super::entry::{Abi, Call, Outcome, ensure};
+use super::thread::{self, current_device, device};
+use super::{event, pool};
+use crate::capi::argument::{In, Out};
+use crate::capi::process::{ALLOCATIONS, STREAMS, devices};
+use crate::runtime::{self, Device, Kind};
+
+const LIMIT_STACK_SIZE: u32 = 0;
+const LIMIT_PRINTF_FIFO_SIZE: u32 = 1;
+const LIMIT_MALLOC_HEAP_SIZE: u32 = 2;
+/// A wave's scratch is at most 8,191 KiB.
+const MAX_STACK_SIZE: usize = 128 * 1024 - 16;
+const SCHEDULE_MASK: u32 = 7;
+const KNOWN_FLAGS: u32 = 0x1f;
+const BANK_SIZE_FOUR_BYTES: u32 = 1;
+
+pub(super) fn initialize(_: Call, flags: u32) -> Outcome {
+    devices()?;
+    ensure(flags == 0, Code::InvalidValue)
+}
+
+pub(super) fn version(call: Call, version: Out<i32>) -> Outcome {
+    Ok(version.set(match call.abi() {
+        Abi::Hcc => 4,
+        Abi::V5 => 50_221_153,
+        Abi::V6 => 60_342_134,
+        Abi::V7 => 70_000_000,
+    })?)
+}
+
+pub(super) fn count(_: Call, count: Out<i32>) -> Outcome {
+    count.set(0)?;
+    Ok(count.set(devices()?.len() as i32)?)
+}
+
+pub(super) fn current(_: Call, number: Out<i32>) -> Outcome {
+    Ok(number.set(current_device()?.agent.index() as i32)?)
+}
+
+pub(super) fn select(_: Call, number: i32) -> Outcome {
+    device(number).map(thread::select)
+}
+
+pub(super) fn select_first(call: Call, numbers: In<i32>, count: i32) -> Outcome {
+    let count = usize::try_from(count).ok().filter(|&it| it <= devices().map_or(0, <[_]>::len));
+    let numbers = numbers.slice(count.ok_or(Code::InvalidValue)?)?;
+    numbers.iter().try_for_each(|&number| device(number).map(drop))?;
+    numbers.first().map_or(Ok(()), |&first| select(call, first))
+}
+
+/// A `hipDevice_t` is the device's number.
+pub(super) fn get(_: Call, handle: Out<i32>, number: i32) -> Outcome {
+    handle.require()?;
+    device(number)?;
+    Ok(handle.set(number)?)
+}
+
+pub(super) fn name(_: Call, name: Out<u8>, capacity: i32, number: i32) -> Outcome {
+    let text = device(number)?.agent.name();
+    name.set_text(text, capacity.max(0) as usize)?;
+    Ok(())
+}
+
+pub(super) fn uuid(_: Call, uuid: Out<[u8; 16]>, number: i32) -> Outcome {
+    Ok(uuid.set(device(number)?.agent.properties().card.uuid)?)
+}
+
+pub(super) fn capability(_: Call, major: Out<u32>, minor: Out<u32>, number: i32) -> Outcome {
+    let version = device(number)?.agent.target().version().unwrap_or_default();
+    minor.require()?;
+    major.set(version.0)?;
+    Ok(minor.set(version.1)?)
+}
+
+pub(super) fn total_memory(_: Call, bytes: Out<usize>, number: i32) -> Outcome {
+    Ok(bytes.set(device(number)?.agent.memory_size())?)
+}
+
+/// What other processes hold is not counted.
+pub(super) fn memory_info(_: Call, free: Out<usize>, total: Out<usize>) -> Outcome {
+    let agent = &current_device()?.agent;
+    let own = ALLOCATIONS.of(agent).into_iter().filter(|it| it.kind == Kind::Device);
+    let used: usize = own.map(|it| it.size.next_multiple_of(4096)).sum();
+    free.offer(agent.memory_size().saturating_sub(used));
+    total.offer(agent.memory_size());
+    Ok(())
+}
+
+/// Domain, bus and device.
+pub(super) fn pci_address(device: &Device) -> [u32; 3] {
+    let card = &device.agent.properties().card;
+    [card.pci_domain, card.pci_location >> 8 & 0xff, card.pci_location >> 3 & 0x1f]
+}
+
+pub(super) fn pci_bus_id(_: Call, text: Out<u8>, capacity: i32, number: i32) -> Outcome {
+    let [domain, bus, slot] = pci_address(device(number)?);
+    let id = format!("{domain:04x}:{bus:02x}:{slot:02x}.0");
+    ensure(text.set_text(&id, capacity.max(0) as usize)?, Code::InvalidValue)
+}
+
+pub(super) fn by_pci_bus_id(_: Call, number: Out<i32>, id: In<c_char>) -> Outcome {
+    let id = id.text()?.to_string_lossy();
+    let parts = id.split('.').next().unwrap_or_default().split(':');
+    let parts: Option<Vec<_>> = parts.map(|part| u32::from_str_radix(part, 16).ok()).collect();
+    let parts = parts.filter(|parts| parts.len() >= 2).ok_or(Code::InvalidValue)?;
+    let found = devices()?.iter().position(|device| pci_address(device).ends_with(&parts));
+    Ok(number.set(found.ok_or(Code::InvalidValue)? as i32)?)
+}
+
+pub(super) fn limit(call: Call, value: Out<usize>, limit: u32) -> Outcome {
+    let agent = &current_device()?.agent;
+    value.require()?;
+    Ok(value.set(match limit {
+        LIMIT_STACK_SIZE if call.abi() >= Abi::V6 => agent.stack_size() as usize,
+        LIMIT_MALLOC_HEAP_SIZE => agent.memory_size(),
+        LIMIT_PRINTF_FIFO_SIZE => return Err(Code::UnsupportedLimit.into()),
+        _ if call.abi() >= Abi::V6 => return Err(Code::InvalidValue.into()),
+        _ => return Err(Code::UnsupportedLimit.into()),
+    })?)
+}
+
+pub(super) fn set_limit(_: Call, limit: u32, value: usize) -> Outcome {
+    let agent = &current_device()?.agent;
+    match limit {
+        LIMIT_STACK_SIZE if value <= MAX_STACK_SIZE => agent.set_stack_size(value as u32),
+        // The heap grows as it is used.
+        LIMIT_MALLOC_HEAP_SIZE if value <= agent.memory_size() => {}
+        LIMIT_PRINTF_FIFO_SIZE => return Err(Code::UnsupportedLimit.into()),
+        _ => return Err(Code::InvalidValue.into()),
+    }
+    Ok(())
+}
+
+pub(super) fn flags(_: Call, flags: Out<u32>) -> Outcome {
+    Ok(flags.set(current_device()?.flags.load(Ordering::Relaxed))?)
+}
+
+pub(super) fn set_flags(_: Call, flags: u32) -> Outcome {
+    let schedule = flags & SCHEDULE_MASK;
+    ensure(flags & !KNOWN_FLAGS == 0 && schedule.count_ones() <= 1, Code::InvalidValue)?;
+    current_device()?.flags.store(schedule, Ordering::Relaxed);
+    Ok(())
+}
+
+/// The split between cache and shared memory is fixed, so there is no preference.
+pub(super) fn cache_config(_: Call, config: Out<u32>) -> Outcome {
+    Ok(config.set(0)?)
+}
+
+pub(super) fn set_cache_config(_: Call, config: u32) -> Outcome {
+    ensure(config <= 3, Code::InvalidValue)
+}
+
+pub(super) fn bank_size(_: Call, config: Out<u32>) -> Outcome {
+    Ok(config.set(BANK_SIZE_FOUR_BYTES)?)
+}
+
+pub(super) fn set_bank_size(_: Call, config: u32) -> Outcome {
+    ensure(config <= 2, Code::InvalidValue)
+}
+
+pub(super) fn synchronize(_: Call) -> Outcome {
+    Ok(runtime::synchronize(&current_device()?.agent)?)
+}
+
+/// Destroys the device's streams, events and allocations. Loaded code stays.
+pub(super) fn reset(call: Call) -> Outcome {
+    let device = current_device()?;
+    let agent = &device.agent;
+    runtime::wait_for(|other| other == agent)?;
+    runtime::synchronize(agent).unwrap_or_else(|error| call.say(error));
+    STREAMS.remove_all(|lane| lane.agent() == agent).iter().try_for_each(|lane| lane.close())?;
+    event::destroy_all(agent);
+    for allocation in ALLOCATIONS.of(agent) {
+        ALLOCATIONS.remove(allocation.device, &[allocation.kind]);
+        pool::forget(allocation.device, allocation.size);
+    }
+    device.flags.store(0, Ordering::Relaxed);
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Kernels as HIP names them, with their attributes and their occupancy.
+
+use super::code::Code;
+use super::entry::{Call, Outcome, ensure};
+use super::thread::current_device;
+use crate::capi::argument::Out;
+use crate::capi::handles::{Handles, is_handle};
+use crate::capi::process::STATE;
+use crate::runtime::{Callee, occupancy};
+use crate::state::Kernel;
+
+pub(super) static FUNCTIONS: Handles<Kernel> = Handles::new();
+
+/// A `hipFunction_t` is a module's handle or a host address, so each call takes either.
+pub(super) enum Function {
+    Loaded(Kernel),
+    Host(usize),
+}
+
+impl Function {
+    #[inline]
+    pub(super) fn find(value: u64) -> Option<Self> {
+        match value {
+            0 => None,
+            _ if is_handle(value) => FUNCTIONS.get(value).map(Self::Loaded),
+            _ => Some(Self::Host(value as usize)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn callee(&self) -> Callee<'_> {
+        match self {
+            Self::Loaded(kernel) => Callee::Kernel(kernel),
+            Self::Host(address) => Callee::Function(&STATE, *address),
+        }
+    }
+}
+
+fn kernel(function: u64) -> Outcome<Kernel> {
+    match Function::find(function).ok_or(Code::InvalidDeviceFunction)? {
+        Function::Loaded(kernel) => Ok(kernel),
+        Function::Host(address) => Ok(STATE.kernel(address as _, &current_device()?.agent)?),
+    }
+}
+
+pub(super) fn by_symbol(_: Call, function: Out<u64>, address: u64) -> Outcome {
+    function.require()?;
+    kernel(address)?;
+    Ok(function.set(address)?)
+}
+
+/// `hipFuncAttributes`.
+#[repr(C)]
+pub(super) struct Attributes {
+    binary_version: u32,
+    caches_loads: u32,
+    constant_bytes: usize,
+    private_bytes: usize,
+    max_dynamic_shared_bytes: u32,
+    max_workgroup_size: u32,
+    registers: u32,
+    carveout: u32,
+    ptx_version: u32,
+    shared_bytes: usize,
+}
+
+fn describe(kernel: &Kernel) -> Attributes {
+    let (agent, metadata) = (kernel.executable().agent(), &kernel.loaded().metadata);
+    let (major, minor, _) = agent.target().version().unwrap_or_default();
+    let shared = agent.properties().shared_memory_size;
+    Attributes {
+        binary_version: major * 10 + minor,
+        caches_loads: 0,
+        constant_bytes: 0,
+        private_bytes: metadata.private_segment_size as usize,
+        max_dynamic_shared_bytes: shared.saturating_sub(metadata.group_segment_size),
+        max_workgroup_size: max_workgroup_size(kernel),
+        registers: metadata.vgpr_count,
+        carveout: 0,
+        ptx_version: 30,
+        shared_bytes: metadata.group_segment_size as usize,
+    }
+}
+
+fn max_workgroup_size(kernel: &Kernel) -> u32 {
+    let most = kernel.executable().agent().properties().max_workgroup_size;
+    most.min(kernel.loaded().metadata.max_flat_workgroup_size)
+}
+
+pub(super) fn attributes(_: Call, attributes: Out<Attributes>, function: u64) -> Outcome {
+    attributes.require()?;
+    Ok(attributes.set(describe(&kernel(function)?))?)
+}
+
+pub(super) fn attribute(_: Call, value: Out<u32>, which: u32, function: u64) -> Outcome {
+    value.require()?;
+    ensure(function != 0, Code::InvalidHandle)?;
+    let it = describe(&kernel(function)?);
+    let in_order = [
+        it.max_workgroup_size,
+        it.shared_bytes as u32,
+        it.constant_bytes as u32,
+        it.private_bytes as u32,
+        it.registers,
+        it.ptx_version,
+        it.binary_version,
+        it.caches_loads,
+        it.max_dynamic_shared_bytes,
+        it.carveout,
+    ];
+    Ok(value.set(*in_order.get(which as usize).ok_or(Code::InvalidValue)?)?)
+}
+
+/// All of the shared memory is always a kernel's to use.
+pub(super) fn set_attribute(_: Call, function: u64, which: u32, value: i32) -> Outcome {
+    const MAX_DYNAMIC_SHARED: u32 = 8;
+    const CARVEOUT: u32 = 9;
+    let most = describe(&kernel(function)?).max_dynamic_shared_bytes as i32;
+    let is_valid = match which {
+        MAX_DYNAMIC_SHARED => (0..=most).contains(&value),
+        CARVEOUT => (-1..=100).contains(&value),
+        _ => false,
+    };
+    ensure(is_valid, Code::InvalidValue)
+}
+
+pub(super) fn set_cache_config(call: Call, function: u64, config: u32) -> Outcome {
+    kernel(function)?;
+    super::device::set_cache_config(call, config)
+}
+
+pub(super) fn set_bank_size(call: Call, function: u64, config: u32) -> Outcome {
+    kernel(function)?;
+    super::device::set_bank_size(call, config)
+}
+
+pub(super) fn resident(
+    _: Call,
+    count: Out<u32>,
+    function: u64,
+    workgroup_size: i32,
+    shared_memory: usize,
+) -> Outcome {
+    count.require()?;
+    let kernel = kernel(function)?;
+    ensure(workgroup_size > 0, Code::InvalidValue)?;
+    Ok(count.set(occupancy::workgroups(&kernel, workgroup_size as u32, shared_memory))?)
+}
+
+/// The largest workgroup that keeps the most work-items resident, and how many fill the device.
+pub(super) fn best_size(
+    _: Call,
+    workgroups: Out<u32>,
+    workgroup_size: Out<u32>,
+    function: u64,
+    shared_memory: usize,
+    limit: i32,
+) -> Outcome {
+    workgroups.require()?;
+    workgroup_size.require()?;
+    let kernel = kernel(function)?;
+    let limit = u32::try_from(limit).ok().filter(|&limit| limit > 0).unwrap_or(u32::MAX);
+    let most = max_workgroup_size(&kernel).min(limit);
+    let wave = kernel.loaded().metadata.wavefront_size.max(1);
+    let sizes = (1..=most / wave).map(|waves| waves * wave).chain([most]);
+    let resident = |size| occupancy::workgroups(&kernel, size, shared_memory);
+    let best = sizes.max_by_key(|&size| size * resident(size)).unwrap_or(most);
+    workgroups.set(resident(best) * kernel.executable().agent().compute_units())?;
+    Ok(workgroup_size.set(best)?)
+}

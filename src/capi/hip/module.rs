@@ -1,0 +1,91 @@
+//! Code that the program loads itself, from a file or from memory.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::code::Code;
+use super::entry::{Call, Failure, Outcome, ensure};
+use super::function::FUNCTIONS;
+use super::registration::{WRAPPER_MAGIC, Wrapper};
+use super::thread::current_device;
+use crate::capi::argument::{In, Out};
+use crate::capi::handles::Handles;
+use crate::capi::process::{STATE, variable};
+use crate::error::ErrorKind;
+use crate::runtime;
+use crate::state::{Executable, image};
+use crate::sync::Lock;
+
+static MODULES: Handles<Arc<Module>> = Handles::new();
+
+struct Module {
+    executable: Executable,
+    /// The handles given out, by the kernel's name.
+    functions: Lock<HashMap<String, u64>>,
+}
+
+fn add(handle: Out<u64>, path: &Path, code: bytes::Bytes) -> Outcome {
+    let executable = STATE.load_named(path, code, &current_device()?.agent)?;
+    Ok(handle.set(MODULES.insert(Arc::new(Module { executable, functions: Lock::default() })))?)
+}
+
+pub(super) fn load_file(_: Call, handle: Out<u64>, path: In<c_char>) -> Outcome {
+    handle.require()?;
+    let path = Path::new(OsStr::from_bytes(path.text()?.to_bytes()));
+    ensure(path != Path::new(""), Code::InvalidValue)?;
+    add(handle, path, image::read(path)?)
+}
+
+/// No length comes with the image, so its own headers give it.
+pub(super) fn load_image(_: Call, handle: Out<u64>, image: In<u32>) -> Outcome {
+    handle.require()?;
+    let address = match image.cast::<[u8; 4]>().get()? {
+        start if *start == WRAPPER_MAGIC.to_le_bytes() => image.cast::<Wrapper>().get()?.bundle,
+        _ => image.address(),
+    };
+    let path = Path::new("the image in memory");
+    // SAFETY: HIP's caller leaves the image alone during the call.
+    add(handle, path, unsafe { image::copy(path, address) }?)
+}
+
+/// Waits for the device, since the module's destructors must run after its kernels.
+pub(super) fn unload(_: Call, handle: u64) -> Outcome {
+    let module = MODULES.remove(handle).ok_or(Code::InvalidHandle)?;
+    module.functions.lock().values().for_each(|&function| drop(FUNCTIONS.remove(function)));
+    Ok(runtime::wait_for(|agent| agent == module.executable.agent())?)
+}
+
+/// Programs probe for kernels, so a missing one is only a code.
+pub(super) fn function(_: Call, function: Out<u64>, handle: u64, name: In<c_char>) -> Outcome {
+    let name = name.text()?.to_string_lossy();
+    function.require()?;
+    ensure(!name.is_empty(), Code::InvalidValue)?;
+    let module = MODULES.get(handle).ok_or(Code::InvalidHandle)?;
+    let kernel = module.executable.kernel(&name).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Failure::from(Code::NotFound),
+        _ => error.into(),
+    })?;
+    let mut functions = module.functions.lock();
+    Ok(function.set(*functions.entry(name.into()).or_insert_with(|| FUNCTIONS.insert(kernel)))?)
+}
+
+pub(super) fn global(
+    _: Call,
+    address: Out<u64>,
+    size: Out<usize>,
+    handle: u64,
+    name: In<c_char>,
+) -> Outcome {
+    let name = name.text()?.to_string_lossy();
+    let is_wanted = !address.is_null() || !size.is_null();
+    ensure(is_wanted && !name.is_empty(), Code::InvalidValue)?;
+    let module = MODULES.get(handle).ok_or(Code::InvalidHandle)?;
+    let global = variable(&module.executable, &name)
+        .map_err(Failure::recode(ErrorKind::NotFound, Code::NotFound))?;
+    address.offer(global.address.get());
+    size.offer(global.size);
+    Ok(())
+}

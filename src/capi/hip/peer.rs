@@ -1,0 +1,64 @@
+//! Letting one device's kernels touch another's memory.
+
+use super::code::Code;
+use super::entry::{Call, Outcome, ensure};
+use super::thread::{current_device, device};
+use crate::agent::Agent;
+use crate::capi::argument::Out;
+use crate::capi::process::ALLOCATIONS;
+use crate::runtime::{Device, Kind};
+
+fn reaches(user: &Device, owner: &Device) -> bool {
+    user.agent != owner.agent && user.agent.backend().reaches(owner.agent.backend())
+}
+
+pub(super) fn can_access(_: Call, can: Out<i32>, user: i32, owner: i32) -> Outcome {
+    can.require()?;
+    Ok(can.set(reaches(device(user)?, device(owner)?).into())?)
+}
+
+pub(super) fn attribute(_: Call, value: Out<i32>, which: u32, user: i32, owner: i32) -> Outcome {
+    const RANK: u32 = 0;
+    const ACCESS: u32 = 1;
+    const ATOMICS: u32 = 2;
+    const ARRAYS: u32 = 3;
+    value.require()?;
+    ensure(user != owner, Code::InvalidDevice)?;
+    let reaches = reaches(device(user)?, device(owner)?);
+    Ok(value.set(match which {
+        ACCESS => reaches.into(),
+        RANK | ATOMICS | ARRAYS => 0,
+        _ => return Err(Code::InvalidValue.into()),
+    })?)
+}
+
+pub(super) fn enable(_: Call, owner: i32, flags: u32) -> Outcome {
+    ensure(flags == 0, Code::InvalidValue)?;
+    change(owner, |peers, user| {
+        ensure(!peers.contains(user), Code::PeerAccessAlreadyEnabled)?;
+        peers.push(user.clone());
+        Ok(())
+    })
+}
+
+pub(super) fn disable(_: Call, owner: i32) -> Outcome {
+    change(owner, |peers, user| {
+        ensure(peers.contains(user), Code::PeerAccessNotEnabled)?;
+        peers.retain(|peer| peer != user);
+        Ok(())
+    })
+}
+
+fn change(owner: i32, edit: impl FnOnce(&mut Vec<Agent>, &Agent) -> Outcome) -> Outcome {
+    let (user, owner) = (current_device()?, device(owner)?);
+    ensure(reaches(user, owner), Code::InvalidDevice)?;
+    let mut peers = owner.peers.lock();
+    edit(&mut peers, &user.agent)?;
+    let backends: Vec<_> = peers.iter().map(Agent::backend).collect();
+    for allocation in ALLOCATIONS.of(&owner.agent) {
+        if let Some(memory) = allocation.memory().filter(|_| allocation.kind == Kind::Device) {
+            owner.agent.backend().share(memory, &backends)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! Streams, and the host's callbacks on them.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::code::Code;
+use super::entry::{Abi, Call, Failure, Outcome, Plain, ensure};
+use super::status;
+use super::thread::{current_device, with_owned};
+use crate::agent::Priority;
+use crate::capi::argument::{In, Out};
+use crate::capi::process::STREAMS;
+use crate::error::Error;
+use crate::runtime::{Lane, Order};
+
+const LEGACY: u64 = 1;
+const PER_THREAD: u64 = 2;
+const NON_BLOCKING: u32 = 1;
+
+/// The null stream is borrowed, so that using it counts no references.
+pub(super) enum Stream {
+    Null(&'static Lane),
+    Own(Arc<Lane>),
+}
+
+impl Deref for Stream {
+    type Target = Lane;
+
+    #[inline]
+    fn deref(&self) -> &Lane {
+        match self {
+            Self::Null(lane) => lane,
+            Self::Own(lane) => lane,
+        }
+    }
+}
+
+#[inline]
+pub(super) fn lane(call: Call, handle: u64) -> Outcome<Stream> {
+    match handle {
+        0 if call.is_per_thread() => of_this_thread(),
+        0 | LEGACY => Ok(Stream::Null(&current_device()?.null)),
+        PER_THREAD => of_this_thread(),
+        _ => Ok(Stream::Own(STREAMS.get(handle).ok_or_else(|| unknown(call))?)),
+    }
+}
+
+fn unknown(call: Call) -> Code {
+    if call.abi() == Abi::Hcc { Code::InvalidHandle } else { Code::ContextIsDestroyed }
+}
+
+fn of_this_thread() -> Outcome<Stream> {
+    let device = current_device()?;
+    let index = device.agent.index();
+    Ok(Stream::Own(with_owned(|owned| {
+        owned.streams.resize(owned.streams.len().max(index + 1), None);
+        let create = || device.lane(Order::Blocking, Priority::Normal);
+        owned.streams[index].get_or_insert_with(create).clone()
+    })))
+}
+
+/// The number of the highest priority. Each lower one is 1 more.
+fn highest(call: Call) -> i32 {
+    if call.abi() == Abi::Hcc { 0 } else { -1 }
+}
+
+fn add(handle: Out<u64>, flags: u32, priority: Priority) -> Outcome {
+    handle.require()?;
+    ensure(flags <= NON_BLOCKING, Code::InvalidValue)?;
+    let order = if flags == NON_BLOCKING { Order::Free } else { Order::Blocking };
+    Ok(handle.set(STREAMS.insert(current_device()?.lane(order, priority)))?)
+}
+
+pub(super) fn create(_: Call, handle: Out<u64>) -> Outcome {
+    add(handle, 0, Priority::Normal)
+}
+
+pub(super) fn create_with_flags(_: Call, handle: Out<u64>, flags: u32) -> Outcome {
+    add(handle, flags, Priority::Normal)
+}
+
+pub(super) fn create_with_priority(call: Call, handle: Out<u64>, flags: u32, rank: i32) -> Outcome {
+    let priority = match rank.saturating_sub(highest(call)) {
+        ..=0 => Priority::High,
+        1 => Priority::Normal,
+        2.. => Priority::Low,
+    };
+    add(handle, flags, priority)
+}
+
+/// Waits for its work.
+pub(super) fn destroy(call: Call, handle: u64) -> Outcome {
+    ensure(handle > PER_THREAD, Code::InvalidHandle)?;
+    Ok(STREAMS.remove(handle).ok_or_else(|| unknown(call))?.close()?)
+}
+
+pub(super) fn priority_range(call: Call, least: Out<i32>, greatest: Out<i32>) -> Outcome {
+    least.offer(highest(call) + 2);
+    greatest.offer(highest(call));
+    Ok(())
+}
+
+pub(super) fn priority(call: Call, handle: u64, rank: Out<i32>) -> Outcome {
+    let below = match lane(call, handle)?.priority {
+        Priority::High => 0,
+        Priority::Normal => 1,
+        Priority::Low => 2,
+    };
+    Ok(rank.set(highest(call) + below)?)
+}
+
+pub(super) fn flags(call: Call, handle: u64, flags: Out<u32>) -> Outcome {
+    Ok(flags.set((lane(call, handle)?.order == Order::Free).into())?)
+}
+
+pub(super) fn device(call: Call, handle: u64, number: Out<i32>) -> Outcome {
+    Ok(number.set(lane(call, handle)?.agent().index() as i32)?)
+}
+
+pub(super) fn device_number(call: Call, handle: u64) -> Plain<i32> {
+    let lane = (!crate::process::is_forked()).then(|| lane(call, handle).ok()).flatten();
+    Plain(lane.map_or(-1, |lane| lane.agent().index() as i32))
+}
+
+pub(super) fn synchronize(call: Call, handle: u64) -> Outcome {
+    Ok(lane(call, handle)?.synchronize()?)
+}
+
+pub(super) fn query(call: Call, handle: u64) -> Outcome {
+    ensure(lane(call, handle)?.query()?, Code::NotReady)
+}
+
+type Callback = unsafe extern "C" fn(stream: u64, status: i32, data: usize);
+type HostFunction = unsafe extern "C" fn(data: usize);
+
+pub(super) fn add_callback(
+    call: Call,
+    handle: u64,
+    callback: Option<Callback>,
+    data: usize,
+    flags: u32,
+) -> Outcome {
+    let callback = callback.filter(|_| flags == 0).ok_or(Code::InvalidValue)?;
+    let tell = move |error: Option<Error>| {
+        let code = error.map_or(Code::Success, |error| Failure::from(error).code);
+        // SAFETY: HIP's caller gave a function that takes this data.
+        unsafe { callback(handle, status::number(call.abi(), code), data) }
+    };
+    Ok(lane(call, handle)?.submit(|sequence| sequence.call_back(tell))?)
+}
+
+pub(super) fn add_host_function(
+    call: Call,
+    handle: u64,
+    function: Option<HostFunction>,
+    data: usize,
+) -> Outcome {
+    let function = function.ok_or(Code::InvalidValue)?;
+    // SAFETY: HIP's caller gave a function that takes this data.
+    let run = move |_| unsafe { function(data) };
+    Ok(lane(call, handle)?.submit(|sequence| sequence.call_back(run))?)
+}
+
+/// No stream ever is, since graphs are not supported. Libraries ask before most of what they do.
+pub(super) fn is_capturing(call: Call, handle: u64, status: Out<u32>) -> Outcome {
+    lane(call, handle)?;
+    Ok(status.set(0)?)
+}
+
+/// With no capture, the mode that a thread sets has no effect, and is only handed back.
+pub(super) fn exchange_capture_mode(_: Call, mode: Out<u32>) -> Outcome {
+    let new = *In::from(&mode).get()?;
+    ensure(new <= 2, Code::InvalidValue)?;
+    Ok(mode.set(with_owned(|owned| std::mem::replace(&mut owned.capture_mode, new)))?)
+}

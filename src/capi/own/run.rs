@@ -1,0 +1,117 @@
+//! Memory, streams and launches.
+
+use std::ffi::c_void;
+
+use super::kernel::hipstate_kernel;
+use super::status::{device, enter, hipstate_status, stale};
+use crate::agent::Priority;
+use crate::capi::argument::{In, Out};
+use crate::capi::process::{self, ALLOCATIONS, STREAMS};
+use crate::error::{Result, error};
+use crate::runtime::{self, Extent, Grid, Kind, Order, Span, Transfer};
+
+/// Runs kernels on one agent, one after another.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct hipstate_stream {
+    pub handle: u64,
+}
+
+/// Allocates an agent's memory, whose first contents are unspecified.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn hipstate_allocate(
+    agent: usize,
+    size: usize,
+    address: Out<u64>,
+) -> hipstate_status {
+    enter(|| {
+        address.require()?;
+        Ok(address.set(process::allocate(device(agent)?, Kind::Device, size.max(1), 0)?)?)
+    })
+}
+
+/// Waits for the agent's kernels, and frees the memory.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn hipstate_free(address: u64) -> hipstate_status {
+    let unknown = || error!(InvalidArgument, "no allocation starts at {address:#x}");
+    enter(|| process::free(address, &[Kind::Device])?.map(drop).ok_or_else(unknown))
+}
+
+fn copy(on_agent: u64, to: u64, from: u64, size: usize) -> Result<()> {
+    let unknown = || error!(InvalidArgument, "{on_agent:#x} is in no allocation or global");
+    let (allocation, _) = ALLOCATIONS.find(on_agent).ok_or_else(unknown)?;
+    runtime::synchronize(&allocation.agent)?;
+    if size == 0 {
+        return Ok(());
+    }
+    let [to, from] = [to, from].map(Span::linear);
+    // SAFETY: the C caller vouches for the host's side.
+    let transfer = unsafe { Transfer::copy(&ALLOCATIONS, to, from, Extent::linear(size)) }?;
+    transfer.run(&device(allocation.agent.index())?.null)
+}
+
+/// Waits for the agent's kernels, and copies host memory to an allocation or a global.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn hipstate_write(to: u64, from: In<c_void>, size: usize) -> hipstate_status {
+    enter(|| copy(to, to, from.cast::<u8>().slice(size)?.as_ptr() as u64, size))
+}
+
+/// Waits for the agent's kernels, and copies from an allocation or a global to host memory.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn hipstate_read(to: Out<c_void>, from: u64, size: usize) -> hipstate_status {
+    enter(|| {
+        to.require()?;
+        copy(from, In::from(&to).address() as u64, from, size)
+    })
+}
+
+/// Makes a stream with no order towards any other.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn hipstate_stream_create(
+    agent: usize,
+    stream: Out<hipstate_stream>,
+) -> hipstate_status {
+    enter(|| {
+        stream.require()?;
+        let handle = STREAMS.insert(device(agent)?.lane(Order::Free, Priority::Normal));
+        Ok(stream.set(hipstate_stream { handle })?)
+    })
+}
+
+/// Waits for a stream, and reports the first failure of its kernels since the last wait.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn hipstate_stream_synchronize(stream: hipstate_stream) -> hipstate_status {
+    enter(|| STREAMS.get(stream.handle).ok_or_else(|| stale("stream"))?.synchronize())
+}
+
+/// Waits for a stream, and gives it up.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn hipstate_stream_release(stream: hipstate_stream) -> hipstate_status {
+    enter(|| STREAMS.remove(stream.handle).ok_or_else(|| stale("stream"))?.close())
+}
+
+/// Queues a kernel, once the count and the sizes of its arguments are seen to match its layout.
+/// `workgroups` and `workgroup_size` are three numbers each: HIP's `gridDim` and `blockDim`.
+/// `arguments` points to each value, and the values are copied before the call returns.
+#[unsafe(no_mangle)]
+pub(super) unsafe extern "C" fn hipstate_launch(
+    stream: hipstate_stream,
+    kernel: hipstate_kernel,
+    workgroups: In<u32>,
+    workgroup_size: In<u32>,
+    shared_memory: usize,
+    arguments: In<In<c_void>>,
+    sizes: In<usize>,
+    count: usize,
+) -> hipstate_status {
+    enter(|| {
+        let lane = STREAMS.get(stream.handle).ok_or_else(|| stale("stream"))?;
+        let kernel = kernel.get()?;
+        let grid = Grid::new(*workgroups.cast().get()?, *workgroup_size.cast().get()?);
+        let grid = grid.shared_memory(shared_memory);
+        let arguments = arguments.cast::<In<u8>>();
+        let values = arguments.slice(count)?.iter().zip(sizes.slice(count)?);
+        let values = values.map(|(value, &size)| value.slice(size).unwrap_or_default());
+        lane.submit(|sequence| sequence.launch_checked(&kernel, grid, values))
+    })
+}
