@@ -15,7 +15,9 @@ pub struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.contains(needs_escape) {
+        // With no early exit, this is checked many bytes at a time.
+        let is_plain = self.0.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+        if is_plain || !self.0.contains(needs_escape) {
             return f.pad(self.0);
         }
         let mut text = String::new();

@@ -1,13 +1,13 @@
 //! `hipstate inspect`: what GPU code a file holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hipstate::Target;
 use hipstate::inspect::{Detail, Escaped, Global, Kernel, Report, TargetSummary, demangle};
+use hipstate::{Argument, Target};
 
 use crate::input;
 use crate::output::{self, Out, counted, shown, size};
@@ -59,12 +59,13 @@ fn print(out: &mut Out, path: &Path, target: Option<&Target>, report: &Report) -
 
     let (Some(kernels), Some(globals)) = (&report.kernels, &report.globals) else { return Ok(()) };
     let (mut kernels, mut globals) = (kernels.iter().peekable(), globals.iter().peekable());
+    let mut lines = HashMap::new();
     for (index, object) in report.code_objects.iter().enumerate() {
         let format = object.version.map_or(object.format.into(), |v| format!("code object v{v}"));
         let place = output::place(&report.bundles[object.bundle]);
         writeln!(out, "\n{}: {format}, in bundle {} at {place}", object.target, object.bundle)?;
         while let Some(kernel) = kernels.next_if(|kernel| kernel.code_object == index) {
-            print_kernel(out, object.format, kernel)?;
+            print_kernel(out, &mut lines, object.format, kernel)?;
         }
         while let Some(global) = globals.next_if(|global| global.code_object == index) {
             print_global(out, object.format, global)?;
@@ -108,7 +109,13 @@ fn print_targets(out: &mut Out, targets: &[TargetSummary]) -> io::Result<()> {
     output::table(out, 2, &rows)
 }
 
-fn print_kernel(out: &mut Out, format: &str, kernel: &Kernel) -> io::Result<()> {
+/// Most of a listing is arguments, and few of those differ, so `lines` keeps each one's.
+fn print_kernel(
+    out: &mut Out,
+    lines: &mut HashMap<Argument, String>,
+    format: &str,
+    kernel: &Kernel,
+) -> io::Result<()> {
     writeln!(out, "  kernel {}", Escaped(&kernel.demangled))?;
     if kernel.name != kernel.demangled {
         writeln!(out, "    symbol     {}", Escaped(&kernel.name))?;
@@ -118,8 +125,11 @@ fn print_kernel(out: &mut Out, format: &str, kernel: &Kernel) -> io::Result<()> 
         _ => print_nvidia_resources(out, kernel)?,
     }
     for argument in &kernel.args {
-        let (offset, size) = (argument.offset(), argument.size());
-        writeln!(out, "      at {offset:<5} {size:>3} B  {}", argument.kind())?;
+        let line = lines.entry(*argument).or_insert_with(|| {
+            let (offset, size) = (argument.offset(), argument.size());
+            format!("      at {offset:<5} {size:>3} B  {}\n", argument.kind())
+        });
+        out.write_all(line.as_bytes())?;
     }
     Ok(())
 }
