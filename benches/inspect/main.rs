@@ -2,6 +2,7 @@
 //! Run `scripts/setup --full` first.
 //!
 //! `cargo bench --bench inspect -- --scale` adds ten times its size, which takes 15 GB of disk.
+//! `--curand` leaves rocSPARSE out.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -24,6 +25,17 @@ struct Cost {
 }
 
 fn main() {
+    let has = |option| std::env::args().any(|argument| argument == option);
+    curand();
+    if !has("--curand") {
+        rocsparse();
+    }
+    if has("--scale") {
+        scale().unwrap();
+    }
+}
+
+fn rocsparse() {
     let comgr = cc().input("benches/inspect/comgr_walk.c").args(["-lamd_comgr"]).output("walk");
     compare(
         "rocSPARSE",
@@ -35,27 +47,20 @@ fn main() {
             ("diff", &[HIPSTATE, "diff", ROCSPARSE, ROCSPARSE]),
         ],
     );
-    let cuobjdump = cache("cuobjdump/nvidia/cu13/bin/cuobjdump");
-    for (title, library) in
-        [("cuRAND 10.4", "curand13/nvidia/cu13"), ("cuRAND 10.3", "curand12/nvidia/curand")]
-    {
-        let library = cache(library).join("lib/libcurand.so.10");
-        let library = library.to_str().unwrap();
-        compare(
-            title,
-            &[
-                ("cuobjdump", &[cuobjdump.to_str().unwrap(), "--dump-resource-usage", library]),
-                ("inspect --kernels", &[HIPSTATE, "inspect", "--kernels", library]),
-                (
-                    "inspect --json --kernels",
-                    &[HIPSTATE, "inspect", "--json", "--kernels", library],
-                ),
-            ],
-        );
-    }
-    if std::env::args().any(|argument| argument == "--scale") {
-        scale().unwrap();
-    }
+}
+
+fn curand() {
+    let paths = ["cuobjdump/nvidia/cu13/bin/cuobjdump", "curand13/nvidia/cu13/lib/libcurand.so.10"];
+    let paths = paths.map(cache);
+    let [cuobjdump, library] = paths.each_ref().map(|path| path.to_str().unwrap());
+    compare(
+        "cuRAND",
+        &[
+            ("cuobjdump", &[cuobjdump, "--dump-resource-usage", library]),
+            ("inspect --kernels", &[HIPSTATE, "inspect", "--kernels", library]),
+            ("inspect --json --kernels", &[HIPSTATE, "inspect", "--json", "--kernels", library]),
+        ],
+    );
 }
 
 /// rocSPARSE's bundles once and ten times over, as bare files.

@@ -27,7 +27,6 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// The allocation that holds `address`, if the vendor's own library made it on this agent.
     /// Dropping the result frees nothing.
-    #[allow(dead_code)]
     fn adopt(&self, _address: u64) -> Option<Memory> {
         None
     }

@@ -29,6 +29,7 @@ pub(super) fn devices() -> Result<&'static [Device]> {
 #[cold]
 fn start() -> Result<&'static [Device]> {
     let agents = STATE.agents()?;
+    ALLOCATIONS.adopt_from(agents);
     Ok(DEVICES.get_or_init(|| {
         // SAFETY: the library is never unloaded. Registered after the vendor's runtime was opened,
         // the handler runs before that runtime's destructors.

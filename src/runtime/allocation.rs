@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use crate::agent::{Agent, Memory};
 use crate::state::{Executable, Global};
@@ -86,7 +86,11 @@ impl Allocation {
 }
 
 #[derive(Default)]
-pub(crate) struct Allocations(Lock<Table>);
+pub(crate) struct Allocations {
+    table: Lock<Table>,
+    /// The agents whose vendor's own library may have allocated memory too.
+    agents: OnceLock<Vec<Agent>>,
+}
 
 #[derive(Default)]
 struct Table {
@@ -113,7 +117,7 @@ impl Table {
 impl Allocations {
     /// Gives it back if it overlaps another.
     pub(crate) fn insert(&self, allocation: Allocation) -> Result<(), Allocation> {
-        let mut table = self.0.lock();
+        let mut table = self.table.lock();
         table.sweep();
         let last = allocation.size as u64 - 1;
         if allocation.starts().any(|start| table.overlapping(start, start + last).is_some()) {
@@ -132,7 +136,7 @@ impl Allocations {
     pub(crate) fn insert_symbol(&self, executable: &Executable, global: Global) {
         let (device, size, agent) = (global.address.get(), global.size, executable.agent().clone());
         let owner = Owner::Code(executable.watch());
-        if size > 0 && self.find(device).is_none() {
+        if size > 0 && self.find_own(device).is_none() {
             let _ = self.insert(Allocation {
                 kind: Kind::Symbol,
                 agent,
@@ -146,9 +150,23 @@ impl Allocations {
         }
     }
 
+    /// Lets `find` see what `cudaMalloc` and its like allocate on these agents.
+    pub(crate) fn adopt_from(&self, agents: &[Agent]) {
+        self.agents.get_or_init(|| agents.to_vec());
+    }
+
     /// The allocation that holds `address`, and the offset in it.
     pub(crate) fn find(&self, address: u64) -> Option<(Arc<Allocation>, usize)> {
-        let table = self.0.lock();
+        let adopt = |agent: &Agent| {
+            let memory = Arc::new(agent.backend().adopt(address)?);
+            let offset = (address - memory.address.get()) as usize;
+            Some((Arc::new(Allocation::new(Kind::Device, agent, memory, 0)), offset))
+        };
+        self.find_own(address).or_else(|| self.agents.get()?.iter().find_map(adopt))
+    }
+
+    fn find_own(&self, address: u64) -> Option<(Arc<Allocation>, usize)> {
+        let table = self.table.lock();
         let (start, allocation) =
             table.overlapping(address, address).filter(|(_, it)| !it.is_gone())?;
         Some((allocation.clone(), (address - start) as usize))
@@ -156,7 +174,7 @@ impl Allocations {
 
     /// Takes out the allocation that starts at `address`, if it is of one of these kinds.
     pub(crate) fn remove(&self, address: u64, kinds: &[Kind]) -> Option<Arc<Allocation>> {
-        let table = &mut self.0.lock().by_start;
+        let table = &mut self.table.lock().by_start;
         let allocation = table.get(&address).filter(|it| it.memory().is_some())?.clone();
         kinds.contains(&allocation.kind).then_some(())?;
         allocation.starts().for_each(|start| drop(table.remove(&start)));
@@ -164,7 +182,7 @@ impl Allocations {
     }
 
     pub(crate) fn of(&self, agent: &Agent) -> Vec<Arc<Allocation>> {
-        let table = self.0.lock();
+        let table = self.table.lock();
         let own =
             table.by_start.iter().filter(|(start, it)| &it.agent == agent && **start == it.device);
         own.map(|(_, allocation)| allocation.clone()).collect()

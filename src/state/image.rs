@@ -6,6 +6,7 @@ use std::{fs, slice};
 use bytes::Bytes;
 
 use crate::error::{Error, Result, error};
+use crate::format::nvidia::{Cubin, Ptx, fatbin};
 use crate::format::{self, Bundle};
 use crate::process;
 
@@ -18,7 +19,7 @@ pub(crate) fn read(path: &Path) -> Result<Bytes> {
     Ok(fs::read(path).map_err(unreadable)?.into())
 }
 
-/// Copies the bundle or the code object at `address`. `path` is its name in errors.
+/// Copies the code of either vendor at `address`. `path` is its name in errors.
 ///
 /// # Safety
 ///
@@ -27,9 +28,14 @@ pub(crate) unsafe fn copy(path: &Path, address: usize) -> Result<Bytes> {
     // SAFETY: these bytes are mapped, and only those that the headers claim are read.
     let rest =
         unsafe { slice::from_raw_parts(address as *const u8, process::readable_from(address)) };
-    let length = match rest.starts_with(&object::elf::ELFMAG) {
-        true => format::elf_length(rest),
-        false => Bundle::parse(rest).map(|bundle| bundle.len()),
+    let length = match rest {
+        _ if Cubin::starts(rest) => {
+            Cubin::parse(rest).and_then(|cubin| cubin.check_whole().map(|()| cubin.len() as usize))
+        }
+        _ if rest.starts_with(&object::elf::ELFMAG) => format::elf_length(rest),
+        _ if rest.starts_with(fatbin::MAGIC) => fatbin::len(rest),
+        _ if Ptx::starts(rest) => Ok(memchr::memchr(0, rest).unwrap_or(rest.len())),
+        _ => Bundle::parse(rest).map(|bundle| bundle.len()),
     };
     let length = length.map_err(|error| Error::from(error).in_file(path))?;
     Ok(Bytes::copy_from_slice(&rest[..length]))

@@ -2,6 +2,8 @@
 //! GPU are in `gpu/`.
 
 mod agent;
+mod commands;
 mod discovery;
 mod fake;
 mod libraries;
+mod programs;

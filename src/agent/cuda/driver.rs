@@ -119,12 +119,14 @@ impl Api {
         let text = text.unwrap_or("unknown error".into());
         match kind_of(status) {
             // Whichever call comes next reports it, so the call's name would mislead.
-            kind @ (ErrorKind::BadAddress | ErrorKind::KernelFailed) => Error::new(
-                kind,
-                format_args!(
-                    "a kernel failed: {text} ({name}). This process can no longer use the GPU"
-                ),
-            ),
+            kind @ (ErrorKind::BadAddress | ErrorKind::Assertion | ErrorKind::KernelFailed) => {
+                Error::new(
+                    kind,
+                    format_args!(
+                        "a kernel failed: {text} ({name}). This process can no longer use the GPU"
+                    ),
+                )
+            }
             kind => Error::new(kind, format_args!("{function}: {text} ({name})")),
         }
     }
@@ -147,7 +149,8 @@ fn kind_of(status: Status) -> ErrorKind {
         NOT_FOUND => ErrorKind::NotFound,
         LAUNCH_OUT_OF_RESOURCES => ErrorKind::InvalidLaunch,
         ILLEGAL_ADDRESS | MISALIGNED_ADDRESS | INVALID_ADDRESS_SPACE => ErrorKind::BadAddress,
-        LAUNCH_TIMEOUT | ASSERT | HARDWARE_STACK_ERROR..=LAUNCH_FAILED => ErrorKind::KernelFailed,
+        ASSERT => ErrorKind::Assertion,
+        LAUNCH_TIMEOUT | HARDWARE_STACK_ERROR..=LAUNCH_FAILED => ErrorKind::KernelFailed,
         JIT_COMPILER_NOT_FOUND | NOT_SUPPORTED => ErrorKind::Unsupported,
         _ => ErrorKind::Runtime,
     }

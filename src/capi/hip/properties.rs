@@ -38,11 +38,13 @@ fn facts(device: &Device) -> Vec<Fact> {
     let (agent, [domain, bus, slot]) = (&device.agent, pci_address(device));
     let properties = agent.properties();
     let card = &properties.card;
-    let (major, minor, stepping) = agent.target().version().unwrap_or_default();
+    let nvidia = agent.target().nvidia().map(|arch| (arch.number / 10, arch.number % 10, 0));
+    let (major, minor, stepping) = nvidia.or(agent.target().version()).unwrap_or_default();
     let (memory, shared) = (agent.memory_size() as u64, properties.shared_memory_size);
     let (workgroup, clock) = (properties.max_workgroup_size, card.clock_mhz * 1000);
     let resident = properties.waves_per_compute_unit * properties.wave_size;
     let most = i32::MAX as u32;
+    let (depth, rows) = if nvidia.is_some() { (64, 65_535) } else { (workgroup, most) };
 
     macro_rules! facts {
         ($($attribute:expr, $offsets:expr, $width:expr, $value:expr;)+) => {
@@ -57,10 +59,10 @@ fn facts(device: &Device) -> Vec<Fact> {
         56,    [280, 280, 320],  INT,  workgroup;               // maxThreadsPerBlock
         26,    [284, 284, 324],  INT,  workgroup;               // maxThreadsDim
         27,    [288, 288, 328],  INT,  workgroup;
-        28,    [292, 292, 332],  INT,  workgroup;
+        28,    [292, 292, 332],  INT,  depth;
         29,    [296, 296, 336],  INT,  most;                    // maxGridSize
-        30,    [300, 300, 340],  INT,  most;
-        31,    [304, 304, 344],  INT,  most;
+        30,    [300, 300, 340],  INT,  rows;
+        31,    [304, 304, 344],  INT,  rows;
         5,     [308, 308, 348],  INT,  clock;
         60,    [312, 312, 608],  INT,  card.memory_clock_mhz * 1000;
         59,    [316, 316, 612],  INT,  card.memory_bus_bits;

@@ -3,3 +3,5 @@
 #[path = "../libraries.rs"]
 mod libraries;
 mod on_gpu;
+#[path = "../programs.rs"]
+mod programs;

@@ -1,11 +1,12 @@
-//! Launches from Rust, by host address, of kernels in libraries that are opened after first use.
+//! Launches by host address, from Rust in libraries that are opened after first use, and from C.
 
 use std::thread;
 
 use hipstate::{Agent, Buffer, Grid, Kernel, KernelArgument, ProgramState, Stream};
-use test_support::{Build, cache};
+use test_support::{Build, cache, run};
 
 use crate::libraries::{Library, TWIN_KERNELS, TWIN_VARIABLES, kernels, names};
+use crate::programs::{example, hip_calls};
 
 const NATIVE: &[&str] = &["-arch=native"];
 /// A cubin, a compressed one, PTX alone, and the output of a device link.
@@ -16,7 +17,7 @@ const BUILDS: [&[&str]; 4] = [
     &["-arch=native", "-rdc=true"],
 ];
 
-pub(crate) fn nvcc() -> Build {
+fn nvcc() -> Build {
     Build::new("nvcc")
 }
 
@@ -185,4 +186,32 @@ fn layouts_equal_the_drivers() {
         }
     }
     assert!(compared >= 296 + 7 * BUILDS.len(), "{compared}");
+}
+
+#[test]
+#[ignore = "not run: needs an NVIDIA GPU"]
+fn the_example() {
+    let printed = run(&mut example(nvcc(), "-arch=native", None)).succeeded();
+    assert_eq!((&*printed.stdout, &*printed.stderr), ("Max error: 0\n", ""));
+}
+
+#[test]
+#[ignore = "not run: needs an NVIDIA GPU"]
+fn hips_calls() {
+    let printed = run(&mut hip_calls(nvcc, "-arch=native", None)).passed();
+    assert_eq!(printed.said(&["CUDA_ERROR_ILLEGAL_ADDRESS"]).stdout, "hello 8\nPASS\n");
+}
+
+#[test]
+#[ignore = "not run: needs an NVIDIA GPU"]
+fn ptx_that_the_driver_refuses() {
+    let gpu = Session::open(&kernels(nvcc(), NATIVE));
+    for (version, body, said) in [("99.0", "", "99.0 is too new"), ("7.0", "nonsense;", "nonsense")]
+    {
+        let ptx =
+            format!(".version {version}\n.target sm_75\n.address_size 64\n.entry k() {{ {body} }}");
+        // SAFETY: PTX has no constructors.
+        let error = unsafe { gpu.state.load(ptx, &gpu.agent) }.unwrap_err().to_string();
+        assert!(error.contains(said), "{error}");
+    }
 }

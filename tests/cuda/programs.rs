@@ -1,0 +1,57 @@
+//! The programs that call hipstate from C, built against an installed copy.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use test_support::{Build, cc, run};
+
+pub(crate) const HIPSTATE: &str = env!("CARGO_BIN_EXE_hipstate");
+
+static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
+    let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cuda");
+    run(Command::new(HIPSTATE).args(["install", "--prefix"]).arg(&prefix)).succeeded();
+    prefix
+});
+
+/// Builds `source` with hipstate's header and libraries. `driver` is searched before the machine's.
+pub(crate) fn program(
+    compiler: Build,
+    source: &str,
+    flags: &[&str],
+    driver: Option<&Path>,
+) -> Command {
+    let (public, own) = (PREFIX.join("lib"), PREFIX.join("lib/hipstate"));
+    let program = compiler
+        .input(source)
+        .depends_on("include/hipstate.h")
+        .args([Path::new("-I"), &PREFIX.join("include")])
+        .args([Path::new("-L"), &public, Path::new("-L"), &own])
+        .args(["-lhipstate"])
+        .args(flags)
+        .output("program");
+    let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let folders = driver.and_then(Path::parent).map(Path::to_owned).into_iter().chain([own]);
+    let folders = env::join_paths(folders.chain(env::split_paths(&inherited))).unwrap();
+    let mut command = Command::new(program);
+    command.env("LD_LIBRARY_PATH", folders).env_remove("HIPSTATE_AGENTS");
+    command
+}
+
+pub(crate) fn example(nvcc: Build, arch: &str, driver: Option<&Path>) -> Command {
+    program(nvcc, "examples/cuda_saxpy.cu", &[arch], driver)
+}
+
+/// With its module as a cubin, a fat binary and PTX.
+pub(crate) fn hip_calls(nvcc: fn() -> Build, arch: &str, driver: Option<&Path>) -> Command {
+    let module = |form| {
+        let flags = [arch, form, "-Xfatbin=-compress-all"];
+        nvcc().args(flags).input("tests/cuda/programs/module.cu").output("module")
+    };
+    let source = "tests/cuda/programs/hip_calls.c";
+    let mut command = program(cc(), source, &["-l:libamdhip64.so.6"], driver);
+    command.env("HIPSTATE_AGENTS", "cuda").arg(if driver.is_some() { "fake" } else { "gpu" });
+    command.args(["-cubin", "-fatbin", "-ptx"].map(module));
+    command
+}
