@@ -85,6 +85,9 @@ impl Abi {
                 "-text" => "leaq .Lno(%rip), %rax\nret".into(),
                 _ => format!("{load}\njmp *{}(%r11)", slots.next().unwrap_or(0) * 8),
             };
+            if name.starts_with("hipstate_") {
+                text += &format!(".hidden {name}\n");
+            }
             text += &format!(
                 ".p2align 4\n.globl {name}\n.type {name}, @function\n{name}:\n\
                  .cfi_startproc\n{body}\n.cfi_endproc\n.size {name}, . - {name}\n"

@@ -73,6 +73,9 @@ fn build_forwarder(abi: &Abi, out: &Path) -> Result {
     cc.args([&format!("{name}.s"), CORE]);
     // `DT_RPATH`, so that no `LD_LIBRARY_PATH` puts another release's core behind it.
     cc.arg("-Wl,-rpath,$ORIGIN,--disable-new-dtags,-z,relro,-z,now");
+    if name == "libhip_hcc.so" {
+        cc.arg(source("hcc.c")?).args(["-fexceptions", "-lc"]);
+    }
     if let Some(script) = abi.version_script() {
         fs::write(out.join(format!("{name}.map")), script)?;
         cc.arg(format!("-Wl,--version-script,{name}.map"));

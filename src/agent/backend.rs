@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{AgentKind, DeviceAddress};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::format::{KernelMetadata, Target};
 
 /// One agent. Agents of one kind share an address space, and all of them reach pinned memory.
@@ -53,6 +53,22 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// Loads and relocates a code object that suits this agent's target.
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>>;
+
+    /// What the vendor's runtime calls this agent.
+    fn vendor_handle(&self) -> Option<u64> {
+        None
+    }
+
+    /// Loads a code object into a caller's HSA executable, and freezes that. Nothing says when it is
+    /// destroyed, so the code and the bindings are kept for good.
+    ///
+    /// # Safety
+    ///
+    /// `executable` must be an `hsa_executable_t`.
+    unsafe fn load_into(&self, _executable: u64, _: Bytes, _: Bindings) -> Result<()> {
+        let kind = self.properties().kind;
+        Err(error!(Unsupported, "the {kind} agent has no HSA executables; use hipModuleLoadData"))
+    }
 
     /// A queue for one stream. It may be shared with others, if the agent has few.
     fn queue(&self, priority: Priority) -> Result<Arc<dyn Queue>>;

@@ -198,6 +198,12 @@ impl<'data> CodeObject<'data> {
         Ok(functions)
     }
 
+    /// The symbols that it leaves undefined.
+    pub(crate) fn imports(&self) -> Result<Vec<&'data str>> {
+        let is_undefined = |it: &Symbol<'_>| matches!(it.kind, SymbolKind::Undefined { .. });
+        Ok(self.symbols()?.into_iter().filter(is_undefined).map(|symbol| symbol.name).collect())
+    }
+
     pub(crate) fn segments(&self) -> Result<Vec<Segment<'data>>> {
         let table = self.elf.header.e_phoff(LE);
         let headers = self.elf.header.program_headers(LE, self.elf.data).map_err(bad_elf(table))?;

@@ -23,6 +23,8 @@ pub(super) struct Definition {
 struct Search {
     /// Each with whether its code says that it is static.
     found: Vec<(Definition, bool)>,
+    /// The first code that leaves the name for the host to define.
+    importer: Option<Definition>,
     damage: Option<Error>,
 }
 
@@ -37,9 +39,15 @@ impl Search {
     }
 
     fn add(&mut self, library: &Arc<Library>, module: &Arc<Module>, names: &Names, name: &str) {
-        let Some(&is_static) = names.exact.get(name) else { return };
-        let (library, module) = (Some(library.clone()), module.clone());
-        self.found.push((Definition { library, module, name: name.into() }, is_static));
+        let definition = || Definition {
+            library: Some(library.clone()),
+            module: module.clone(),
+            name: name.into(),
+        };
+        self.found.extend(names.exact.get(name).map(|&is_static| (definition(), is_static)));
+        if self.importer.is_none() && names.imports.contains(name) {
+            self.importer = Some(definition());
+        }
     }
 
     /// nvcc mangles what has internal linkage one way for the host, and another for the GPU.
@@ -64,7 +72,7 @@ impl Search {
     ) -> Result<Definition> {
         let Some((first, _)) = self.found.first() else {
             let missing = format!("no GPU code in this process defines {}", demangle(name));
-            return Err(match self.damage {
+            return self.importer.ok_or(match self.damage {
                 Some(damage) if damage.kind() == ErrorKind::InvalidCode => damage.context(missing),
                 Some(damage) => error!(NotFound, "{missing}; {damage}"),
                 None => error!(NotFound, "{missing}"),

@@ -36,7 +36,7 @@ use self::module::Module;
 use self::registry::Registry;
 use crate::agent::{Agent, HostRange};
 use crate::error::{ErrorKind, Result, error};
-use crate::format::{Target, demangle};
+use crate::format::{CodeObject, Target, demangle};
 use crate::process;
 
 /// The GPU code of this process, and the agents that can run it.
@@ -177,6 +177,28 @@ impl ProgramState {
     pub(crate) fn load_named(&self, path: &Path, code: Bytes, agent: &Agent) -> Result<Executable> {
         self.check(agent)?;
         self.executable(&Module::new(path, 0, code), None, agent)
+    }
+
+    /// Loads a code object into a caller's HSA executable, with its undefined globals bound.
+    ///
+    /// # Safety
+    ///
+    /// `executable` must be an `hsa_executable_t`.
+    pub(crate) unsafe fn load_into(
+        &self,
+        executable: u64,
+        code: &[u8],
+        agent: &Agent,
+    ) -> Result<()> {
+        self.check(agent)?;
+        let object = CodeObject::parse(code)?;
+        // Vendors' loaders trust their input.
+        object.segments()?;
+        object.relocations()?;
+        let bindings =
+            self.host.bind(&object.imports()?, None, Path::new("the given code"), agent)?;
+        // SAFETY: the same promise.
+        unsafe { agent.backend().load_into(executable, Bytes::copy_from_slice(code), bindings) }
     }
 
     /// Finds what `key` stands for, and says whether its library will announce its own unloading.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use once_cell::sync::OnceCell;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::executable::Executable;
 use crate::agent::{Agent, Bindings, Memory};
@@ -76,6 +76,8 @@ struct Slot {
 pub(super) struct Names {
     /// Each with whether it is static, where its name would not show that.
     pub(super) exact: FxHashMap<Box<str>, bool>,
+    /// The host's globals that it uses.
+    pub(super) imports: FxHashSet<Box<str>>,
     by_source: OnceCell<FxHashMap<String, Vec<Box<str>>>>,
 }
 
@@ -180,9 +182,16 @@ impl Module {
             let Some(entry) = format::select(&entries, agent.target()).ok().or_else(any) else {
                 return Ok(Arc::default());
             };
-            let names = format::defined_names(&self.code(entry)?);
+            let code = self.code(entry)?;
+            let imports = CodeObject::parse(&code).and_then(|object| object.imports());
+            let imports = imports.into_iter().flatten().map(Box::from).collect();
+            let names = format::defined_names(&code);
             let names = names.map_err(|error| self.corrupt(entry.locate(error)))?;
-            Ok(Arc::new(Names { exact: names.into_iter().collect(), by_source: OnceCell::new() }))
+            Ok(Arc::new(Names {
+                exact: names.into_iter().collect(),
+                imports,
+                by_source: OnceCell::new(),
+            }))
         };
         self.slot(agent).names.get_or_try_init(read).cloned()
     }

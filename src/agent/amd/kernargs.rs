@@ -2,7 +2,7 @@
 //! offsets. LLVM's `AMDGPUUsage` gives their meanings under "Kernel Argument Metadata".
 
 use super::packet::DIMENSIONS;
-use crate::agent::Dispatch;
+use crate::agent::{Dispatch, Shape};
 use crate::error::Result;
 use crate::format::ArgumentKind;
 
@@ -61,4 +61,12 @@ pub(crate) fn write_kernargs(
         segment[argument.offset()..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
     }
     Ok(())
+}
+
+/// What `Service::GridSync` points to: the device library's `mg_info`, for one grid alone. From
+/// gfx940 on, its fifth word is the counter of the grid-wide barrier.
+pub(crate) fn grid_information(shape: &Shape) -> [u64; 6] {
+    let work_items = shape.grid.iter().fold(1u64, |all, &along| all.saturating_mul(along.into()));
+    let one_grid = 1 << 32;
+    [0, one_grid, 0, work_items, 0, shape.workgroups()]
 }

@@ -1,8 +1,14 @@
-//! What the HSA agent and the software agent share, so that a kernel gets the same packet and the
-//! same kernarg bytes on both.
+//! What the HSA agent and the software agent share, so that a kernel gets the same packet, the
+//! same kernarg bytes and the same services on both.
 
+mod heap;
+mod hostcall;
 mod kernargs;
+mod message;
 mod packet;
+mod printf;
 
-pub(super) use kernargs::{KERNARG_ALIGNMENT, Service, write_kernargs};
+pub(super) use heap::Heap;
+pub(super) use hostcall::Hostcall;
+pub(super) use kernargs::{KERNARG_ALIGNMENT, Service, grid_information, write_kernargs};
 pub(super) use packet::{APERTURES_OFFSET, Scope, dispatch_packet, header};

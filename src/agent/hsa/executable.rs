@@ -27,9 +27,11 @@ fn c_name(name: &str) -> Result<CString> {
 }
 
 impl HsaImage {
+    /// Fills the executable `given`, which stays its owner's, or else makes one.
     pub(super) fn load(
         runtime: &'static Runtime,
         gpu: &Gpu,
+        given: u64,
         code: Bytes,
         bindings: Bindings,
     ) -> Result<Self> {
@@ -41,9 +43,13 @@ impl HsaImage {
                 "the process is exiting, and AMD's HSA runtime loads no more code"
             ));
         }
-        let (executable, reader) = Default::default();
+        let (executable, reader) = (hsa_executable_t { handle: given }, Default::default());
         let mut image = Self { runtime, agent: gpu.handle, executable, reader, code, bindings };
-        image.build(gpu.profile).map_err(|cause| match cause.kind() {
+        let built = image.build(gpu.profile);
+        if given != 0 {
+            image.executable.handle = 0;
+        }
+        built.map_err(|cause| match cause.kind() {
             ErrorKind::OutOfMemory => cause,
             _ => error!(InvalidCode, "AMD's HSA runtime refuses the code object: {cause}"),
         })?;
@@ -59,7 +65,9 @@ impl HsaImage {
                 api,
                 hsa_code_object_reader_create_from_memory(code.as_ptr().cast(), code.len(), reader)
             )?;
-            call!(api, hsa_executable_create_alt(profile, rounding, no_options, executable))?;
+            if executable.handle == 0 {
+                call!(api, hsa_executable_create_alt(profile, rounding, no_options, executable))?;
+            }
             for Binding { name, address, .. } in &bindings.globals {
                 let (name, address) = (c_name(name)?, address.get() as *mut _);
                 call!(

@@ -3,6 +3,7 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hsa_sys::*;
 
@@ -20,12 +21,20 @@ static FATAL: OnceLock<Error> = OnceLock::new();
 
 /// Why a queue has stopped, once it has. One that belongs to no queue tells of the process alone.
 #[derive(Default)]
-pub(super) struct Health(OnceLock<Error>);
+pub(super) struct Health {
+    error: OnceLock<Error>,
+    expects_assertion: AtomicBool,
+}
 
 impl Health {
     #[inline]
     pub(super) fn check(&self) -> Result<()> {
-        self.0.get().or(FATAL.get()).map_or(Ok(()), |error| Err(error.clone()))
+        self.error.get().or(FATAL.get()).map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Says what the next trap means.
+    pub(super) fn expect_assertion(&self) {
+        self.expects_assertion.store(true, Ordering::Release);
     }
 }
 
@@ -37,7 +46,12 @@ pub(super) unsafe extern "C" fn on_queue_error(
     _: *mut hsa_queue_t,
     health: *mut c_void,
 ) {
+    // SAFETY: the caller's promise.
+    let health = unsafe { &*health.cast::<Health>() };
     let error = match (status, Runtime::get()) {
+        (HSA_STATUS_ERROR_EXCEPTION, _) if health.expects_assertion.load(Ordering::Acquire) => {
+            error!(Assertion, "an assertion in a kernel failed")
+        }
         (HSA_STATUS_ERROR_OUT_OF_RESOURCES, _) => {
             error!(OutOfMemory, "the GPU has no memory for a kernel's scratch")
         }
@@ -50,8 +64,7 @@ pub(super) unsafe extern "C" fn on_queue_error(
         }
         (_, None) => return,
     };
-    // SAFETY: the caller's promise.
-    let _ = unsafe { &*health.cast::<Health>() }.0.set(error);
+    let _ = health.error.set(error);
 }
 
 /// Success tells ROCr that the event is dealt with, so that it does not abort the process.

@@ -3,6 +3,7 @@
 mod executable;
 mod gpu;
 mod health;
+mod listener;
 mod loader_lock;
 mod memory;
 mod queue;
@@ -22,6 +23,7 @@ use self::gpu::Gpu;
 use self::queue::HsaQueue;
 pub(super) use self::runtime::Runtime;
 use self::runtime::{call, output};
+use super::amd::Heap;
 use super::{
     Backend, Bindings, DeviceAddress, HostRange, Image, Memory, Place, Priority, Properties, Queue,
 };
@@ -34,12 +36,14 @@ const QUEUES_PER_PRIORITY: usize = 8;
 struct HsaAgent {
     runtime: &'static Runtime,
     gpu: &'static Gpu,
+    heap: Arc<Heap>,
     queues: Lock<Vec<(Priority, Arc<HsaQueue>)>>,
 }
 
 impl HsaAgent {
     fn new(runtime: &'static Runtime, gpu: &'static Gpu) -> Self {
-        Self { runtime, gpu, queues: Lock::default() }
+        let heap = Arc::new(Heap::new(|size| runtime.allocate(gpu.pool, size)));
+        Self { runtime, gpu, heap, queues: Lock::default() }
     }
 }
 
@@ -98,7 +102,15 @@ impl Backend for HsaAgent {
     }
 
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>> {
-        Ok(Arc::new(HsaImage::load(self.runtime, self.gpu, code, bindings)?))
+        Ok(Arc::new(HsaImage::load(self.runtime, self.gpu, 0, code, bindings)?))
+    }
+
+    fn vendor_handle(&self) -> Option<u64> {
+        Some(self.gpu.handle.handle)
+    }
+
+    unsafe fn load_into(&self, executable: u64, code: Bytes, bindings: Bindings) -> Result<()> {
+        HsaImage::load(self.runtime, self.gpu, executable, code, bindings).map(std::mem::forget)
     }
 
     fn queue(&self, priority: Priority) -> Result<Arc<dyn Queue>> {
@@ -111,7 +123,7 @@ impl Backend for HsaAgent {
         if let Some(queue) = least_used.filter(|queue| Arc::strong_count(queue) == 1 || !may_add) {
             return Ok(queue.clone());
         }
-        let queue = Arc::new(HsaQueue::new(self.runtime, self.gpu, priority)?);
+        let queue = Arc::new(HsaQueue::new(self.runtime, self.gpu, self.heap.clone(), priority)?);
         queues.push((priority, queue.clone()));
         Ok(queue)
     }

@@ -9,10 +9,12 @@ use hsa_sys::hsa_signal_t;
 
 use super::gpu::Gpu;
 use super::health::Health;
+use super::listener::Listener;
 use super::ring::Ring;
 use super::runtime::Runtime;
 use super::signal::{self, HsaFence, Signal};
-use crate::agent::amd::{self, KERNARG_ALIGNMENT, Scope, Service};
+use super::transfer;
+use crate::agent::amd::{self, Heap, KERNARG_ALIGNMENT, Scope, Service};
 use crate::agent::{Dispatch, Fence, Image, Memory, Priority, Queue};
 use crate::error::{Error, Result, error};
 use crate::sync::Lock;
@@ -27,6 +29,7 @@ pub(super) struct HsaQueue {
     runtime: &'static Runtime,
     gpu: &'static Gpu,
     health: Arc<Health>,
+    heap: Arc<Heap>,
     state: Lock<State>,
 }
 
@@ -37,6 +40,7 @@ struct State {
     /// The host's count of completions when a dispatch last acquired at system scope.
     acquired: u64,
     kernargs: Kernargs,
+    listener: Option<Arc<Listener>>,
     /// Fences that were not yet seen reached, or else the latest, each with its position.
     fences: VecDeque<(u64, Arc<HsaFence>)>,
     /// What packets up to a position point to.
@@ -58,6 +62,7 @@ impl HsaQueue {
     pub(super) fn new(
         runtime: &'static Runtime,
         gpu: &'static Gpu,
+        heap: Arc<Heap>,
         priority: Priority,
     ) -> Result<Self> {
         let memory = runtime.allocate_host(runtime.host.kernargs, CHUNKS * CHUNK_SIZE)?;
@@ -66,15 +71,21 @@ impl HsaQueue {
             ring: Ring::new(runtime, gpu, priority)?,
             acquired: 0,
             kernargs: Kernargs { memory, barriers: [a?, b?, c?, d?], chunk: 0, used: 0 },
+            listener: None,
             fences: VecDeque::new(),
             images: Vec::new(),
             followed: Vec::new(),
         };
-        Ok(Self { runtime, gpu, health: state.ring.health.clone(), state: Lock::new(state) })
+        Ok(Self { runtime, gpu, health: state.ring.health.clone(), heap, state: Lock::new(state) })
     }
 
     pub(super) fn is_healthy(&self) -> bool {
         self.health.check().is_ok()
+    }
+
+    #[cold]
+    fn listen(&self) -> Result<Arc<Listener>> {
+        Listener::start(self.runtime, self.gpu, self.heap.clone(), self.health.clone())
     }
 
     /// ROCr would stop the queue for good.
@@ -169,7 +180,15 @@ impl Queue for HsaQueue {
                 Service::Queue => state.ring.address(),
                 Service::SharedAperture => state.ring.apertures()[0].into(),
                 Service::PrivateAperture => state.ring.apertures()[1].into(),
-                Service::Hostcall | Service::Heap | Service::GridSync => 0,
+                Service::Hostcall => match &state.listener {
+                    Some(listener) => listener.hostcall.address(),
+                    None => state.listener.insert(self.listen()?).hostcall.address(),
+                },
+                // SAFETY: the memory is the GPU's, and new.
+                Service::Heap => self.heap.address(|new| unsafe {
+                    transfer::fill(self.runtime, new.address.get(), [0; 4], new.size)
+                })?,
+                Service::GridSync => 0,
             })
         })?;
         let packet = amd::dispatch_packet(dispatch, kernargs, acquire);

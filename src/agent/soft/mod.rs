@@ -16,6 +16,7 @@ use bytes::Bytes;
 
 use self::memory::AddressSpace;
 use self::pool::Pool;
+use super::amd::Heap;
 use super::backend::Card;
 use super::{
     AgentKind, Backend, Bindings, DeviceAddress, HostRange, Image, Memory, Place, Priority,
@@ -81,7 +82,10 @@ impl Platform {
             // Programs divide by the clock rate.
             card: Card { clock_mhz: 1000, memory_clock_mhz: 1000, ..Card::default() },
         };
-        Ok(Box::new(SoftAgent { platform: self.clone(), isa, properties }))
+        let space = self.space.clone();
+        let heap = Arc::new(Heap::new(move |size| space.allocate(size)));
+        let shared = Arc::new(Shared { properties, heap });
+        Ok(Box::new(SoftAgent { platform: self.clone(), isa, shared }))
     }
 }
 
@@ -110,12 +114,18 @@ pub(crate) unsafe fn fill_host(to: u64, pattern: [u8; 4], size: usize) {
 struct SoftAgent {
     platform: Platform,
     isa: Isa,
+    shared: Arc<Shared>,
+}
+
+/// What an agent's queues need of it.
+struct Shared {
     properties: Properties,
+    heap: Arc<Heap>,
 }
 
 impl Backend for SoftAgent {
     fn properties(&self) -> &Properties {
-        &self.properties
+        &self.shared.properties
     }
 
     fn allocate(&self, size: usize, _: Place) -> Result<Memory> {
@@ -151,6 +161,6 @@ impl Backend for SoftAgent {
     }
 
     fn queue(&self, _: Priority) -> Result<Arc<dyn Queue>> {
-        Ok(Arc::new(queue::SoftQueue::new(self.platform.clone())?))
+        Ok(Arc::new(queue::SoftQueue::new(self.platform.clone(), self.shared.clone())?))
     }
 }

@@ -2,27 +2,31 @@
 //! GPU would get.
 
 use std::any::Any;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 use std::{ptr, slice};
 
 use amdgcn::{Job, Machine, PRIVATE_APERTURE, Region, SHARED_APERTURE, Workspace};
-use hsa_sys::hsa_kernel_dispatch_packet_t;
 
-use super::Platform;
 use super::image::SoftImage;
 use super::memory::{AddressSpace, Block, PAGE};
 use super::pool::Task;
-use crate::agent::amd::{self, APERTURES_OFFSET, KERNARG_ALIGNMENT, Scope, Service};
-use crate::agent::{Dispatch, Fence, Memory, Queue};
-use crate::error::{Error, Result, contain, error};
+use super::{Platform, Shared};
+use crate::agent::amd::{self, APERTURES_OFFSET, Hostcall, KERNARG_ALIGNMENT, Scope, Service};
+use crate::agent::{Dispatch, Fence, Memory, Queue, Shape};
+use crate::error::{Error, ErrorKind, Result, contain, error};
 use crate::sync::Lock;
 
 /// The queue's page starts with an `amd_queue_t`, and has its one packet here.
 const PACKET_OFFSET: usize = 256;
+/// An `amd_signal_t`. Its mailbox, which is the word after it, makes a wave send an interrupt.
+const DOORBELL_OFFSET: usize = 512;
+const GRID_OFFSET: usize = 1024;
 
 pub(super) struct SoftQueue {
     platform: Platform,
+    agent: Arc<Shared>,
     page: Memory,
     state: Lock<State>,
 }
@@ -31,25 +35,49 @@ struct State {
     kernargs: Memory,
     workspace: Workspace,
     dispatched: u64,
+    hostcall: Option<Arc<Hostcall>>,
 }
 
 impl SoftQueue {
-    pub(super) fn new(platform: Platform) -> Result<Self> {
+    pub(super) fn new(platform: Platform, agent: Arc<Shared>) -> Result<Self> {
         let page = platform.space.allocate(PAGE)?;
         let apertures = [SHARED_APERTURE, PRIVATE_APERTURE].map(|base| (base >> 32) as u32);
         // SAFETY: the page is ours, and is host memory.
         unsafe { ptr::write(page.address.byte_add(APERTURES_OFFSET).get() as _, apertures) };
         let kernargs = platform.space.allocate(PAGE)?;
-        let state = State { kernargs, workspace: Workspace::default(), dispatched: 0 };
-        Ok(Self { platform, page, state: Lock::new(state) })
+        let state =
+            State { kernargs, workspace: Workspace::default(), dispatched: 0, hostcall: None };
+        Ok(Self { platform, agent, page, state: Lock::new(state) })
     }
 
-    fn service(&self, service: Service) -> Result<u64> {
+    /// Writes `value` into the queue's page, while none of its kernels runs.
+    fn put<T>(&self, offset: usize, value: T) -> u64 {
+        assert!(offset + size_of::<T>() <= PAGE);
+        let address = self.page.address.byte_add(offset).get();
+        // SAFETY: the page is ours, and is host memory.
+        unsafe { ptr::write_unaligned(address as *mut T, value) };
+        address
+    }
+
+    fn hostcall(&self) -> Result<Arc<Hostcall>> {
+        let mailbox = self.page.address.byte_add(DOORBELL_OFFSET + 64).get();
+        let doorbell = self.put(DOORBELL_OFFSET, [1, 0, mailbox]);
+        let (Shared { properties, heap }, space) = (&*self.agent, &self.platform.space);
+        Hostcall::new(properties, heap.clone(), doorbell, |size| space.allocate(size)).map(Arc::new)
+    }
+
+    fn service(&self, service: Service, state: &mut State, shape: &Shape) -> Result<u64> {
         Ok(match service {
             Service::Queue => self.page.address.get(),
             Service::SharedAperture => SHARED_APERTURE >> 32,
             Service::PrivateAperture => PRIVATE_APERTURE >> 32,
-            Service::Hostcall | Service::Heap | Service::GridSync => 0,
+            Service::Hostcall => {
+                let hostcall = state.hostcall.take().map_or_else(|| self.hostcall(), Ok)?;
+                state.hostcall.insert(hostcall).address()
+            }
+            // New pages are zeros.
+            Service::Heap => self.agent.heap.address(|_| Ok(()))?,
+            Service::GridSync => self.put(GRID_OFFSET, amd::grid_information(shape)),
         })
     }
 
@@ -63,12 +91,12 @@ impl SoftQueue {
         let kernarg_address = state.kernargs.address.get();
         // SAFETY: the memory is ours and large enough, and no kernel of this queue is running.
         let segment = unsafe { slice::from_raw_parts_mut(kernarg_address as *mut u8, size) };
-        amd::write_kernargs(segment, dispatch, |service| self.service(service))?;
+        amd::write_kernargs(segment, dispatch, |service| {
+            self.service(service, state, &dispatch.shape)
+        })?;
 
         let packet = amd::dispatch_packet(dispatch, kernarg_address, Scope::System);
-        let packet_address = self.page.address.byte_add(PACKET_OFFSET).get();
-        // SAFETY: likewise.
-        unsafe { ptr::write(packet_address as *mut hsa_kernel_dispatch_packet_t, packet) };
+        let packet_address = self.put(PACKET_OFFSET, packet);
         state.dispatched += 1;
         Ok(amdgcn::Dispatch {
             kernel_object: packet.kernel_object,
@@ -102,9 +130,18 @@ impl Queue for SoftQueue {
         let space = self.platform.space.clone();
         let job = Job::new(image.code(), &staged, &mut View::new(&space)).map_err(explain)?;
         let wanted = usize::try_from(job.workgroups()).unwrap_or(usize::MAX);
-        let run = Run { job, space, failure: OnceLock::new() };
+        let (hostcall, has_asserted) = (state.hostcall.clone(), false.into());
+        let run = Run { job, space, hostcall, has_asserted, failure: OnceLock::new() };
         let run = self.platform.pool.run(run, wanted, &mut state.workspace);
-        run.failure.into_inner().or_else(|| run.job.fault().map(explain)).map_or(Ok(()), Err)
+        let Some(error) = run.failure.into_inner().or_else(|| run.job.fault().map(explain)) else {
+            return Ok(());
+        };
+        // Waves that were stopped may have held its packets.
+        state.hostcall = None;
+        if run.has_asserted.into_inner() && error.kind() == ErrorKind::KernelFailed {
+            return Err(error!(Assertion, "an assertion failed").in_kernel(&kernel.metadata.name));
+        }
+        Err(error)
     }
 
     fn fence(&self, _: bool) -> Result<Arc<dyn Fence>> {
@@ -140,6 +177,8 @@ impl Fence for Reached {
 struct Run {
     job: Job,
     space: Arc<AddressSpace>,
+    hostcall: Option<Arc<Hostcall>>,
+    has_asserted: AtomicBool,
     /// A failure on the host's side, which cancels the job.
     failure: OnceLock<Error>,
 }
@@ -178,6 +217,12 @@ unsafe impl Machine for View<'_> {
         let region = block.region();
         self.touched.entry(region.start).or_insert(block);
         Some(region)
+    }
+
+    fn interrupt(&mut self, _: u32) {
+        if let Some(Run { hostcall: Some(hostcall), has_asserted, .. }) = self.run {
+            hostcall.serve(|| has_asserted.store(true, Ordering::Relaxed));
+        }
     }
 
     fn cancelled(&self) -> bool {

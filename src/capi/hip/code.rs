@@ -95,3 +95,51 @@ codes! {
 pub(super) fn describe(number: i32) -> Option<(&'static CStr, &'static CStr)> {
     ALL.iter().find(|(code, ..)| *code as i32 == number).map(|&(_, name, text)| (name, text))
 }
+
+/// Up to 3.0, the runtime's errors were numbered apart from the driver's.
+pub(super) fn hcc_number(code: Code) -> i32 {
+    match code {
+        Code::SetOnActiveProcess => 305,
+        Code::InvalidSymbol => 701,
+        Code::MissingConfiguration => 1001,
+        Code::OutOfMemory => 1002,
+        Code::NotInitialized => 1003,
+        Code::LaunchFailure => 1004,
+        Code::PriorLaunchFailure => 1005,
+        Code::LaunchTimeOut => 1006,
+        Code::LaunchOutOfResources => 1007,
+        Code::InvalidDeviceFunction => 1008,
+        Code::InvalidConfiguration => 1009,
+        Code::InvalidDevice => 1010,
+        Code::InvalidValue | Code::InvalidPitchValue => 1011,
+        Code::InvalidDevicePointer => 1017,
+        Code::InvalidMemcpyDirection => 1021,
+        Code::InvalidHandle => 1033,
+        Code::NotReady => 1034,
+        Code::NoDevice => 1038,
+        Code::PeerAccessAlreadyEnabled => 1050,
+        Code::PeerAccessNotEnabled => 1051,
+        Code::RuntimeMemory => 1052,
+        Code::RuntimeOther => 1053,
+        Code::HostMemoryAlreadyRegistered => 1061,
+        Code::HostMemoryNotRegistered => 1062,
+        Code::Assert => 1081,
+        Code::Tbd => 1082,
+        _ if code as i32 <= Code::IllegalAddress as i32 => code as i32,
+        _ => 1030,
+    }
+}
+
+pub(super) fn hcc_name(number: i32) -> &'static CStr {
+    let renumbered = ALL.iter().find(|(code, ..)| hcc_number(*code) == number);
+    match number {
+        1002 => c"hipErrorMemoryAllocation",
+        1003 => c"hipErrorInitializationError",
+        1030 => c"hipErrorUnknown",
+        1033 => c"hipErrorInvalidResourceHandle",
+        1071 => c"hipErrorMapBufferObjectFailed",
+        // The driver's errors for what the runtime has its own numbers for.
+        2 | 3 | 400 => describe(number).map_or(c"", |(name, _)| name),
+        _ => renumbered.map_or(c"hipErrorUnknown", |(_, name, _)| name),
+    }
+}

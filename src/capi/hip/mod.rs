@@ -11,6 +11,7 @@ mod event;
 mod fill;
 mod function;
 mod half;
+mod hcc;
 mod launch;
 mod memory;
 mod module;

@@ -24,8 +24,8 @@ pub(super) fn record(abi: Abi, code: Code) -> i32 {
 }
 
 #[inline]
-pub(super) fn number(_: Abi, code: Code) -> i32 {
-    code as i32
+pub(super) fn number(abi: Abi, code: Code) -> i32 {
+    if abi == Abi::Hcc { code::hcc_number(code) } else { code as i32 }
 }
 
 /// Before 7.0, a call that succeeds hides the failure before it.
@@ -59,14 +59,18 @@ fn describe(number: i32) -> (&'static CStr, &'static CStr) {
     code::describe(number).unwrap_or((c"hipErrorUnknown", c"unknown error"))
 }
 
-pub(super) fn name(_: Call, number: i32) -> Plain<Text> {
-    Plain(Text(describe(number).0.as_ptr()))
+pub(super) fn name(call: Call, number: i32) -> Plain<Text> {
+    let name = if call.abi() == Abi::Hcc { code::hcc_name(number) } else { describe(number).0 };
+    Plain(Text(name.as_ptr()))
 }
 
 /// Up to 5.2, an error's text is its name.
 pub(super) fn text(call: Call, number: i32) -> Plain<Text> {
-    let (name, text) = describe(number);
-    Plain(Text(if call.abi() <= Abi::V5 { name } else { text }.as_ptr()))
+    if call.abi() <= Abi::V5 {
+        name(call, number)
+    } else {
+        Plain(Text(describe(number).1.as_ptr()))
+    }
 }
 
 pub(super) fn driver_name(_: Call, number: i32, name: Out<*const c_char>) -> Outcome {

@@ -13,6 +13,7 @@ use crate::capi::process::devices;
 use crate::error::say;
 use crate::process;
 use crate::runtime::{Device, Lane};
+use crate::state::KernelCache;
 
 /// What needs freeing when its thread ends.
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub(super) struct Owned {
     /// For each context that it has pushed, the device before and the context's own.
     pub contexts: Vec<(usize, usize)>,
     pub capture_mode: u32,
+    /// What HCC-era headers have asked about, by device.
+    pub kernels: Vec<KernelCache>,
 }
 
 thread_local! {

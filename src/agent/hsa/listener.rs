@@ -1,0 +1,53 @@
+//! The thread that answers a queue's hostcalls.
+
+use std::sync::Arc;
+
+use hsa_sys::*;
+
+use super::gpu::Gpu;
+use super::health::Health;
+use super::runtime::{Runtime, is_in_service};
+use super::signal::Signal;
+use crate::agent::amd::{Heap, Hostcall};
+use crate::error::{Result, error};
+use crate::sync;
+
+pub(super) struct Listener {
+    pub hostcall: Hostcall,
+    doorbell: Signal,
+}
+
+impl Listener {
+    /// The thread ends within a second of the listener being dropped.
+    pub(super) fn start(
+        runtime: &'static Runtime,
+        gpu: &Gpu,
+        heap: Arc<Heap>,
+        health: Arc<Health>,
+    ) -> Result<Arc<Self>> {
+        let doorbell = Signal::new(runtime, 0)?;
+        let hostcall = Hostcall::new(&gpu.properties, heap, doorbell.handle.handle, |size| {
+            runtime.allocate_host(runtime.host.fine_grained, size)
+        })?;
+        let listener = Arc::new(Self { hostcall, doorbell });
+        let watched = Arc::downgrade(&listener);
+        let listen = move || {
+            while let Some(listener) = watched.upgrade().filter(|_| is_in_service()) {
+                let Self { hostcall, doorbell } = &*listener;
+                let rings = doorbell.load();
+                // A failed assertion is noted before its wave is let go to trap.
+                hostcall.serve(|| health.expect_assertion());
+                let (unlike, asleep) = (HSA_SIGNAL_CONDITION_NE, HSA_WAIT_STATE_BLOCKED);
+                let (api, second) = (&runtime.api, runtime.ticks_per_second);
+                // SAFETY: the signal is alive.
+                unsafe {
+                    api.hsa_signal_wait_scacquire(doorbell.handle, unlike, rings, second, asleep)
+                };
+            }
+        };
+        sync::spawn(c"hipstate-host", listen).map_err(|cause| {
+            error!(Runtime, "cannot start a thread for printf and malloc: {cause}")
+        })?;
+        Ok(listener)
+    }
+}
