@@ -12,6 +12,8 @@ pub struct Grid {
     pub(crate) workgroup: [u32; 3],
     pub(crate) shared_memory: usize,
     pub(crate) cooperative: bool,
+    /// Whether the kernel's `__launch_bounds__` hold. HCC recorded 256 for all, and meant nothing.
+    pub(crate) is_bounded: bool,
 }
 
 /// The limit that a grid is past. HIP has a code for each.
@@ -36,6 +38,7 @@ impl Grid {
             workgroup: workgroup_size,
             shared_memory: 0,
             cooperative: false,
+            is_bounded: true,
         }
     }
 
@@ -64,7 +67,7 @@ impl Grid {
             return Err(Limit::SharedMemory);
         } else if size > properties.max_workgroup_size.into() {
             return Err(Limit::Workgroup);
-        } else if size > metadata.max_flat_workgroup_size.into() {
+        } else if self.is_bounded && size > metadata.max_flat_workgroup_size.into() {
             return Err(Limit::LaunchBounds);
         }
         let shape = Shape {

@@ -88,9 +88,9 @@ impl Launch<'_> {
             Style::Runtime => Code::InvalidDeviceFunction,
             Style::Module => Code::InvalidHandle,
         })?;
+        let grid = Grid { is_bounded: call.abi() != Abi::Hcc, ..self.grid };
         let prepare = |kernel: &Kernel, packed: &mut [u8]| {
-            let shape =
-                self.grid.check(kernel).map_err(|limit| self.refuse(call, limit, kernel))?;
+            let shape = grid.check(kernel).map_err(|limit| self.refuse(call, limit, kernel))?;
             self.arguments.pack(kernel, packed).map(|()| shape)
         };
         if self.events == [0; 2] {
@@ -286,7 +286,7 @@ pub(super) fn by_work_items(
 ) -> Outcome {
     let (work_items, workgroup) = ([items_x, items_y, items_z], [block_x, block_y, block_z]);
     let work_items = work_items.map(u64::from);
-    let grid = Grid { work_items, workgroup, shared_memory, cooperative: false };
+    let grid = Grid { work_items, workgroup, shared_memory, cooperative: false, is_bounded: true };
     let arguments = module_arguments(parameters, extra)?;
     Launch { style: Style::Module, function, grid, arguments, stream, events: [start, stop] }
         .submit(call)
