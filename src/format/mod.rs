@@ -6,6 +6,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "cli")]
+pub(crate) mod anatomy;
 mod bundle;
 mod code_object;
 mod compressed;

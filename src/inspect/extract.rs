@@ -10,6 +10,8 @@ pub struct Extracted<'a> {
     /// A file name such as `0-2-gfx90a_xnack-.co`: the bundle's index, the entry's, and the target.
     /// It is unique in the file, and holds only letters, digits and `+-_.`.
     pub name: String,
+    /// As in [`CodeObject::target`](super::CodeObject::target).
+    pub target: String,
     /// The code object.
     pub bytes: &'a [u8],
 }
@@ -26,7 +28,11 @@ impl Binary<'_> {
             self.visit(container, |entries| {
                 entries_for(entries, target).into_iter().try_for_each(|(index, entry)| {
                     let bytes = &entry.unpack().map_err(|error| container.locate(error))?;
-                    receive(Extracted { name: file_name(bundle, index, entry), bytes })
+                    receive(Extracted {
+                        name: file_name(bundle, index, entry),
+                        target: entry.label(),
+                        bytes,
+                    })
                 })
             })??;
         }

@@ -24,10 +24,17 @@ mod binary;
 mod compatibility;
 mod coverage;
 mod diff;
+// For the `hipstate` command alone.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod disasm;
 mod extract;
 mod kernel;
 mod occupancy;
 mod report;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod web;
 
 pub use binary::{Binary, Kpack};
 pub use compatibility::{Candidate, Choice, Compatibility};

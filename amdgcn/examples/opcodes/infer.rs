@@ -117,6 +117,10 @@ impl Study<'_> {
                 pieces.push(self.modifier(&keys, mask));
             }
         }
+        // Older compilers leave the unused destination zero. LLVM prints that, but its C interface refuses.
+        if self.encoding == Encoding::Vop3 && self.line.name.starts_with("v_cmpx") {
+            self.fixed &= !0xff;
+        }
         let mask = seed.mask | self.fixed;
         let Self { words, takes_literal, bits, line, .. } = self;
         Shape { name: line.name, words, takes_literal, mask, value: bits & mask, commas, pieces }

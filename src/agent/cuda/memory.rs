@@ -99,7 +99,7 @@ impl Gpu {
         }
         .ok()?;
         let [kind, ordinal, start, size] = values;
-        let is_own = kind == sys::MEMORYTYPE_DEVICE.into() && ordinal == self.ordinal as u64;
+        let is_own = kind == u64::from(sys::MEMORYTYPE_DEVICE) && ordinal == self.ordinal as u64;
         (is_own && address.wrapping_sub(start) < size).then(|| Memory::new(start, size as _, ()))
     }
 }

@@ -3,6 +3,7 @@
 mod agents;
 mod compat;
 mod diff;
+mod disasm;
 mod extract;
 mod input;
 mod inspect;
@@ -10,6 +11,7 @@ mod install;
 mod libraries;
 mod output;
 mod run;
+mod serve;
 mod unsupported;
 
 use std::process::ExitCode;
@@ -28,6 +30,8 @@ enum Command {
     Diff(diff::Args),
     Unsupported(unsupported::Args),
     Install(install::Args),
+    Disasm(disasm::Args),
+    Serve(serve::Args),
 }
 
 fn main() -> ExitCode {
@@ -40,6 +44,8 @@ fn main() -> ExitCode {
         Command::Compat(args) => compat::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Unsupported(args) => unsupported::run(args),
+        Command::Disasm(args) => disasm::run(args),
+        Command::Serve(args) => serve::run(args),
     }
     .unwrap_or_else(|error| {
         eprintln!("hipstate: {error:#}");

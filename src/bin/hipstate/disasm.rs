@@ -1,0 +1,181 @@
+//! `hipstate disasm`: a file's machine code as listings, graphs or JSON.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use hipstate::Target;
+use hipstate::inspect::disasm::{self, Error, Function, Options, Style, Wanted};
+use hipstate::inspect::{Escaped, Extracted};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::input;
+use crate::output::{self, FINDING, shown};
+
+/// The most functions in one SVG document.
+const DRAWINGS: usize = 200;
+
+/// Disassemble a file's GPU code, with source lines, life ranges or control-flow graphs
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The file to read
+    file: PathBuf,
+    /// Show only the code for this target, such as gfx90a, sm_90 or compute_90
+    #[arg(long)]
+    target: Option<Target>,
+    /// Show only functions with this in their mangled or demangled name; * stands for any text
+    #[arg(long, value_name = "PATTERN")]
+    kernel: Option<String>,
+    /// Show each instruction's words
+    #[arg(long)]
+    encoding: bool,
+    /// Show source lines and inline frames
+    #[arg(long)]
+    lines: bool,
+    /// Show each register's life ranges, and how many are live at each instruction
+    #[arg(long)]
+    live: bool,
+    /// Print control-flow graphs instead of listings
+    #[arg(long, value_name = "FORMAT", conflicts_with = "json")]
+    cfg: Option<Graph>,
+    /// Print one line of JSON for each function
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Graph {
+    Dot,
+    Svg,
+}
+
+enum Rendered {
+    Text(String),
+    Whole(Box<Function>),
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    target: &'a str,
+    code_object: &'a str,
+    #[serde(flatten)]
+    function: &'a Function,
+}
+
+/// What has been shown so far.
+#[derive(Default)]
+struct Shown {
+    code_objects: usize,
+    functions: usize,
+    has_lines: bool,
+    /// With their targets. None is laid out until it is known that there are not too many.
+    to_draw: Vec<(String, Box<Function>)>,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let mut so_far = Shown::default();
+    let mut unread = Vec::new();
+    let lack = input::with_binary(&args.file, |binary| {
+        binary.extract(args.target.as_ref(), |code| {
+            so_far.code_objects += 1;
+            let result = if output::is_closed() { Ok(()) } else { show(&args, &code, &mut so_far) };
+            match result {
+                Err(error) if matches!(error.downcast_ref(), Some(Error::Unsupported(_))) => {
+                    unread.push(format!("{}: {error}", code.name));
+                    Ok(())
+                }
+                result => result.with_context(|| code.name.clone()),
+            }
+        })?;
+        Ok(match (&args.target, &args.kernel) {
+            _ if binary.stored_bytes() == 0 => {
+                output::without_bundles(&binary.kpack(), &binary.remarks())
+            }
+            (Some(target), _) if so_far.code_objects == 0 => {
+                format!("no code for {target}; `hipstate inspect` lists the targets")
+            }
+            (_, Some(pattern)) => format!(
+                "no function matches `{}`; `hipstate inspect --kernels` lists the kernels",
+                Escaped(pattern)
+            ),
+            _ => "its code objects have no functions".into(),
+        })
+    })?;
+
+    let file = shown(&args.file);
+    if !unread.is_empty() && unread.len() == so_far.code_objects {
+        bail!("{file}: {}", unread[0]);
+    }
+    unread.iter().for_each(|cause| output::warn(format_args!("{file}: skipped {cause}")));
+    if so_far.functions == 0 {
+        output::warn(format_args!("{file}: {lack}"));
+        return Ok(ExitCode::from(FINDING));
+    }
+    if args.lines && !so_far.has_lines {
+        let advice = "build with -gline-tables-only, or with nvcc's -lineinfo";
+        output::warn(format_args!("{file}: this code has no source lines; {advice}"));
+    }
+    if !so_far.to_draw.is_empty() {
+        let drawings = so_far.to_draw.par_iter().map(|(target, it)| it.draw(target, Style::Full));
+        let drawings = drawings.collect::<Result<Vec<_>, _>>().context(file)?;
+        output::print(|out| out.write_all(disasm::svg(&drawings).as_bytes()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(args: &Args, code: &Extracted<'_>, so_far: &mut Shown) -> Result<()> {
+    let Args { encoding, lines, live, cfg, json, .. } = *args;
+    let (name, target) = (&code.name, &code.target);
+    let mut heading = (cfg.is_none() && !json).then(|| {
+        format!(
+            "{}// {target}, code object {name}\n",
+            if so_far.functions == 0 { "" } else { "\n" }
+        )
+    });
+    // A whole module of PTX reads best as it was written, with its declarations.
+    if let Some(heading) = heading.as_ref().filter(|_| args.kernel.is_none() && !lines)
+        && let Some(text) = disasm::ptx_text(code.bytes)
+    {
+        so_far.functions += 1;
+        return output::print(|out| write!(out, "{heading}{text}"));
+    }
+
+    let wanted = args.kernel.as_deref().map_or(Wanted::All, Wanted::Matching);
+    let options = Options { encoding, lines, live, graph: cfg.is_some() };
+    let render = |function: Function| {
+        let has_lines = lines && function.has_lines();
+        let rendered = match cfg {
+            Some(Graph::Dot) => Rendered::Text(function.dot(target, Style::Full)),
+            None if !json => Rendered::Text(function.listing()),
+            _ => Rendered::Whole(Box::new(function)),
+        };
+        (rendered, has_lines)
+    };
+    disasm::disassemble(code.bytes, wanted, options, render, |(rendered, has_lines)| {
+        so_far.functions += 1;
+        so_far.has_lines |= has_lines;
+        match rendered {
+            Rendered::Text(text) => output::print(|out| {
+                heading
+                    .take()
+                    .into_iter()
+                    .chain([text])
+                    .try_for_each(|it| out.write_all(it.as_bytes()))
+            }),
+            Rendered::Whole(function) if json => {
+                let line = Line { target, code_object: name, function: &function };
+                output::print(|out| output::json(out, &[("file", &args.file)], &line))
+            }
+            Rendered::Whole(function) => {
+                ensure!(
+                    so_far.functions <= DRAWINGS,
+                    "more than {DRAWINGS} functions for one SVG; choose some with --kernel and --target"
+                );
+                so_far.to_draw.push((target.clone(), function));
+                Ok(())
+            }
+        }
+    })
+}

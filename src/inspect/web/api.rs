@@ -1,0 +1,44 @@
+//! What the page asks for. A file is named by its ID and a code object by its index, never by a path.
+
+use serde_json::json;
+
+use super::catalog::Search;
+use super::code;
+use super::files::{Files, UPLOAD_BYTES};
+use super::http::{Failure, Reply, Request};
+
+pub(super) fn answer(
+    files: &Files,
+    route: &str,
+    request: &mut Request<'_>,
+) -> Result<Reply, Failure> {
+    match (request.method.as_str(), route) {
+        ("GET", "files") => {
+            return Reply::json(&json!({"files": files.list(), "upload_bytes": UPLOAD_BYTES}));
+        }
+        ("GET", "tools") => return code::tools(),
+        ("POST", "files") => {
+            let length = request.header("content-length").and_then(|text| text.parse().ok());
+            let length = length.ok_or_else(|| Failure(411, "an upload needs its length".into()))?;
+            let name = request.text("name").chars().take(256).collect();
+            return Reply::json(&json!({"id": files.upload(name, length, &mut request.body)?}));
+        }
+        ("GET", _) => {}
+        _ => return Err(Failure(405, "this method is not allowed here".into())),
+    }
+
+    let catalog = files.open(request.parsed("file")?)?;
+    match route {
+        "report" => Reply::json(&catalog.report),
+        "compat" => Reply::json(&catalog.binary()?.compatibility(&request.parsed("target")?)?),
+        "kernels" => Reply::json(&catalog.search(&Search {
+            words: request.text("q"),
+            target: request.text("target"),
+            sort: request.text("sort"),
+            descending: request.flag("descending"),
+            page: request.parsed("page").unwrap_or(0),
+        })),
+        "kernel" => Reply::json(&catalog.named(request.text("name"))),
+        _ => code::answer(&catalog, route, request),
+    }
+}
