@@ -3,10 +3,12 @@
 
 mod calls;
 mod libraries;
+mod nested;
 
 use std::env;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -20,4 +22,9 @@ fn main() -> Result {
         libraries::build(&out)?;
     }
     Ok(())
+}
+
+fn run(command: &mut Command) -> Result {
+    let status = command.status().map_err(|cause| format!("cannot start {command:?}: {cause}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{command:?}: {status}").into()) }
 }

@@ -17,6 +17,9 @@ const NAMED: usize = 5;
 
 /// Check that every bundle in a file has code for a target, and exit with 1 if not
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hipstate compat libtrain.so --target gfx90a:xnack-
+  hipstate compat build/*.so --target sm_90 --json")]
 pub(crate) struct Args {
     /// The files to check
     #[arg(required = true, value_name = "FILE")]

@@ -14,6 +14,8 @@ use crate::output::{self, FINDING, Out, counted, shown};
 
 /// Compare the targets, kernels, layouts and resources of two builds, and exit with 1 if they differ
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  hipstate diff old/libtrain.so new/libtrain.so")]
 pub(crate) struct Args {
     /// The earlier build
     old: PathBuf,

@@ -19,6 +19,9 @@ const DRAWINGS: usize = 200;
 
 /// Disassemble a file's GPU code, with source lines, life ranges or control-flow graphs
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hipstate disasm ./saxpy --target gfx90a --lines
+  hipstate disasm libtrain.so --kernel 'gemm*' --cfg svg > gemm.svg")]
 pub(crate) struct Args {
     /// The file to read
     file: PathBuf,

@@ -14,6 +14,8 @@ use crate::output::{self, FINDING, shown};
 
 /// Write a file's code objects into a folder, byte for byte
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  hipstate extract libtrain.so --target gfx90a --output code")]
 pub(crate) struct Args {
     /// The file to read
     file: PathBuf,

@@ -14,6 +14,9 @@ use crate::output::{self, Out, counted, shown, size};
 
 /// List the GPU code in executables, libraries, objects, archives, bundles and fat binaries
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hipstate inspect ./saxpy
+  hipstate inspect libtrain.so --target gfx90a --kernels --json")]
 pub(crate) struct Args {
     /// The files to read
     #[arg(required = true, value_name = "FILE")]

@@ -3,12 +3,13 @@
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs, io};
+use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
+use clap_complete::Shell;
 
-use crate::libraries;
 use crate::output::{self, shown};
+use crate::{completions, libraries};
 
 /// The text files, by their place under the prefix. They find the prefix from where they lie.
 const TEXTS: [(&str, &str); 4] = [
@@ -18,7 +19,24 @@ const TEXTS: [(&str, &str); 4] = [
     ("lib/cmake/hipstate/hipstate-config-version.cmake", include_str!("install/version.cmake")),
 ];
 
-/// Install the command, the libraries, the C header, and pkg-config and CMake files
+const LINKS: [(&str, &str); 2] = [
+    ("lib/libhipstate.so.0", "hipstate/libhipstate.so.0"),
+    ("lib/libhipstate.so", "libhipstate.so.0"),
+];
+
+const COMPLETIONS: [(&str, Shell); 3] = [
+    ("share/bash-completion/completions/hipstate", Shell::Bash),
+    ("share/fish/vendor_completions.d/hipstate.fish", Shell::Fish),
+    ("share/zsh/site-functions/_hipstate", Shell::Zsh),
+];
+
+enum Item {
+    /// Its contents and its mode.
+    File(Vec<u8>, u32),
+    Link(&'static str),
+}
+
+/// Install the command, the libraries, the C header, and files for pkg-config, CMake and shells
 ///
 /// The libraries that stand in for AMD's go in DIR/lib/hipstate, where they hide no real runtime
 /// until LD_LIBRARY_PATH or a run path names that folder.
@@ -26,43 +44,61 @@ const TEXTS: [(&str, &str); 4] = [
 #[command(after_help = "Example:
   hipstate install --prefix ~/.local")]
 pub(crate) struct Args {
-    /// The folder that gets bin, include and lib
+    /// The folder that gets bin, include, lib and share
     #[arg(long, value_name = "DIR")]
     prefix: PathBuf,
 }
 
 pub(crate) fn run(Args { prefix }: Args) -> Result<ExitCode> {
-    let is_public = |name: &str| !name.starts_with("libhipstate-");
-    let own = prefix.join("lib/hipstate");
-    let libraries = || libraries::all().filter(|(name, _)| is_public(name));
-    libraries().try_for_each(|(name, _)| check_is_ours(&own.join(name)))?;
-
-    for (name, bytes) in libraries() {
-        libraries::write(&own.join(name), bytes, 0o755)?;
+    let items = items()?;
+    for (place, _) in &items {
+        check_is_ours(&prefix.join(place)).context("nothing was installed")?;
     }
-    link("hipstate/libhipstate.so.0", &prefix.join("lib/libhipstate.so.0"))?;
-    link("libhipstate.so.0", &prefix.join("lib/libhipstate.so"))?;
-    for (place, text) in TEXTS {
-        let text = text.replace("@VERSION@", env!("CARGO_PKG_VERSION"));
-        libraries::write(&prefix.join(place), text.as_bytes(), 0o644)?;
+    for (place, item) in &items {
+        let path = prefix.join(place);
+        match item {
+            Item::File(bytes, mode) => libraries::write(&path, bytes, *mode)?,
+            Item::Link(target) => link(target, &path)?,
+        }
     }
-    let command = fs::read(env::current_exe()?).context("cannot read the command's own file")?;
-    libraries::write(&prefix.join("bin/hipstate"), &command, 0o755)?;
     output::warn(format_args!("installed in {}", shown(&prefix)));
     Ok(ExitCode::SUCCESS)
 }
 
-/// Each library of ours names the core.
-fn check_is_ours(path: &Path) -> Result<()> {
-    match fs::read(path) {
-        Ok(bytes) if memchr::memmem::find(&bytes, b"libhipstate.so.").is_none() => {
-            bail!("{} belongs to another runtime, so nothing was installed", shown(path))
-        }
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            Err(error).with_context(|| format!("cannot read {}", shown(path)))
-        }
-        _ => Ok(()),
+/// Everything to install, by its place under the prefix.
+fn items() -> Result<Vec<(String, Item)>> {
+    let command = fs::read("/proc/self/exe").context("cannot read the command's own file")?;
+    let mut items = vec![("bin/hipstate".into(), Item::File(command, 0o755))];
+    for (name, bytes) in libraries::all().filter(|(name, _)| !name.starts_with("libhipstate-")) {
+        items.push((format!("lib/hipstate/{name}"), Item::File(bytes.into(), 0o755)));
     }
+    items.extend(LINKS.map(|(place, target)| (place.into(), Item::Link(target))));
+    items.extend(TEXTS.map(|(place, text)| {
+        let text = text.replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+        (place.into(), Item::File(text.into(), 0o644))
+    }));
+    items.extend(
+        COMPLETIONS
+            .map(|(place, shell)| (place.into(), Item::File(completions::script(shell), 0o644))),
+    );
+    Ok(items)
+}
+
+/// Each file of ours, of any release, holds our name, and each library that of the core.
+fn check_is_ours(path: &Path) -> Result<()> {
+    let cannot_read = || format!("cannot read {}", shown(path));
+    let is_ours = match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => true,
+        Err(error) => return Err(error).with_context(cannot_read),
+        Ok(file) if !file.is_file() => false,
+        Ok(_) => {
+            let bytes = fs::read(path).with_context(cannot_read)?;
+            let mark = if bytes.starts_with(b"\x7fELF") { "libhipstate.so." } else { "hipstate" };
+            memchr::memmem::find(&bytes, mark.as_bytes()).is_some()
+        }
+    };
+    ensure!(is_ours, "{} is not hipstate's; move it, or choose another prefix", shown(path));
+    Ok(())
 }
 
 fn link(target: &str, path: &Path) -> Result<()> {

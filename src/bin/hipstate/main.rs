@@ -2,6 +2,7 @@
 
 mod agents;
 mod compat;
+mod completions;
 mod diff;
 mod disasm;
 mod extract;
@@ -32,6 +33,7 @@ enum Command {
     Install(install::Args),
     Disasm(disasm::Args),
     Serve(serve::Args),
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         Command::Unsupported(args) => unsupported::run(args),
         Command::Disasm(args) => disasm::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Completions(args) => completions::run(args),
     }
     .unwrap_or_else(|error| {
         eprintln!("hipstate: {error:#}");

@@ -13,6 +13,9 @@ use crate::{input, output};
 
 /// Serve a page, to this machine only, for reading targets, kernels, code and graphs
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hipstate serve
+  hipstate serve libtrain.so --port 8000")]
 pub(crate) struct Args {
     /// Files to open. More can be dropped on the page
     #[arg(value_name = "FILE")]

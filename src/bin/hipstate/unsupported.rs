@@ -14,6 +14,8 @@ use crate::output::{self, Out, counted, shown};
 
 /// List the instructions that the software agent cannot execute, and exit with 1 if there are any
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  hipstate unsupported libtrain.so --target gfx1030")]
 pub(crate) struct Args {
     /// The files to check
     #[arg(required = true, value_name = "FILE")]

@@ -1,4 +1,4 @@
-# Every release serves the programs of all earlier ones.
+# Every release of hipstate serves the programs of all earlier ones.
 set(PACKAGE_VERSION "@VERSION@")
 if(NOT PACKAGE_FIND_VERSION VERSION_GREATER PACKAGE_VERSION)
   set(PACKAGE_VERSION_COMPATIBLE TRUE)
