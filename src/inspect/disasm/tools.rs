@@ -85,7 +85,18 @@ impl Tool {
         arguments: &[impl AsRef<OsStr>],
         code: &[u8],
     ) -> Result<String, Error> {
+        self.run_beside(self, arguments, code)
+    }
+
+    /// The same, where it may start `helper` by name, as cuobjdump does nvdisasm.
+    pub(crate) fn run_beside(
+        &self,
+        helper: &Self,
+        arguments: &[impl AsRef<OsStr>],
+        code: &[u8],
+    ) -> Result<String, Error> {
         let mut command = Command::new(&self.path);
+        command.envs(helper.path.parent().map(|folder| ("NVDISASM_PATH", folder)));
         run(command.args(arguments).arg("/dev/stdin"), code, TIME_LIMIT)
             .map_err(|cause| Error::Tool(format!("{self}: {cause}")))
     }

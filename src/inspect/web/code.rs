@@ -131,6 +131,7 @@ fn run_tool(cubin: &[u8], request: &Request<'_>) -> Result<Reply, Failure> {
     } else {
         tools::newest(view.tool)?
     };
-    let text = tool.run(&arguments, cubin)?;
+    let helper = if view.id == "sass" { nvdisasm::choose(cubin)?.0 } else { tool };
+    let text = tool.run_beside(helper, &arguments, cubin)?;
     Reply::json(&json!({"command": format!("{tool} {}", arguments.join(" ")), "text": text}))
 }
