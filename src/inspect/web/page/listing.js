@@ -54,7 +54,8 @@ function plan(code, lines) {
     const add = (kind, text, more) =>
       rows.push({ kind, text, index, depth: depths[index], ...more });
     if (instruction.label) add("label", `${instruction.label}:`, { isLoop: headers.has(index) });
-    if (lines && instruction.source) {
+    // Line 0 is for code that belongs to no one line.
+    if (lines && instruction.source?.[0].line) {
       const place = (it, file) => `${file}:${it.line}${it.function ? ` ${it.function}` : ""}`;
       const text = instruction.source
         .map((it) => place(it, it.file.split("/").pop()))
@@ -112,7 +113,8 @@ function rowsOf(code, { encoding, lines, at, top }) {
       row.append(h(`span.${kind}.aside`, text, isLoop && h("em", `loop, depth ${depth}`)));
       return row;
     }
-    const call = instruction.callee && address({ ...state(), name: instruction.callee, at: null });
+    const { callee } = instruction;
+    const call = callee && address({ ...state(), name: callee, at: null });
     row.dataset.index = index;
     row.classList.toggle("here", String(index) === state().at);
     row.append(
@@ -121,8 +123,8 @@ function rowsOf(code, { encoding, lines, at, top }) {
       h(
         "span.text",
         { title: text.length > WIDEST && text },
-        tokens(text).map(token),
-        call && h("a.call", { href: call }, "→ callee"),
+        call ? h("a.call", { href: call, title: callee }, text) : tokens(text).map(token),
+        call && !text.includes(callee) && h("span.rest", `  ${callee}`),
       ),
     );
     return row;

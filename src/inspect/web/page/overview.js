@@ -17,6 +17,8 @@ import {
 } from "./dom.js";
 
 const GPUS = {
+  gfx803: "Radeon RX 580",
+  gfx900: "Radeon RX Vega",
   gfx906: "Radeon VII, MI50",
   gfx908: "MI100",
   gfx90a: "MI210, MI250",
@@ -111,13 +113,15 @@ function verdict(target, answer) {
       .join(", ");
     return h("p.verdict.yes", h("b", "Yes."), ` ${target} would load the code for ${loaded}.`);
   }
-  const reasons = new Map(
-    failed.flatMap((it) => it.rejected).map((it) => [JSON.stringify(it), [it.target, it.reason]]),
-  );
+  const reasons = new Map();
+  for (const { target: has, reason } of failed.flatMap((it) => it.rejected)) {
+    reasons.set(reason, (reasons.get(reason) ?? new Set()).add(has));
+  }
+  const rows = [...reasons].map(([reason, targets]) => [[...targets].join(", "), reason]);
   const flag = failed.find((bundle) => bundle.flag)?.flag;
-  const share = ` No code for ${target} in ${count(failed.length)} of ${counted(answer.bundles.length, "bundle")}.`;
+  const share = ` Code for ${target} is missing from ${count(failed.length)} of ${counted(answer.bundles.length, "bundle")}.`;
   return [
     h("p.verdict.no", h("b", "No."), share, flag && [" Rebuild with ", h("code", flag), "."]),
-    table(["It has", "But"], [...reasons.values()]),
+    table(["It has", "But"], rows),
   ];
 }
