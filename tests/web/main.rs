@@ -1,0 +1,6 @@
+//! `hipstate serve`: its page in headless Chromium, and its server over plain sockets.
+
+mod browser;
+mod page;
+mod requests;
+mod server;
