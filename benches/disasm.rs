@@ -1,0 +1,53 @@
+//! `hipstate disasm` beside `llvm-objdump-22` on whole code objects, and the page's table of kernels.
+//! Run `scripts/setup --full` first.
+
+#[path = "inspect/compare.rs"]
+mod compare;
+#[path = "../tests/web/server.rs"]
+#[allow(dead_code)]
+mod server;
+
+use std::fs;
+use std::process::Command;
+use std::time::Instant;
+
+use server::HIPSTATE;
+use test_support::{cache, run};
+
+const ROCRAND: &str = "/usr/lib/x86_64-linux-gnu/librocrand.so.1";
+const ROCSPARSE: &str = "/usr/lib/x86_64-linux-gnu/librocsparse.so.0";
+
+fn main() {
+    let current = cache("bitsandbytes/bitsandbytes/libbitsandbytes_rocm72.so");
+    for (title, library, target) in [
+        ("rocRAND", ROCRAND, "gfx90a:xnack-"),
+        ("rocSPARSE", ROCSPARSE, "gfx1030"),
+        ("bitsandbytes", current.to_str().unwrap(), "gfx1201"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut extract = Command::new(HIPSTATE);
+        extract.args(["extract", library, "--target", target, "--output"]).arg(folder.path());
+        let files = run(&mut extract).succeeded().stdout;
+        let largest = files.lines().max_by_key(|file| fs::metadata(file).unwrap().len()).unwrap();
+        // LLVM always prints the encodings.
+        let ours = [HIPSTATE, "disasm", "--encoding", largest];
+        compare::compare(
+            &format!("{title}, {target}"),
+            &[
+                ("llvm-objdump-22 -d", &["llvm-objdump-22", "-d", largest]),
+                ("disasm --encoding", &ours),
+                ("  on one thread", &[&["env", "RAYON_NUM_THREADS=1"], &ours[..]].concat()),
+                ("  with --live", &[&ours[..], &["--live"]].concat()),
+            ],
+        );
+    }
+
+    println!("\nThe table of rocSPARSE's kernels, ms");
+    let server = server::serve(&[ROCSPARSE.as_ref()]);
+    for (title, query) in [("first page", ""), ("search", "q=csrmv+double"), ("sort", "sort=vgprs")]
+    {
+        let start = Instant::now();
+        server.json(&format!("/api/kernels?file=0&{query}"));
+        println!("{title:28}{:10.1}", start.elapsed().as_secs_f64() * 1e3);
+    }
+}
