@@ -9,8 +9,22 @@ use amdgcn::{Code, Dispatch, Fault, Isa, Job, Machine, Region, Simd, Workspace};
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol};
 use test_support::run;
 
-/// Each buffer starts at a multiple of this, less a page, so that large ones cross 4 GiB lines.
+/// Each buffer starts at a multiple of this, less two pages, so that large ones cross 4 GiB lines.
 const SPACING: u64 = 1 << 33;
+
+/// One way to run code.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Engine {
+    simd: Simd,
+    compiled: bool,
+}
+
+/// All that this CPU has, the plainest first.
+pub(crate) fn engines() -> impl Iterator<Item = Engine> {
+    let all =
+        Simd::available().flat_map(|simd| [false, true].map(|compiled| Engine { simd, compiled }));
+    all.filter(|engine| !engine.compiled || engine.simd != Simd::Baseline)
+}
 
 #[derive(Default)]
 pub(crate) struct Device {
@@ -29,7 +43,7 @@ unsafe impl Machine for Device {
 
 impl Device {
     fn address(index: u64) -> u64 {
-        (index + 1) * SPACING + (1 << 32) - 4096
+        (index + 1) * SPACING + (1 << 32) - 8192
     }
 
     pub(crate) fn allocate(&mut self, words: Vec<u32>) -> u64 {
@@ -42,9 +56,15 @@ impl Device {
     }
 
     /// Runs a dispatch on the calling thread. Its kernel lies in the first buffer.
-    pub(crate) fn run(&mut self, isa: Isa, simd: Simd, dispatch: &Dispatch) -> Result<(), Fault> {
+    pub(crate) fn run(
+        &mut self,
+        isa: Isa,
+        engine: Engine,
+        dispatch: &Dispatch,
+    ) -> Result<(), Fault> {
         let image = Self::address(0)..Self::address(0) + 4 * self.buffers[0].len() as u64;
-        let code = Arc::new(Code::with_simd(isa, image, simd).unwrap());
+        let code = Code::with_simd(isa, image, engine.simd).unwrap();
+        let code = Arc::new(code.compiled_after(engine.compiled.into()));
         let job = Job::new(code, dispatch, self)?;
         job.run(&mut Workspace::default(), self);
         job.fault().map_or(Ok(()), Err)
@@ -57,7 +77,7 @@ pub(crate) fn launch_one_wave<'a>(
     device: &'a mut Device,
     isa: Isa,
     wave64: bool,
-    simd: Simd,
+    engine: Engine,
     code: &[u32],
     memory: Vec<u32>,
 ) -> Result<&'a [u32], Fault> {
@@ -74,7 +94,7 @@ pub(crate) fn launch_one_wave<'a>(
         kernarg_address: device.allocate(memory),
         ..Dispatch::default()
     };
-    device.run(isa, simd, &dispatch)?;
+    device.run(isa, engine, &dispatch)?;
     Ok(device.words(dispatch.kernarg_address))
 }
 

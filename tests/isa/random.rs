@@ -8,11 +8,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use amdgcn::{Dispatch, Isa, PRIVATE_APERTURE, SHARED_APERTURE, Simd};
+use amdgcn::{Dispatch, Isa, PRIVATE_APERTURE, SHARED_APERTURE};
 use tempfile::TempDir;
 use test_support::{repository, run};
 
-use crate::device::{Device, Random, load, pointers, words};
+use crate::device::{Device, Engine, Random, engines, load, pointers, words};
 use crate::generator;
 
 const ITEMS: usize = 128;
@@ -119,8 +119,8 @@ impl Trial {
     fn difference(&mut self, build: Build, level: &str, trail: bool) -> Option<String> {
         let (object, wanted) = self.build(build, level, trail);
         let (isa, (image, kernel)) = (Isa::from_name(build.2).unwrap(), load(&object, "kernel.kd"));
-        let (simd, got) = Simd::available()
-            .map(|simd| (simd, launch(isa, simd, &image, kernel, &self.input, wanted.len())))
+        let (engine, got) = engines()
+            .map(|engine| (engine, launch(isa, engine, &image, kernel, &self.input, wanted.len())))
             .find(|(_, got)| got.as_ref() != Ok(&wanted))?;
         self.folder.disable_cleanup(true);
         let cause = match got {
@@ -128,7 +128,7 @@ impl Trial {
             Ok(got) if trail => first_wrong_value(&got, &wanted),
             Ok(_) => self.difference(build, level, true).unwrap_or("right with a trail".into()),
         };
-        Some(format!("{} with {simd:?}: {cause}", object.display()))
+        Some(format!("{} with {engine:?}: {cause}", object.display()))
     }
 }
 
@@ -149,7 +149,7 @@ fn first_wrong_value(got: &[u32], wanted: &[u32]) -> String {
 
 fn launch(
     isa: Isa,
-    simd: Simd,
+    engine: Engine,
     image: &[u32],
     kernel: u64,
     input: &[u32],
@@ -168,7 +168,7 @@ fn launch(
         queue_address: device.allocate([&[0; 16][..], &[shared, private]].concat()),
         ..Dispatch::default()
     };
-    device.run(isa, simd, &dispatch).map_err(|fault| fault.to_string())?;
+    device.run(isa, engine, &dispatch).map_err(|fault| fault.to_string())?;
     Ok(device.words(buffers[1]).to_vec())
 }
 

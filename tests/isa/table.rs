@@ -1,8 +1,8 @@
 //! Single instructions against values worked out from the ISA manuals. `table.txt` has the rows.
 
-use amdgcn::{Fault, Isa, Simd};
+use amdgcn::{Fault, Isa};
 
-use crate::device::{Device, assemble, launch_one_wave};
+use crate::device::{Device, assemble, engines, launch_one_wave};
 
 const TABLE: &str = include_str!("table.txt");
 
@@ -98,12 +98,12 @@ fn instructions_give_what_the_manuals_say() {
         };
         let sources: Vec<_> = rows.iter().map(|row| program(&spelt(row.2), row.3)).collect();
         for ((number, line, _, results), code) in rows.iter().zip(assemble(isa, wave64, &sources)) {
-            let failure = Simd::available().find_map(|simd| {
+            let failure = engines().find_map(|engine| {
                 let mut device = Device::default();
                 let memory = (0..512).chain([UNWRITTEN; 512]).collect();
-                let outcome = launch_one_wave(&mut device, isa, wave64, simd, &code, memory);
+                let outcome = launch_one_wave(&mut device, isa, wave64, engine, &code, memory);
                 let wrong = judge(results, outcome).err()?;
-                Some(format!("table.txt:{number} on {name} with {simd:?}: {wrong}\n  {line}"))
+                Some(format!("table.txt:{number} on {name} with {engine:?}: {wrong}\n  {line}"))
             });
             failures.extend(failure);
         }

@@ -1,12 +1,16 @@
 //! The lowered blocks of one image, made when control first reaches them.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use memmap2::Mmap;
+
+use super::compile::compile;
 use super::lower::Lowering;
 use super::memory::Memory;
 use super::mode::Mode;
@@ -19,6 +23,7 @@ use crate::{Instruction, Isa};
 pub struct Code {
     pub(crate) isa: Isa,
     simd: Simd,
+    compile_after: Option<NonZero<u32>>,
     range: Range<u64>,
     /// Blocks are never removed, so pointers into them last as long as `self`.
     blocks: Mutex<BTreeMap<(u32, Mode), Arc<Block>>>,
@@ -28,10 +33,14 @@ pub struct Code {
 
 const RECENT: usize = 251;
 
+/// Compiling a block costs about as much as interpreting it this often.
+const COMPILE_AFTER: u32 = 300;
+
 /// Operations with one entry. Branches leave from anywhere, and the last operation always does.
 struct Block {
     key: (u32, Mode),
     ops: Box<[Op]>,
+    compiled: OnceLock<Option<Mmap>>,
 }
 
 impl Code {
@@ -44,8 +53,17 @@ impl Code {
     /// Like [`Code::new`], but uses `simd` and not the fastest. `None` if the CPU lacks it.
     pub fn with_simd(isa: Isa, range: Range<u64>, simd: Simd) -> Option<Self> {
         let recent = [const { AtomicPtr::new(ptr::null_mut()) }; RECENT];
-        let code = Self { isa, simd, range, blocks: Mutex::default(), recent };
-        Simd::available().any(|it| it == simd).then_some(code)
+        let code = Self { isa, simd, compile_after: None, range, blocks: Mutex::default(), recent };
+        Simd::available().any(|it| it == simd).then(|| code.compiled_after(COMPILE_AFTER))
+    }
+
+    /// Compiles each block to the host's instructions once it has been entered this often. Zero
+    /// means never, as does [`Simd::Baseline`].
+    pub fn compiled_after(self, entries: u32) -> Self {
+        Self {
+            compile_after: NonZero::new(entries).filter(|_| self.simd != Simd::Baseline),
+            ..self
+        }
     }
 
     /// The device address of an offset in the image.
@@ -53,8 +71,22 @@ impl Code {
         self.range.start.wrapping_add(offset.into())
     }
 
-    /// The first operation of the block at `address`, if an instruction can lie there.
-    pub(crate) fn enter(&self, address: u64, mode: Mode, memory: &mut Memory) -> Option<*const Op> {
+    /// The operations of the block at `address`, if an instruction can lie there.
+    pub(crate) fn enter(&self, address: u64, mode: Mode, memory: &mut Memory) -> Option<&[Op]> {
+        self.block(address, mode, memory).map(|block| &*block.ops)
+    }
+
+    /// Compiles the block at an offset in the image, if the system allows.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn compile(&self, offset: u32, mode: Mode, memory: &mut Memory) {
+        let Some(block) = self.block(self.address(offset), mode, memory) else { return };
+        let target = |op: &Op| self.enter(op.src[3].as_constant()?, Mode(op.aux), memory);
+        let (avx512, halves) = (self.simd == Simd::Avx512, 1 + usize::from(mode.wave64()));
+        block.compiled.get_or_init(|| compile(&block.ops, avx512, halves, target));
+    }
+
+    fn block(&self, address: u64, mode: Mode, memory: &mut Memory) -> Option<&Block> {
         if !self.range.contains(&address) || !address.is_multiple_of(4) {
             return None;
         }
@@ -64,23 +96,26 @@ impl Code {
         if let Some(block) = unsafe { recent.load(Acquire).as_ref() }
             && block.key == key
         {
-            return Some(block.ops.as_ptr());
+            return Some(block);
         }
         let blocks = || self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
         let known = blocks().get(&key).cloned();
         // Lowering calls the machine, so it holds no lock. Of two threads that race, the first wins.
         let block = known.unwrap_or_else(|| {
-            let block = Arc::new(Block { key, ops: self.lower(address, mode, memory) });
+            let ops = self.lower(address, mode, memory);
+            let block = Arc::new(Block { key, ops, compiled: OnceLock::new() });
             blocks().entry(key).or_insert(block).clone()
         });
         recent.store(Arc::as_ptr(&block).cast_mut(), Release);
-        Some(block.ops.as_ptr())
+        // SAFETY: `self.blocks` holds it too.
+        Some(unsafe { &*Arc::as_ptr(&block) })
     }
 
     fn lower(&self, address: u64, mode: Mode, memory: &mut Memory) -> Box<[Op]> {
         let lowering = Lowering::new(self.isa, self.simd, mode, self.range.start);
-        lowering
-            .block(address, |address| Instruction::decode(self.isa, &self.fetch(address, memory)))
+        lowering.block(address, self.compile_after, |address| {
+            Instruction::decode(self.isa, &self.fetch(address, memory))
+        })
     }
 
     /// As many bytes of an instruction at `address` as the image has.

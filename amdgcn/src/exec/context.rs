@@ -1,5 +1,7 @@
 //! What a running wave sees besides its registers, and why it stops.
 
+use std::any::Any;
+use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use super::code::Code;
@@ -10,6 +12,8 @@ use crate::FaultKind;
 
 /// How many blocks may run before other waves get a turn.
 pub(crate) const FUEL: i32 = 1 << 14;
+
+const SPARE_ROWS: usize = 96;
 
 pub(crate) struct Context<'a> {
     pub(crate) memory: Memory<'a>,
@@ -22,6 +26,8 @@ pub(crate) struct Context<'a> {
     /// Room for handlers, which keep nothing on the stack so that they can end in a jump.
     pub(crate) operands: [[Row; 2]; 4],
     pub(crate) results: [Row; 3],
+    pub(crate) spare: MaybeUninit<[Row; SPARE_ROWS]>,
+    pub(crate) panic: Option<Box<dyn Any + Send>>,
 }
 
 #[derive(Clone, Copy)]
@@ -30,6 +36,8 @@ pub(crate) enum Stop {
     /// With the operation to go on from.
     Barrier(*const Op),
     Yield(*const Op),
+    /// Code that compiled code called has panicked, with the payload in the context.
+    Panic,
     Fault {
         kind: FaultKind,
         pc: u32,
@@ -45,6 +53,9 @@ pub(crate) struct GridBarrier {
 }
 
 impl Context<'_> {
+    pub(crate) const SPARE_BYTES: usize = SPARE_ROWS * size_of::<Row>();
+    pub(crate) const POLL_COST: i32 = FUEL / 64;
+
     #[inline(always)]
     pub(crate) fn halt(&mut self, stop: Stop) -> Flow {
         self.stop = stop;
@@ -55,7 +66,7 @@ impl Context<'_> {
     #[inline(always)]
     pub(crate) fn poll(&mut self) {
         self.polled = true;
-        self.fuel -= FUEL / 64;
+        self.fuel -= Self::POLL_COST;
     }
 
     #[cold]

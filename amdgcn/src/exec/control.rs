@@ -2,21 +2,22 @@
 //!
 //! An operation that leaves its block has the mode to go on in as `aux`.
 
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
 use std::sync::{LazyLock, PoisonError};
 use std::time::Instant;
 
+use super::compile::Condition;
 use super::context::{Context, Stop};
 use super::mode::Mode;
-use super::op::{Flow, Handlers, NEXT, Op, Payload, step};
+use super::op::{Flow, Handlers, Kind, NEXT, Op, Payload, step};
 use super::wave::Reg;
 use crate::FaultKind;
 
 #[inline(never)]
 fn enter(op: &Op, context: &mut Context, target: u64, mode: Mode) -> Flow {
     match context.code.enter(target, mode, &mut context.memory) {
-        Some(first) => Flow::Break(first),
+        Some(block) => Flow::Break(block.as_ptr()),
         None => context.fault(op, None, FaultKind::BadJump { target }),
     }
 }
@@ -41,7 +42,19 @@ fn branch(op: &Op, context: &mut Context) -> Flow {
     }
 }
 
-pub(crate) const BRANCH: Handlers = step!(|op, _, context| branch(op, context));
+/// Begins a block, and has it compiled when it is entered for the `imm`th time.
+pub(crate) const COUNT: Handlers = step!(|op, _, context| {
+    let Payload::Count(count) = &op.payload else { return NEXT };
+    if count.load(Relaxed) >= op.imm || count.fetch_add(1, Relaxed) + 1 != op.imm {
+        return NEXT;
+    }
+    context.code.compile(op.pc, Mode(op.aux), &mut context.memory);
+    Flow::Break(op)
+})
+.of(Kind::Idle);
+
+pub(crate) const BRANCH: Handlers =
+    step!(|op, _, context| branch(op, context)).of(Kind::Branch(None));
 
 /// These test `src[0] | src[1]`.
 pub(crate) const BRANCH_IF_ZERO: Handlers = step!(|op, wave, context| {
@@ -50,14 +63,16 @@ pub(crate) const BRANCH_IF_ZERO: Handlers = step!(|op, wave, context| {
     } else {
         NEXT
     }
-});
+})
+.of(Kind::Branch(Some(Condition::Equal)));
 pub(crate) const BRANCH_UNLESS_ZERO: Handlers = step!(|op, wave, context| {
     if wave.sgpr(op.src[0].reg, 0) | wave.sgpr(op.src[1].reg, 0) != 0 {
         branch(op, context)
     } else {
         NEXT
     }
-});
+})
+.of(Kind::Branch(Some(Condition::NotEqual)));
 
 /// Goes to `src[0]`, and leaves `src[1]` in `dst`.
 pub(crate) const JUMP: Handlers = step!(|op, wave, context| {
@@ -73,9 +88,9 @@ pub(crate) const SET_MODE: Handlers = step!(|op, wave, context| {
     enter(op, context, wave.scalar64(&op.src[3]), mode)
 });
 
-pub(crate) const END: Handlers = step!(|_, _, context| context.halt(Stop::End));
+pub(crate) const END: Handlers = step!(|_, _, context| context.halt(Stop::End)).of(Kind::End);
 pub(crate) const BARRIER: Handlers =
-    step!(|op, _, context| context.halt(Stop::Barrier(op.after(1))));
+    step!(|op, _, context| context.halt(Stop::Barrier(op.after(1)))).of(Kind::Barrier);
 pub(crate) const TRAP: Handlers =
     step!(|op, _, context| context.fault(op, None, FaultKind::Trap { id: op.imm }));
 pub(crate) const UNKNOWN: Handlers =
@@ -89,7 +104,8 @@ pub(crate) const SLEEP: Handlers = step!(|op, _, context| {
 pub(crate) const POLL: Handlers = step!(|_, _, context| {
     context.poll();
     NEXT
-});
+})
+.of(Kind::Poll);
 
 /// The host keeps every order but that of a store before a load.
 pub(crate) const FENCE: Handlers = step!(|_, _| fence(SeqCst));

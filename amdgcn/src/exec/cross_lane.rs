@@ -3,8 +3,8 @@
 use std::array::from_fn;
 
 use super::context::Context;
-use super::lanes::{Lanes, Row};
-use super::op::{Flow, Handlers, NEXT, Op, Payload, Step, step};
+use super::lanes::{Host, Row};
+use super::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step, step};
 use super::wave::{Reg, Wave, lanes_of};
 use crate::FaultKind;
 use crate::decode::{Dpp, Generation};
@@ -17,12 +17,12 @@ pub(crate) const ZERO_FILL: u32 = 2;
 /// Each lane reads `src[0]` from the lane that the operation's table names, or else the lane
 /// `(src[1] + imm) / 4 & src[3]`, within the lanes that those bits reach. The mask is of the active
 /// lanes in `src[2]` that read something.
-pub(crate) const SHUFFLE: Handlers = Handlers::tuned::<Shuffle>();
+pub(crate) const SHUFFLE: Handlers = Handlers::tuned::<Shuffle>().of(Kind::Shuffle);
 
 struct Shuffle;
 
 #[inline(always)]
-fn permute<L: Lanes>([low, high]: [L; 2], index: L, halves: usize) -> L {
+fn permute<L: Host>([low, high]: [L; 2], index: L, halves: usize) -> L {
     match halves {
         1 => low.permute(index),
         _ => index
@@ -34,7 +34,7 @@ fn permute<L: Lanes>([low, high]: [L; 2], index: L, halves: usize) -> L {
 
 impl Step for Shuffle {
     #[inline(always)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
+    fn run<L: Host>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
         let (exec, halves) = (wave.exec(), wave.halves);
         let values = [wave.read::<L>(&op.src[0], 0), wave.read(&op.src[0], halves - 1)];
         let all_readable =
@@ -150,15 +150,18 @@ pub(crate) const SEND: Handlers = step!(|op, wave| {
 pub(crate) const READ_LANE: Handlers = step!(|op, wave| {
     let lane = wave.scalar32(&op.src[1]) as usize & (wave.size() - 1);
     wave.set32(op.dst, wave.lane32(&op.src[0], lane));
-});
+})
+.of(Kind::ReadLane);
 
 pub(crate) const READ_FIRST_LANE: Handlers = step!(|op, wave| wave
-    .set32(op.dst, wave.lane32(&op.src[0], wave.exec().trailing_zeros() as usize % 64)));
+    .set32(op.dst, wave.lane32(&op.src[0], wave.exec().trailing_zeros() as usize % 64)))
+.of(Kind::ReadFirstLane);
 
 pub(crate) const WRITE_LANE: Handlers = step!(|op, wave| {
     let lane = wave.scalar32(&op.src[1]) as usize & (wave.size() - 1);
     wave.set_lane(op.dst, lane, wave.scalar32(&op.src[0]));
-});
+})
+.of(Kind::WriteLane);
 
 /// Moves `imm` registers from `src[0] + src[1]` to `dst + src[2]`. As in the hardware, a source
 /// out of range reads the first register, and a destination out of range is not written.

@@ -171,19 +171,6 @@ impl Format {
         let largest = self.infinity() - u64::from(!away && rounding != Rounding::Nearest);
         sign | (exponent + (kept >> 2) + u64::from(increment)).min(largest)
     }
-
-    /// The bit of `v_cmp_class`'s mask that these bits fall under.
-    #[inline(always)]
-    pub(crate) fn class(self, bits: u64) -> u32 {
-        let magnitude = bits & (self.sign() - 1);
-        if magnitude > self.infinity() {
-            return (magnitude >> (self.mantissa - 1) & 1) as u32;
-        }
-        let rank = u32::from(magnitude != 0)
-            + u32::from(magnitude >> self.mantissa != 0)
-            + u32::from(magnitude == self.infinity());
-        if bits & self.sign() != 0 { 5 - rank } else { 6 + rank }
-    }
 }
 
 #[inline(always)]

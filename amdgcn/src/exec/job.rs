@@ -1,6 +1,7 @@
 //! A dispatch in progress: what its threads share.
 
 use std::arch::asm;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -65,11 +66,13 @@ impl Job {
             stop: Stop::End,
             operands: Default::default(),
             results: Default::default(),
+            spare: MaybeUninit::uninit(),
+            panic: None,
         };
         let Launch { entry, mode, .. } = self.launch;
         self.threads.fetch_add(1, Relaxed);
         let outcome = match self.code.enter(entry, mode, &mut context.memory) {
-            Some(first) => workspace.run(&self.launch, first, self, &mut context),
+            Some(block) => workspace.run(&self.launch, block.as_ptr(), self, &mut context),
             None => Err(Fault::new(FaultKind::BadJump { target: entry }, entry)),
         };
         self.threads.fetch_sub(1, Relaxed);

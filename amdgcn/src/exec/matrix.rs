@@ -5,7 +5,7 @@
 
 use super::context::Context;
 use super::float::{BF8, BF16, F16, FP8, Rounding, widen_bf16, widen_f16};
-use super::lanes::Lanes;
+use super::lanes::Host;
 use super::op::{Flow, Handlers, NEXT, Op, Payload, Step};
 use super::wave::{Source, Wave, join};
 use crate::decode::{Matrix, Vector};
@@ -203,7 +203,7 @@ struct Multiply;
 
 impl Step for Multiply {
     #[inline(always)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
+    fn run<L: Host>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
         let Payload::Product(product) = &op.payload else { return NEXT };
         let Product { side, depth, elements, .. } = **product;
         let mut values = [const { Vec::new() }; 3];

@@ -3,10 +3,11 @@
 //! When control first reaches an address, `lower` turns the instructions there into a block of
 //! operations (`op`), which `code` keeps. What each computes is written once for all processors, in
 //! `meaning`, `memory`, `cross_lane`, `matrix` and `control`. A `job` hands out workgroups, and
-//! `schedule` runs their waves.
+//! `schedule` runs their waves. A block that runs often goes to `compile`.
 
 mod buffer;
 mod code;
+mod compile;
 mod context;
 mod control;
 mod cross_lane;

@@ -6,11 +6,14 @@
 
 use std::ops::ControlFlow;
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
+use super::compile::{Alu, Condition, Traced};
 use super::context::Context;
-use super::lanes::{Avx2, Avx512, Lanes, Portable, Row};
+use super::lanes::{Avx2, Avx512, Host, Portable, Row};
 use super::matrix::Product;
+use super::meaning::Shape;
 use super::memory::{Access, Update};
 use super::wave::{Reg, Source, Wave};
 
@@ -52,7 +55,8 @@ impl Simd {
 /// Null means that the wave has stopped, for the reason in the context.
 ///
 /// The operation must lie in a block, and its handler must be for a [`Simd`] that the CPU has.
-pub(crate) type Handler = unsafe fn(*const Op, &mut Wave, &mut Context) -> *const Op;
+pub(crate) type Handler =
+    unsafe extern "sysv64-unwind" fn(*const Op, &mut Wave, &mut Context) -> *const Op;
 
 /// Whether to go on to the next operation, or to leave the block.
 pub(crate) type Flow = ControlFlow<*const Op>;
@@ -65,7 +69,9 @@ pub(crate) const STOP: Flow = Flow::Break(ptr::null());
 pub(crate) type Loop = unsafe fn(&[Row; 2], &[Row; 2], &[Row; 2], &[Row; 2], u32, &mut [Row; 3]);
 
 pub(crate) struct Op {
-    pub(crate) run: Handler,
+    /// A [`Handler`], which compiling may replace.
+    pub(crate) run: AtomicPtr<()>,
+    pub(crate) kind: Kind,
     pub(crate) src: [Source; 4],
     pub(crate) dst: Reg,
     /// Where a lane mask goes, or where a buffer's descriptor lies.
@@ -79,7 +85,35 @@ pub(crate) struct Op {
     pub(crate) payload: Payload,
 }
 
+/// Runs a meaning on lanes that record it: see `meaning::step::OnLanes`.
+pub(crate) type Trace = for<'a> fn(&[[Traced<'a>; 2]; 4]) -> [Traced<'a>; 4];
+
+/// What the compiler knows of an operation.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    /// Nothing: it may read and write any register, and leave the block.
+    Opaque,
+    Lanes(&'static Shape, Trace),
+    Looped(&'static Shape),
+    Scalar(&'static Shape, Option<Alu>),
+    /// To global memory or LDS, with its address in vector registers.
+    Access,
+    ScalarLoad,
+    Shuffle,
+    ReadLane,
+    ReadFirstLane,
+    WriteLane,
+    /// With how `src[0] | src[1]` must compare with zero.
+    Branch(Option<Condition>),
+    Barrier,
+    Poll,
+    Idle,
+    End,
+}
+
 pub(crate) enum Payload {
+    /// How often the block has been entered.
+    Count(AtomicU32),
     None,
     Loop(Loop),
     Update(Update),
@@ -92,7 +126,7 @@ pub(crate) enum Payload {
 
 /// The work of an operation, for any implementation of lanes.
 pub(crate) trait Step {
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow;
+    fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow;
 }
 
 /// Keeps a step's stack frame out of its handler, which can then end in a jump.
@@ -100,24 +134,28 @@ struct Outlined<S>(S);
 
 impl<S: Step> Step for Outlined<S> {
     #[inline(never)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+    fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
         S::run::<L>(op, wave, context)
     }
 }
 
 /// A step's handler for each [`Simd`].
 #[derive(Clone, Copy)]
-pub(crate) struct Handlers([Handler; 3]);
+pub(crate) struct Handlers([Handler; 3], pub(crate) Kind);
 
 impl Handlers {
     /// Compiles the step once for each instruction set.
     pub(crate) const fn tuned<S: Step>() -> Self {
-        Self([baseline::<Outlined<S>>, avx2::<S>, avx512::<S>])
+        Self([baseline::<Outlined<S>>, avx2::<S>, avx512::<S>], Kind::Opaque)
     }
 
     /// Compiles the step once for all.
     pub(crate) const fn plain<S: Step>() -> Self {
-        Self([baseline::<S>; 3])
+        Self([baseline::<S>; 3], Kind::Opaque)
+    }
+
+    pub(crate) const fn of(self, kind: Kind) -> Self {
+        Self(self.0, kind)
     }
 
     pub(crate) fn get(self, simd: Simd) -> Handler {
@@ -148,12 +186,12 @@ pub(crate) use for_each_simd;
 macro_rules! handler {
     ($(#[$attribute:meta])* $name:ident, $lanes:ty) => {
         $(#[$attribute])*
-        unsafe fn $name<S: Step>(op: *const Op, wave: &mut Wave, context: &mut Context) -> *const Op {
+        unsafe extern "sysv64-unwind" fn $name<S: Step>(op: *const Op, wave: &mut Wave, context: &mut Context) -> *const Op {
             // SAFETY: the operation lies in a block, whose last operation never continues.
             unsafe {
                 match S::run::<$lanes>(&*op, wave, context) {
                     Flow::Continue(()) if cfg!(debug_assertions) => op.add(1),
-                    Flow::Continue(()) => ((*op.add(1)).run)(op.add(1), wave, context),
+                    Flow::Continue(()) => (*op.add(1)).handler()(op.add(1), wave, context),
                     Flow::Break(next) => next,
                 }
             }
@@ -164,6 +202,22 @@ macro_rules! handler {
 for_each_simd!(handler);
 
 impl Op {
+    pub(crate) const HANDLER_OFFSET: usize = std::mem::offset_of!(Self, run);
+
+    #[inline(always)]
+    pub(crate) fn handler(&self) -> Handler {
+        // SAFETY: only handlers are stored there.
+        unsafe { std::mem::transmute::<*mut (), Handler>(self.run.load(Acquire)) }
+    }
+
+    pub(crate) fn replace_handler(&self, handler: Handler) {
+        self.run.store(handler as *mut (), Release);
+    }
+
+    pub(crate) fn without_payload(&self) -> Self {
+        Self { run: (self.handler() as *mut ()).into(), payload: Payload::None, ..*self }
+    }
+
     /// The operation `count` further on in the block.
     #[inline(always)]
     pub(crate) fn after(&self, count: usize) -> *const Self {
@@ -177,7 +231,7 @@ macro_rules! step {
         struct This;
         impl $crate::exec::op::Step for This {
             #[inline(always)]
-            fn run<L: $crate::exec::lanes::Lanes>(
+            fn run<L: $crate::exec::lanes::Host>(
                 $op: &$crate::exec::op::Op,
                 $wave: &mut $crate::exec::wave::Wave,
                 $context: &mut $crate::exec::context::Context,

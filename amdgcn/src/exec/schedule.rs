@@ -5,7 +5,7 @@
 //! starts another beside them.
 
 use std::ops::Range;
-use std::thread;
+use std::{panic, thread};
 
 use super::buffer::Buffer;
 use super::context::{Context, FUEL, Stop};
@@ -238,7 +238,7 @@ impl Paused {
         let group_fuel = std::mem::replace(&mut context.fuel, FUEL);
         let stop = loop {
             // SAFETY: `next` came from the job's code, which outlives this call.
-            next = unsafe { ((*next).run)(next, wave, context) };
+            next = unsafe { (*next).handler()(next, wave, context) };
             context.fuel -= 1;
             if next.is_null() {
                 break context.stop;
@@ -251,6 +251,7 @@ impl Paused {
             Stop::End => return Ok(true),
             Stop::Barrier(next) => (self.next, self.at_barrier) = (next, true),
             Stop::Yield(next) => (self.next, self.at_barrier) = (next, false),
+            Stop::Panic => panic::resume_unwind(context.panic.take().expect("a payload")),
             Stop::Fault { kind, pc, lane } => {
                 let item = lane.map(|lane| self.index as usize * wave.size() + lane);
                 let pc = context.code.address(pc);

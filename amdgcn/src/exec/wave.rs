@@ -1,13 +1,14 @@
 //! A wave's registers, and the operands through which operations reach them.
 
+use std::mem::offset_of;
 use std::ops::Range;
 
-use super::lanes::{Lanes, Row, Wide};
+use super::lanes::{Host, Row, Wide};
 
 /// A scalar or vector register, architectural or the executor's own.
 ///
 /// Accessors mask the number, so that no value of it reaches outside the wave.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Reg(u16);
 
 impl Reg {
@@ -24,6 +25,8 @@ impl Reg {
     pub(crate) const SCALAR_TEMPORARY: Self = Self(170);
     /// Holds each lane's number.
     pub(crate) const LANE: Self = Self(256);
+    /// Six through which compiled code hands over an access.
+    pub(crate) const STAGED: Self = Self(257);
     const V0: u16 = 384;
 
     pub(crate) const fn sgpr(index: u8) -> Self {
@@ -44,6 +47,11 @@ impl Reg {
         (Self::LANE.0 + 1..Self::V0).contains(&self.0)
     }
 
+    /// A number below 1024 that no other register has.
+    pub(crate) fn index(self) -> usize {
+        usize::from(self.0 & 1023)
+    }
+
     /// The number of a scalar register.
     pub(crate) fn number(self) -> u8 {
         self.0 as u8
@@ -55,7 +63,7 @@ impl Reg {
     }
 
     #[inline(always)]
-    pub(crate) fn plus(self, count: usize) -> Self {
+    pub(crate) const fn plus(self, count: usize) -> Self {
         Self(self.0.wrapping_add(count as u16))
     }
 
@@ -154,6 +162,17 @@ pub(crate) struct Wave {
 struct Vgprs([[Row; ROWS]; 2]);
 
 impl Wave {
+    /// From a register's first 32 lanes to its last.
+    pub(crate) const HALF_BYTES: usize = size_of::<[Row; ROWS]>();
+
+    pub(crate) fn sgpr_offset(reg: Reg) -> usize {
+        offset_of!(Self, sgprs) + 4 * usize::from(reg.number())
+    }
+
+    pub(crate) fn row_offset(reg: Reg) -> usize {
+        offset_of!(Self, vgprs) + size_of::<Row>() * reg.index()
+    }
+
     /// Fills the registers that hold constants.
     pub(crate) fn initialise(&mut self) {
         (0..64).for_each(|lane| self.set_lane(Reg::LANE, lane, lane as u32));
@@ -233,7 +252,7 @@ impl Wave {
     }
 
     #[inline(always)]
-    pub(crate) fn read<L: Lanes>(&self, source: &Source, half: usize) -> L {
+    pub(crate) fn read<L: Host>(&self, source: &Source, half: usize) -> L {
         match source.reg.is_vector() {
             true => L::load(&self.rows(source.reg, half)[0]),
             false => L::splat(self.scalar32(source)),
@@ -241,7 +260,7 @@ impl Wave {
     }
 
     #[inline(always)]
-    pub(crate) fn read_wide<L: Lanes>(&self, source: &Source, half: usize) -> Wide<L> {
+    pub(crate) fn read_wide<L: Host>(&self, source: &Source, half: usize) -> Wide<L> {
         if source.reg.is_vector() {
             let rows = self.rows(source.reg, half);
             [L::load(&rows[0]), L::load(&rows[1])]
@@ -252,7 +271,7 @@ impl Wave {
 
     /// One word of an operand that may carry a sign.
     #[inline(always)]
-    pub(crate) fn read_signed<L: Lanes>(&self, source: &Source, word: usize, half: usize) -> L {
+    pub(crate) fn read_signed<L: Host>(&self, source: &Source, word: usize, half: usize) -> L {
         match source.reg.is_vector() {
             true => L::load(&self.rows(source.reg, half)[word]) ^ L::splat(source.constant[word]),
             false => L::splat(self.scalar_word(source, word)),

@@ -7,7 +7,8 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 
-use super::{Lanes, Row, Wide};
+use super::{Host, Lanes, Row, Wide};
+use crate::exec::float::Rounding;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2([__m256i; 4]);
@@ -75,6 +76,65 @@ operators! {
 }
 
 impl Lanes for Avx2 {
+    looped_methods!();
+
+    #[inline(always)]
+    fn splat(value: u32) -> Self {
+        // SAFETY: see the module's comment.
+        Self([unsafe { _mm256_set1_epi32(value as i32) }; 4])
+    }
+
+    #[inline(always)]
+    fn mul_wide(self, other: Self) -> Wide<Self> {
+        split(each!(|i| {
+            let (a, b) = (self.0[i], other.0[i]);
+            let even = _mm256_mul_epu32(a, b);
+            let odd = _mm256_mul_epu32(_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(b));
+            [
+                _mm256_blend_epi32::<0xaa>(even, _mm256_slli_epi64::<32>(odd)),
+                _mm256_blend_epi32::<0xaa>(_mm256_srli_epi64::<32>(even), odd),
+            ]
+        }))
+    }
+
+    registerwise! {
+        select(mask, yes, no) => singles!(_mm256_blendv_ps, no, yes, mask);
+        mul(a, b) => _mm256_mullo_epi32(a, b);
+        shl(a, b) => _mm256_sllv_epi32(a, b);
+        shr(a, b) => _mm256_srlv_epi32(a, b);
+        sar(a, b) => _mm256_srav_epi32(a, b);
+        min_signed(a, b) => _mm256_min_epi32(a, b);
+        max_signed(a, b) => _mm256_max_epi32(a, b);
+        min_unsigned(a, b) => _mm256_min_epu32(a, b);
+        max_unsigned(a, b) => _mm256_max_epu32(a, b);
+        eq(a, b) => _mm256_cmpeq_epi32(a, b);
+        gt_signed(a, b) => _mm256_cmpgt_epi32(a, b);
+        fadd(a, b) => singles!(_mm256_add_ps, a, b);
+        fsub(a, b) => singles!(_mm256_sub_ps, a, b);
+        fmul(a, b) => singles!(_mm256_mul_ps, a, b);
+        fma(a, b, c) => singles!(_mm256_fmadd_ps, a, b, c);
+        feq(a, b) => singles!(_mm256_cmp_ps::<_CMP_EQ_OQ>, a, b);
+        flt(a, b) => singles!(_mm256_cmp_ps::<_CMP_LT_OQ>, a, b);
+        fle(a, b) => singles!(_mm256_cmp_ps::<_CMP_LE_OQ>, a, b);
+        funordered(a, b) => singles!(_mm256_cmp_ps::<_CMP_UNORD_Q>, a, b);
+        widen_f16(a) => {
+            let halves = _mm256_and_si256(a, _mm256_set1_epi32(0xffff));
+            let (low, high) = (_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+            _mm256_castps_si256(_mm256_cvtph_ps(_mm_packus_epi32(low, high)))
+        };
+        narrow_f16(a) => {
+            _mm256_cvtepu16_epi32(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_castsi256_ps(a)))
+        };
+    }
+
+    doubles! {
+        dadd(a, b) => _mm256_add_pd;
+        dmul(a, b) => _mm256_mul_pd;
+        dfma(a, b, c) => _mm256_fmadd_pd;
+    }
+}
+
+impl Host for Avx2 {
     const GROUP: usize = 8;
 
     #[inline(always)]
@@ -150,12 +210,6 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
-    fn splat(value: u32) -> Self {
-        // SAFETY: see the module's comment.
-        Self([unsafe { _mm256_set1_epi32(value as i32) }; 4])
-    }
-
-    #[inline(always)]
     fn load(row: &Row) -> Self {
         Self(each!(|i| _mm256_load_si256(row.0.as_ptr().add(8 * i).cast())))
     }
@@ -183,53 +237,7 @@ impl Lanes for Avx2 {
         }
     }
 
-    #[inline(always)]
-    fn mul_wide(self, other: Self) -> Wide<Self> {
-        split(each!(|i| {
-            let (a, b) = (self.0[i], other.0[i]);
-            let even = _mm256_mul_epu32(a, b);
-            let odd = _mm256_mul_epu32(_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(b));
-            [
-                _mm256_blend_epi32::<0xaa>(even, _mm256_slli_epi64::<32>(odd)),
-                _mm256_blend_epi32::<0xaa>(_mm256_srli_epi64::<32>(even), odd),
-            ]
-        }))
-    }
-
     registerwise! {
-        select(mask, yes, no) => singles!(_mm256_blendv_ps, no, yes, mask);
         leaders(a) => _mm256_broadcastd_epi32(_mm256_castsi256_si128(a));
-        mul(a, b) => _mm256_mullo_epi32(a, b);
-        shl(a, b) => _mm256_sllv_epi32(a, b);
-        shr(a, b) => _mm256_srlv_epi32(a, b);
-        sar(a, b) => _mm256_srav_epi32(a, b);
-        min_signed(a, b) => _mm256_min_epi32(a, b);
-        max_signed(a, b) => _mm256_max_epi32(a, b);
-        min_unsigned(a, b) => _mm256_min_epu32(a, b);
-        max_unsigned(a, b) => _mm256_max_epu32(a, b);
-        eq(a, b) => _mm256_cmpeq_epi32(a, b);
-        gt_signed(a, b) => _mm256_cmpgt_epi32(a, b);
-        fadd(a, b) => singles!(_mm256_add_ps, a, b);
-        fsub(a, b) => singles!(_mm256_sub_ps, a, b);
-        fmul(a, b) => singles!(_mm256_mul_ps, a, b);
-        fma(a, b, c) => singles!(_mm256_fmadd_ps, a, b, c);
-        feq(a, b) => singles!(_mm256_cmp_ps::<_CMP_EQ_OQ>, a, b);
-        flt(a, b) => singles!(_mm256_cmp_ps::<_CMP_LT_OQ>, a, b);
-        fle(a, b) => singles!(_mm256_cmp_ps::<_CMP_LE_OQ>, a, b);
-        funordered(a, b) => singles!(_mm256_cmp_ps::<_CMP_UNORD_Q>, a, b);
-        widen_f16(a) => {
-            let halves = _mm256_and_si256(a, _mm256_set1_epi32(0xffff));
-            let (low, high) = (_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
-            _mm256_castps_si256(_mm256_cvtph_ps(_mm_packus_epi32(low, high)))
-        };
-        narrow_f16(a) => {
-            _mm256_cvtepu16_epi32(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_castsi256_ps(a)))
-        };
-    }
-
-    doubles! {
-        dadd(a, b) => _mm256_add_pd;
-        dmul(a, b) => _mm256_mul_pd;
-        dfma(a, b, c) => _mm256_fmadd_pd;
     }
 }

@@ -8,7 +8,8 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 
-use super::{Lanes, Row, Wide};
+use super::{Host, Lanes, Row, Wide};
+use crate::exec::float::Rounding;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512([__m512i; 2]);
@@ -77,7 +78,7 @@ operators! {
 }
 
 impl Lanes for Avx512 {
-    const GROUP: usize = 16;
+    looped_methods!();
 
     #[inline(always)]
     fn splat(value: u32) -> Self {
@@ -86,26 +87,55 @@ impl Lanes for Avx512 {
     }
 
     #[inline(always)]
-    fn load(row: &Row) -> Self {
-        Self(each!(|i| _mm512_load_si512(row.0.as_ptr().add(16 * i).cast())))
+    fn mul_wide(self, other: Self) -> Wide<Self> {
+        split(each!(|i| {
+            let (a, b) = (self.0[i], other.0[i]);
+            let even = _mm512_mul_epu32(a, b);
+            let odd = _mm512_mul_epu32(_mm512_srli_epi64::<32>(a), _mm512_srli_epi64::<32>(b));
+            [
+                _mm512_mask_shuffle_epi32::<0xa0>(even, 0xaaaa, odd),
+                _mm512_mask_shuffle_epi32::<0xf5>(odd, 0x5555, even),
+            ]
+        }))
     }
 
-    #[inline(always)]
-    fn row(self) -> Row {
-        // SAFETY: both are 128 bytes of plain integers.
-        unsafe { transmute(self.0) }
+    registerwise! {
+        select(mask, yes, no) => _mm512_mask_blend_epi32(_mm512_movepi32_mask(mask), no, yes);
+        mul(a, b) => _mm512_mullo_epi32(a, b);
+        shl(a, b) => _mm512_sllv_epi32(a, b);
+        shr(a, b) => _mm512_srlv_epi32(a, b);
+        sar(a, b) => _mm512_srav_epi32(a, b);
+        min_signed(a, b) => _mm512_min_epi32(a, b);
+        max_signed(a, b) => _mm512_max_epi32(a, b);
+        min_unsigned(a, b) => _mm512_min_epu32(a, b);
+        max_unsigned(a, b) => _mm512_max_epu32(a, b);
+        eq(a, b) => _mm512_movm_epi32(_mm512_cmpeq_epi32_mask(a, b));
+        gt_signed(a, b) => _mm512_movm_epi32(_mm512_cmpgt_epi32_mask(a, b));
+        le_unsigned(a, b) => _mm512_movm_epi32(_mm512_cmple_epu32_mask(a, b));
+        lt_unsigned(a, b) => _mm512_movm_epi32(_mm512_cmplt_epu32_mask(a, b));
+        fadd(a, b) => singles!(_mm512_add_ps, a, b);
+        fsub(a, b) => singles!(_mm512_sub_ps, a, b);
+        fmul(a, b) => singles!(_mm512_mul_ps, a, b);
+        fma(a, b, c) => singles!(_mm512_fmadd_ps, a, b, c);
+        feq(a, b) => compare!(_CMP_EQ_OQ, a, b);
+        flt(a, b) => compare!(_CMP_LT_OQ, a, b);
+        fle(a, b) => compare!(_CMP_LE_OQ, a, b);
+        funordered(a, b) => compare!(_CMP_UNORD_Q, a, b);
+        widen_f16(a) => _mm512_castps_si512(_mm512_cvtph_ps(_mm512_cvtepi32_epi16(a)));
+        narrow_f16(a) => {
+            _mm512_cvtepu16_epi32(_mm512_cvtps_ph::<{ _MM_FROUND_NO_EXC }>(_mm512_castsi512_ps(a)))
+        };
     }
 
-    #[inline(always)]
-    fn from_bits(bits: u32) -> Self {
-        Self(each!(|i| _mm512_movm_epi32((bits >> (16 * i)) as u16)))
+    doubles! {
+        dadd(a, b) => _mm512_add_pd;
+        dmul(a, b) => _mm512_mul_pd;
+        dfma(a, b, c) => _mm512_fmadd_pd;
     }
+}
 
-    #[inline(always)]
-    fn bits(self) -> u32 {
-        let [low, high] = each!(|i| u32::from(_mm512_movepi32_mask(self.0[i])));
-        high << 16 | low
-    }
+impl Host for Avx512 {
+    const GROUP: usize = 16;
 
     #[inline(always)]
     fn first(self) -> u32 {
@@ -157,50 +187,28 @@ impl Lanes for Avx512 {
     }
 
     #[inline(always)]
-    fn mul_wide(self, other: Self) -> Wide<Self> {
-        split(each!(|i| {
-            let (a, b) = (self.0[i], other.0[i]);
-            let even = _mm512_mul_epu32(a, b);
-            let odd = _mm512_mul_epu32(_mm512_srli_epi64::<32>(a), _mm512_srli_epi64::<32>(b));
-            [
-                _mm512_mask_shuffle_epi32::<0xa0>(even, 0xaaaa, odd),
-                _mm512_mask_shuffle_epi32::<0xf5>(odd, 0x5555, even),
-            ]
-        }))
+    fn load(row: &Row) -> Self {
+        Self(each!(|i| _mm512_load_si512(row.0.as_ptr().add(16 * i).cast())))
+    }
+
+    #[inline(always)]
+    fn row(self) -> Row {
+        // SAFETY: both are 128 bytes of plain integers.
+        unsafe { transmute(self.0) }
+    }
+
+    #[inline(always)]
+    fn from_bits(bits: u32) -> Self {
+        Self(each!(|i| _mm512_movm_epi32((bits >> (16 * i)) as u16)))
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u32 {
+        let [low, high] = each!(|i| u32::from(_mm512_movepi32_mask(self.0[i])));
+        high << 16 | low
     }
 
     registerwise! {
-        select(mask, yes, no) => _mm512_mask_blend_epi32(_mm512_movepi32_mask(mask), no, yes);
         leaders(a) => _mm512_broadcastd_epi32(_mm512_castsi512_si128(a));
-        mul(a, b) => _mm512_mullo_epi32(a, b);
-        shl(a, b) => _mm512_sllv_epi32(a, b);
-        shr(a, b) => _mm512_srlv_epi32(a, b);
-        sar(a, b) => _mm512_srav_epi32(a, b);
-        min_signed(a, b) => _mm512_min_epi32(a, b);
-        max_signed(a, b) => _mm512_max_epi32(a, b);
-        min_unsigned(a, b) => _mm512_min_epu32(a, b);
-        max_unsigned(a, b) => _mm512_max_epu32(a, b);
-        eq(a, b) => _mm512_movm_epi32(_mm512_cmpeq_epi32_mask(a, b));
-        gt_signed(a, b) => _mm512_movm_epi32(_mm512_cmpgt_epi32_mask(a, b));
-        le_unsigned(a, b) => _mm512_movm_epi32(_mm512_cmple_epu32_mask(a, b));
-        lt_unsigned(a, b) => _mm512_movm_epi32(_mm512_cmplt_epu32_mask(a, b));
-        fadd(a, b) => singles!(_mm512_add_ps, a, b);
-        fsub(a, b) => singles!(_mm512_sub_ps, a, b);
-        fmul(a, b) => singles!(_mm512_mul_ps, a, b);
-        fma(a, b, c) => singles!(_mm512_fmadd_ps, a, b, c);
-        feq(a, b) => compare!(_CMP_EQ_OQ, a, b);
-        flt(a, b) => compare!(_CMP_LT_OQ, a, b);
-        fle(a, b) => compare!(_CMP_LE_OQ, a, b);
-        funordered(a, b) => compare!(_CMP_UNORD_Q, a, b);
-        widen_f16(a) => _mm512_castps_si512(_mm512_cvtph_ps(_mm512_cvtepi32_epi16(a)));
-        narrow_f16(a) => {
-            _mm512_cvtepu16_epi32(_mm512_cvtps_ph::<{ _MM_FROUND_NO_EXC }>(_mm512_castsi512_ps(a)))
-        };
-    }
-
-    doubles! {
-        dadd(a, b) => _mm512_add_pd;
-        dmul(a, b) => _mm512_mul_pd;
-        dfma(a, b, c) => _mm512_fmadd_pd;
     }
 }

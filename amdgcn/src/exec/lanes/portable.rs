@@ -5,7 +5,7 @@
 use std::array::from_fn;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 
-use super::{Lanes, Row, Wide};
+use super::{Host, Lanes, Row, Wide};
 use crate::exec::float::{F16, Rounding, widen_f16};
 
 #[derive(Clone, Copy)]
@@ -55,78 +55,11 @@ fn wide(value: impl Fn(usize) -> u64) -> Wide<Portable> {
 }
 
 impl Lanes for Portable {
-    const GROUP: usize = 8;
-
-    fn first(self) -> u32 {
-        self.0[0]
-    }
-
-    #[inline(never)]
-    fn permute(self, index: Self) -> Self {
-        Self(index.0.map(|index| self.0[index as usize % 32]))
-    }
-
-    #[inline(never)]
-    fn unzip(self, next: Self) -> [Self; 2] {
-        [0, 1].map(|odd| Self(from_fn(|i| [&self, &next][i / 16].0[i % 16 * 2 + odd])))
-    }
-
-    #[inline(never)]
-    fn zip(self, odd: Self) -> [Self; 2] {
-        [0, 16].map(|start| Self(from_fn(|i| [&self, &odd][i % 2].0[start + i / 2])))
-    }
-
-    #[inline(never)]
-    unsafe fn gather(self, host: *const u8) -> Self {
-        // SAFETY: the caller's promise.
-        Self(
-            self.0
-                .map(|offset| unsafe { host.add(offset as usize).cast::<u32>().read_unaligned() }),
-        )
-    }
-
-    #[inline(never)]
-    unsafe fn pick(self, host: *const u8, index: Self) -> Self {
-        // SAFETY: the caller's promise.
-        unsafe { Self(from_fn(|i| self.0[i & !7] + index.0[i] % 8 * 4)).gather(host) }
-    }
-
-    #[inline(never)]
-    unsafe fn place(self, host: *mut u8, offsets: Self) {
-        for (group, words) in self.0.as_chunks::<8>().0.iter().enumerate() {
-            // SAFETY: the caller's promise.
-            unsafe {
-                host.add(offsets.0[8 * group] as usize).cast::<[u32; 8]>().write_unaligned(*words)
-            }
-        }
-    }
+    looped_methods!();
 
     #[inline(never)]
     fn splat(value: u32) -> Self {
         Self([value; 32])
-    }
-
-    fn load(row: &Row) -> Self {
-        Self(row.0)
-    }
-
-    fn row(self) -> Row {
-        Row(self.0)
-    }
-
-    #[inline(never)]
-    fn from_bits(bits: u32) -> Self {
-        Self(from_fn(|i| mask(bits & 1 << i != 0)))
-    }
-
-    #[inline(never)]
-    fn bits(self) -> u32 {
-        self.0.iter().rev().fold(0, |bits, lane| bits << 1 | lane >> 31)
-    }
-
-    #[inline(never)]
-    fn leaders(self) -> Self {
-        Self(from_fn(|i| self.0[i & !7]))
     }
 
     #[inline(never)]
@@ -180,5 +113,76 @@ impl Lanes for Portable {
     #[inline(never)]
     fn dfma(a: Wide<Self>, b: Wide<Self>, c: Wide<Self>) -> Wide<Self> {
         wide(|i| double(&a, i).mul_add(double(&b, i), double(&c, i)).to_bits())
+    }
+}
+
+impl Host for Portable {
+    const GROUP: usize = 8;
+
+    fn first(self) -> u32 {
+        self.0[0]
+    }
+
+    #[inline(never)]
+    fn permute(self, index: Self) -> Self {
+        Self(index.0.map(|index| self.0[index as usize % 32]))
+    }
+
+    #[inline(never)]
+    fn unzip(self, next: Self) -> [Self; 2] {
+        [0, 1].map(|odd| Self(from_fn(|i| [&self, &next][i / 16].0[i % 16 * 2 + odd])))
+    }
+
+    #[inline(never)]
+    fn zip(self, odd: Self) -> [Self; 2] {
+        [0, 16].map(|start| Self(from_fn(|i| [&self, &odd][i % 2].0[start + i / 2])))
+    }
+
+    #[inline(never)]
+    unsafe fn gather(self, host: *const u8) -> Self {
+        // SAFETY: the caller's promise.
+        Self(
+            self.0
+                .map(|offset| unsafe { host.add(offset as usize).cast::<u32>().read_unaligned() }),
+        )
+    }
+
+    #[inline(never)]
+    unsafe fn pick(self, host: *const u8, index: Self) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self(from_fn(|i| self.0[i & !7] + index.0[i] % 8 * 4)).gather(host) }
+    }
+
+    #[inline(never)]
+    unsafe fn place(self, host: *mut u8, offsets: Self) {
+        for (group, words) in self.0.as_chunks::<8>().0.iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe {
+                host.add(offsets.0[8 * group] as usize).cast::<[u32; 8]>().write_unaligned(*words)
+            }
+        }
+    }
+
+    fn load(row: &Row) -> Self {
+        Self(row.0)
+    }
+
+    fn row(self) -> Row {
+        Row(self.0)
+    }
+
+    #[inline(never)]
+    fn from_bits(bits: u32) -> Self {
+        Self(from_fn(|i| mask(bits & 1 << i != 0)))
+    }
+
+    #[inline(never)]
+    fn bits(self) -> u32 {
+        self.0.iter().rev().fold(0, |bits, lane| bits << 1 | lane >> 31)
+    }
+
+    #[inline(never)]
+    fn leaders(self) -> Self {
+        Self(from_fn(|i| self.0[i & !7]))
     }
 }

@@ -1,5 +1,8 @@
 //! Memory instructions. Their names say what they move.
 
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::Lowering;
 use crate::decode::{Buffer, Encoding, Flat, Generation, Lds, MemoryFlags, Operand, ScalarMemory};
 use crate::exec::meaning::Type;
@@ -44,6 +47,12 @@ impl Address {
             resource: Reg::SINK,
         }
     }
+}
+
+/// Numbers accesses in turn, so that those which run together seldom share a window.
+fn site() -> u8 {
+    static NEXT: AtomicU8 = AtomicU8::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 /// The size in a part of a name, and whether it is signed.
@@ -135,8 +144,10 @@ impl Lowering {
             data,
             &sources,
         );
-        (op.imm, op.access) =
-            (memory.offset as u32, Access { addressing, direction, size, signed: false });
+        (op.imm, op.access) = (
+            memory.offset as u32,
+            Access { addressing, direction, size, signed: false, site: site() },
+        );
         if memory.glc {
             self.emit(control::POLL, Reg::SINK, &[]);
         }
@@ -185,7 +196,7 @@ impl Lowering {
             (Direction::Store, Some(16)) => data = self.field(data, 16, 16, false)?,
             _ => {}
         }
-        let access = Access { addressing, direction, size, signed };
+        let access = Access { addressing, direction, size, signed, site: site() };
         let (moves, torn) =
             (update.is_none(), coherent && size > 4 && direction == Direction::Load);
         let handlers = match addressing {

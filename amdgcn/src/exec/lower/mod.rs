@@ -11,6 +11,7 @@ mod packed;
 mod scalar;
 mod vector;
 
+use std::num::NonZero;
 use std::sync::atomic::AtomicPtr;
 
 use super::control;
@@ -68,9 +69,15 @@ impl Lowering {
     pub(crate) fn block(
         mut self,
         address: u64,
+        compile_after: Option<NonZero<u32>>,
         mut fetch: impl FnMut(u64) -> Option<Instruction>,
     ) -> Box<[Op]> {
-        self.next = address;
+        (self.pc, self.next) = (address, address);
+        if let Some(entries) = compile_after {
+            let mode = self.mode;
+            let op = self.emit(control::COUNT, Reg::SINK, &[]);
+            (op.imm, op.aux, op.payload) = (entries.get(), mode.0, Payload::Count(0.into()));
+        }
         while !self.ended && self.ops.len() < BLOCK_LENGTH {
             self.pc = self.next;
             let length = self.ops.len();
@@ -115,7 +122,8 @@ impl Lowering {
         let mut src = [Source::ZERO; 4];
         src[..sources.len()].copy_from_slice(sources);
         self.ops.push_mut(Op {
-            run: handlers.get(self.simd),
+            run: AtomicPtr::new(handlers.get(self.simd) as *mut ()),
+            kind: handlers.1,
             src,
             dst,
             mask: Reg::SINK,
@@ -156,13 +164,12 @@ impl Lowering {
         op.imm = if meaning.inverted { !0 } else { 0 };
         if let Some(loops) = meaning.loops {
             op.payload = Payload::Loop(loops[simd as usize]);
-            op.aux = meaning.sources.len() as u32 | u32::from(meaning.result.words()) << 8;
         }
         op
     }
 
     fn vector_meaning(&self, name: &str) -> Option<Meaning> {
-        meaning::directed(name, self.mode).or_else(|| meaning::vector(name, self.mode))
+        meaning::directed(name, self.mode).or_else(|| meaning::vector(name))
     }
 
     fn temporary(&mut self, count: u16) -> Reg {

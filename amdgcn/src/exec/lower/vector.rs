@@ -182,6 +182,7 @@ impl Lowering {
         }
         match name.split('_').next() {
             Some("mbcnt") => sources[2] = Reg::LANE.into(),
+            Some("div") if name.starts_with("div_fmas") => sources[3] = Reg::VCC.into(),
             Some("dot4" | "dot8") => sources[3] = u32::from(vector.neg).into(),
             _ => {}
         }
@@ -190,7 +191,8 @@ impl Lowering {
             "cvt_f32_f16" | "cvt_f16_f32" if sources[0].is_plain_vector() => sources[0],
             _ => {
                 let value = self.temporary(meaning.result.words());
-                self.evaluate(name, meaning, vector, value, sources)?;
+                let mask = if meaning.flag { self.flags(vector)? } else { Reg::SINK };
+                self.apply(meaning, value, &sources).mask = mask;
                 value.into()
             }
         };
@@ -227,35 +229,6 @@ impl Lowering {
     fn flags(&self, vector: &Vector) -> Option<Reg> {
         let only_exec = self.generation() >= Gfx10 && vector.name.starts_with("v_cmpx");
         if only_exec { Some(Reg::SCALAR_TEMPORARY) } else { self.register(vector.scalar_dst) }
-    }
-
-    fn evaluate(
-        &mut self,
-        name: &str,
-        meaning: Meaning,
-        vector: &Vector,
-        value: Reg,
-        sources: [Source; 4],
-    ) -> Option<()> {
-        if let Some(suffix) = name.strip_prefix("div_fmas") {
-            self.apply(self.vector_meaning(&format!("fma{suffix}"))?, value, &sources);
-            // The lanes in VCC, which are few if any, are done again with scaling.
-            self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
-            self.compute_scalar(
-                "insert",
-                Reg::EXEC,
-                &[Reg::EXEC.into(), Source::ZERO, Reg::VCC.into()],
-            )?;
-            if self.mode.wave64() {
-                let (exec, vcc) = (Reg::EXEC.plus(1), Reg::VCC.plus(1));
-                self.compute_scalar("insert", exec, &[exec.into(), Source::ZERO, vcc.into()])?;
-            }
-            self.apply(meaning, value, &sources);
-            return self.move_mask(Reg::EXEC, Reg::SAVED_EXEC);
-        }
-        let mask = if meaning.flag { self.flags(vector)? } else { Reg::SINK };
-        self.apply(meaning, value, &sources).mask = mask;
-        Some(())
     }
 
     /// The offset under VGPR indexing, which is the low byte of M0.

@@ -1,8 +1,9 @@
 //! Comparisons. Swapping the sources and inverting the result leave only a few to compute.
 
-use super::step::{lanes, mapped, scalar};
+use super::step::{lanes, scalar};
 use super::{Meaning, Type};
-use crate::exec::float::{F16, F32, F64};
+use crate::exec::compile::{Alu, Binary, Condition};
+use crate::exec::lanes::Lanes;
 
 /// Orders integers, given how to find the lesser and the equal.
 fn ordered(condition: &str, less: Meaning, equal: Meaning) -> Option<Meaning> {
@@ -20,16 +21,17 @@ fn ordered(condition: &str, less: Meaning, equal: Meaning) -> Option<Meaning> {
 /// `name` is a condition and a type, such as `lt_u32`.
 pub(super) fn scalar(name: &str) -> Option<Meaning> {
     let (condition, kind) = name.split_once('_')?;
+    let when = |condition| Alu::Binary(Binary::Compare, condition);
     let less = match kind {
-        "i32" => scalar!(|a: i32, b: i32| -> bool { a < b }),
-        "u32" | "u64" => scalar!(|a: u32, b: u32| -> bool { a < b }),
+        "i32" => scalar!(|a: i32, b: i32| -> bool { a < b }).like(when(Condition::Less)),
+        "u32" | "u64" => scalar!(|a: u32, b: u32| -> bool { a < b }).like(when(Condition::Below)),
         _ => return None,
     };
     let equal = match kind {
         "u64" => scalar!(|a: u64, b: u64| -> bool { a == b }),
         _ => scalar!(|a: u32, b: u32| -> bool { a == b }),
     };
-    ordered(condition, less, equal)
+    ordered(condition, less, equal.like(when(Condition::Equal)))
 }
 
 pub(super) fn vector(name: &str) -> Option<Meaning> {
@@ -71,11 +73,11 @@ fn float(condition: &str, wide: bool) -> Option<Meaning> {
         ("eq", false) => lanes!(|a: f32, b: f32| -> bool { a.feq(b) }),
         ("lg", false) => lanes!(|a: f32, b: f32| -> bool { a.flt(b) | b.flt(a) }),
         ("u", false) => lanes!(|a: f32, b: f32| -> bool { a.funordered(b) }),
-        ("lt", true) => mapped!(|a: f64, b: f64| -> bool { a < b }),
-        ("le", true) => mapped!(|a: f64, b: f64| -> bool { a <= b }),
-        ("eq", true) => mapped!(|a: f64, b: f64| -> bool { a == b }),
-        ("lg", true) => mapped!(|a: f64, b: f64| -> bool { (a < b) | (b < a) }),
-        ("u", true) => mapped!(|a: f64, b: f64| -> bool { a.is_nan() | b.is_nan() }),
+        ("lt", true) => lanes!(|a: f64, b: f64| -> bool { L::dlt(a, b) }),
+        ("le", true) => lanes!(|a: f64, b: f64| -> bool { L::dle(a, b) }),
+        ("eq", true) => lanes!(|a: f64, b: f64| -> bool { L::deq(a, b) }),
+        ("lg", true) => lanes!(|a: f64, b: f64| -> bool { L::dlt(a, b) | L::dlt(b, a) }),
+        ("u", true) => lanes!(|a: f64, b: f64| -> bool { (L::deq(a, a) & L::deq(b, b)).not() }),
         ("gt", _) => float("lt", wide)?.swapped(),
         ("ge", _) => float("le", wide)?.swapped(),
         ("o", _) => float("u", wide)?.inverted(),
@@ -83,13 +85,28 @@ fn float(condition: &str, wide: bool) -> Option<Meaning> {
     })
 }
 
+/// Whether `classes` has the bit for a float whose highest word is `top`. `rest` has any other bits.
+#[inline(always)]
+fn in_class<L: Lanes>(top: L, rest: L, classes: L, mantissa: u32) -> L {
+    let magnitude = top.masked(!0 >> 1) | rest.min_unsigned(L::splat(1));
+    let infinity = !0 >> 1 >> mantissa << mantissa;
+    let reaches = |bound: u32| magnitude.gt_signed(L::splat(bound - 1));
+    // From 0 for a zero down to -3 for an infinity.
+    let rank = reaches(1) + reaches(1 << mantissa) + reaches(infinity);
+    let number = L::splat(0).gt_signed(top).select(L::splat(5) + rank, L::splat(6) - rank);
+    let bit = reaches(infinity + 1).select(magnitude.shr(L::splat(mantissa - 1)).masked(1), number);
+    classes.shr(bit).masked(1).eq(L::splat(1))
+}
+
 fn class(kind: &str) -> Option<Meaning> {
     Some(match kind {
-        "f16" => mapped!(|a: u32, b: u32| -> bool { b >> F16.class(a.into()) & 1 != 0 })
-            .typed(&[Type::Raw16, Type::Low16], Type::Nothing),
-        "f32" => mapped!(|a: f32, b: u32| -> bool { b >> F32.class(a.to_bits().into()) & 1 != 0 })
+        "f16" => {
+            lanes!(|a: u32, b: u32| -> bool { in_class(a.shl(L::splat(16)), L::splat(0), b, 26) })
+                .typed(&[Type::Raw16, Type::Low16], Type::Nothing)
+        }
+        "f32" => lanes!(|a: f32, b: u32| -> bool { in_class(a, L::splat(0), b, 23) })
             .typed(&[Type::Raw32, Type::B32], Type::Nothing),
-        "f64" => mapped!(|a: f64, b: u32| -> bool { b >> F64.class(a.to_bits()) & 1 != 0 })
+        "f64" => lanes!(|a: f64, b: u32| -> bool { in_class(a[1], a[0], b, 20) })
             .typed(&[Type::Raw64, Type::B32], Type::Nothing),
         _ => return None,
     })

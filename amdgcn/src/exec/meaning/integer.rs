@@ -58,6 +58,34 @@ fn low_bits<L: Lanes>(count: L) -> L {
     L::splat(!0).shl(count.masked(31)).not()
 }
 
+#[inline(always)]
+fn count_ones<L: Lanes>(a: L) -> L {
+    let pairs = a - a.shr(L::splat(1)).masked(0x5555_5555);
+    let nibbles = pairs.masked(0x3333_3333) + pairs.shr(L::splat(2)).masked(0x3333_3333);
+    let bytes = (nibbles + nibbles.shr(L::splat(4))).masked(0x0f0f_0f0f);
+    bytes.mul(L::splat(0x0101_0101)).shr(L::splat(24))
+}
+
+/// The exponent of `a` as a float, which is negative for zero.
+#[inline(always)]
+fn top_bit<L: Lanes>(a: L) -> L {
+    a.signed_to_f32().shr(L::splat(23)).masked(0xff) - L::splat(127)
+}
+
+/// The number of leading zeros, or all ones if there is nothing else.
+#[inline(always)]
+fn first_from_top<L: Lanes>(a: L) -> L {
+    // With the bit below the leading one clear, rounding cannot reach the next power of two.
+    let count = L::splat(31) - top_bit(a & a.shr(L::splat(1)).not());
+    count & signs(a).not() | a.eq(L::splat(0))
+}
+
+/// Swaps the bits of `mask` with those `distance` above them.
+#[inline(always)]
+fn exchange<L: Lanes>(a: L, distance: u32, mask: u32) -> L {
+    a.masked(mask).shl(L::splat(distance)) | a.shr(L::splat(distance)).masked(mask)
+}
+
 /// The sum of the products of the fields of `a` and `b`, and `c`.
 #[inline(always)]
 fn dot(a: u32, b: u32, c: i64, width: u32, signed: [bool; 2]) -> i64 {
@@ -133,17 +161,22 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
                 | permuted_byte(a, b, c, 16)
                 | permuted_byte(a, b, c, 24)
         }),
-        "bfrev_b32" => mapped!(|a: u32| -> u32 { a.reverse_bits() }),
-        "ffbh_u32" => mapped!(|a: u32| -> u32 { if a == 0 { !0 } else { a.leading_zeros() } }),
-        "ffbl_b32" => mapped!(|a: u32| -> u32 { if a == 0 { !0 } else { a.trailing_zeros() } }),
-        "ffbh_i32" => mapped!(|a: i32| -> u32 { leading_signs(a.into(), 32) }),
-        "bcnt_u32_b32" => mapped!(|a: u32, b: u32| -> u32 { a.count_ones().wrapping_add(b) }),
-        // The third source is the lane's number.
-        "mbcnt_lo_u32_b32" => mapped!(|a: u32, b: u32, lane: u32| -> u32 {
-            (a & !u32::MAX.unbounded_shl(lane)).count_ones().wrapping_add(b)
+        "bfrev_b32" => lanes!(|a: u32| -> u32 {
+            let a = exchange(exchange(exchange(a, 1, 0x5555_5555), 2, 0x3333_3333), 4, 0x0f0f_0f0f);
+            exchange(exchange(a, 8, 0x00ff_00ff), 16, 0xffff)
         }),
-        "mbcnt_hi_u32_b32" => mapped!(|a: u32, b: u32, lane: u32| -> u32 {
-            (a & !u32::MAX.wrapping_shl(lane.saturating_sub(32))).count_ones().wrapping_add(b)
+        "ffbh_u32" => lanes!(|a: u32| -> u32 { first_from_top(a) }),
+        "ffbl_b32" => {
+            lanes!(|a: u32| -> u32 { top_bit(a & (L::splat(0) - a)).max_signed(L::splat(!0)) })
+        }
+        "ffbh_i32" => lanes!(|a: i32| -> u32 { first_from_top(a ^ signs(a)) }),
+        "bcnt_u32_b32" => lanes!(|a: u32, b: u32| -> u32 { count_ones(a) + b }),
+        // The third source is the lane's number.
+        "mbcnt_lo_u32_b32" => lanes!(|a: u32, b: u32, lane: u32| -> u32 {
+            count_ones(a & L::splat(!0).shl(lane).not()) + b
+        }),
+        "mbcnt_hi_u32_b32" => lanes!(|a: u32, b: u32, lane: u32| -> u32 {
+            count_ones(a & L::splat(!0).shr(L::splat(64) - lane)) + b
         }),
 
         "lshlrev_b32" => lanes!(|a: u32, b: u32| -> u32 { b.shl(a.masked(31)) }),
@@ -212,16 +245,24 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "max_i32" => lanes!(|a: i32, b: i32| -> i32 { a.max_signed(b) }),
         "min_u32" => lanes!(|a: u32, b: u32| -> u32 { a.min_unsigned(b) }),
         "max_u32" => lanes!(|a: u32, b: u32| -> u32 { a.max_unsigned(b) }),
-        "min3_i32" => mapped!(|a: i32, b: i32, c: i32| -> i32 { a.min(b).min(c) }),
-        "max3_i32" => mapped!(|a: i32, b: i32, c: i32| -> i32 { a.max(b).max(c) }),
-        "min3_u32" => mapped!(|a: u32, b: u32, c: u32| -> u32 { a.min(b).min(c) }),
-        "max3_u32" => mapped!(|a: u32, b: u32, c: u32| -> u32 { a.max(b).max(c) }),
-        "med3_i32" => mapped!(|a: i32, b: i32, c: i32| -> i32 { a.min(b).max(a.max(b).min(c)) }),
-        "med3_u32" => mapped!(|a: u32, b: u32, c: u32| -> u32 { a.min(b).max(a.max(b).min(c)) }),
-        "minmax_i32" => mapped!(|a: i32, b: i32, c: i32| -> i32 { a.min(b).max(c) }),
-        "maxmin_i32" => mapped!(|a: i32, b: i32, c: i32| -> i32 { a.max(b).min(c) }),
-        "minmax_u32" => mapped!(|a: u32, b: u32, c: u32| -> u32 { a.min(b).max(c) }),
-        "maxmin_u32" => mapped!(|a: u32, b: u32, c: u32| -> u32 { a.max(b).min(c) }),
+        "min3_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 { a.min_signed(b).min_signed(c) }),
+        "max3_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 { a.max_signed(b).max_signed(c) }),
+        "min3_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a.min_unsigned(b).min_unsigned(c) }),
+        "max3_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a.max_unsigned(b).max_unsigned(c) }),
+        "med3_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 {
+            a.min_signed(b).max_signed(a.max_signed(b).min_signed(c))
+        }),
+        "med3_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 {
+            a.min_unsigned(b).max_unsigned(a.max_unsigned(b).min_unsigned(c))
+        }),
+        "minmax_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 { a.min_signed(b).max_signed(c) }),
+        "maxmin_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 { a.max_signed(b).min_signed(c) }),
+        "minmax_u32" => {
+            lanes!(|a: u32, b: u32, c: u32| -> u32 { a.min_unsigned(b).max_unsigned(c) })
+        }
+        "maxmin_u32" => {
+            lanes!(|a: u32, b: u32, c: u32| -> u32 { a.max_unsigned(b).min_unsigned(c) })
+        }
 
         "dot2_i32_i16" => {
             mapped!(|a: u32, b: u32, c: i32| -> i32 { dot(a, b, c.into(), 16, [true; 2]) as i32 })
@@ -310,8 +351,8 @@ pub(super) fn narrow(name: &str) -> Option<Meaning> {
 pub(crate) fn saturating(name: &str) -> Option<Meaning> {
     use Type::{B32, I16, U16};
     Some(match name {
-        "add_u32" => mapped!(|a: u32, b: u32| -> u32 { a.saturating_add(b) }),
-        "sub_u32" => mapped!(|a: u32, b: u32| -> u32 { a.saturating_sub(b) }),
+        "add_u32" => lanes!(|a: u32, b: u32| -> u32 { a.min_unsigned(b.not()) + b }),
+        "sub_u32" => lanes!(|a: u32, b: u32| -> u32 { a.max_unsigned(b) - b }),
         "add_i32" => mapped!(|a: i32, b: i32| -> i32 { a.saturating_add(b) }),
         "sub_i32" => mapped!(|a: i32, b: i32| -> i32 { a.saturating_sub(b) }),
         "add_co_u32" => mapped!(|a: u32, b: u32| -> (u32, bool) { (a.saturating_add(b), a > !b) }),

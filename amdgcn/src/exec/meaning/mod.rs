@@ -1,7 +1,7 @@
 //! What arithmetic instructions compute, each written once for all processors and encodings.
 //!
 //! A meaning is a typed closure in one of four forms. `lanes!` works on 32 lanes at a time and is
-//! the fastest. `mapped!` works on one lane, in a loop that the compiler vectorises. `each!` runs
+//! the fastest, and the only vector form that is compiled. `mapped!` works on one lane, in a loop that the compiler vectorises. `each!` runs
 //! one active lane after another, for what is rare. `scalar!` is for the scalar unit. Modifiers and
 //! 16-bit operands are not their concern: the lowering adds steps for those, guided by the types.
 
@@ -15,10 +15,10 @@ mod value;
 
 pub(crate) use scalar::scalar;
 pub(crate) use special::directed;
-pub(crate) use value::Type;
+pub(crate) use value::{Shape, Type};
 
-use super::mode::Mode;
-use super::op::{Handlers, Loop};
+use super::compile::Alu;
+use super::op::{Handlers, Kind, Loop};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Meaning {
@@ -42,6 +42,17 @@ impl Meaning {
         Self { sources, result, ..self }
     }
 
+    /// For a shortcut: the meaning that serves when a lane is unusual.
+    fn otherwise(self, exact: Self) -> Self {
+        Self { loops: exact.loops, ..self }
+    }
+
+    /// For a scalar meaning: the host's instruction that does the same.
+    fn like(self, alu: Alu) -> Self {
+        let Kind::Scalar(shape, _) = self.handlers.1 else { unreachable!("a scalar meaning") };
+        Self { handlers: self.handlers.of(Kind::Scalar(shape, Some(alu))), ..self }
+    }
+
     fn swapped(self) -> Self {
         Self { swapped: !self.swapped, ..self }
     }
@@ -58,15 +69,15 @@ impl Meaning {
 }
 
 /// The meaning of a vector instruction, by its canonical name, when it rounds to nearest.
-pub(crate) fn vector(name: &str, mode: Mode) -> Option<Meaning> {
+pub(crate) fn vector(name: &str) -> Option<Meaning> {
     if let Some(name) = name.strip_prefix("cmp_") {
         return compare::vector(name);
     }
     integer::meaning(name)
-        .or_else(|| float::meaning(name, mode))
+        .or_else(|| float::meaning(name))
         .or_else(|| special::meaning(name))
         .or_else(|| integer::narrow(name))
-        .or_else(|| float::half(name, mode))
+        .or_else(|| float::half(name))
 }
 
 /// The meaning of an integer instruction whose clamp bit is set.

@@ -3,6 +3,9 @@
 use super::integer::{leading_signs, leading_zeros, trailing_zeros};
 use super::step::scalar;
 use super::{Meaning, compare};
+use crate::exec::compile::Alu;
+use crate::exec::compile::Binary::{Add, AddCarry, And, Or, Sub, SubBorrow, Xor};
+use crate::exec::compile::Condition::{Above, Below, Greater, Less, NotEqual, Overflow};
 
 /// A result, and whether it is not zero.
 #[inline(always)]
@@ -36,19 +39,30 @@ fn shifted_sum(a: u32, b: u32, shift: u32) -> (u32, bool) {
 macro_rules! sized {
     ($name:expr, $t:ident) => {
         match $name {
-            "mov" => scalar!(|a: $t| -> $t { a }),
-            "cselect" => scalar!(|a: $t, b: $t, c: bool| -> $t { if c { a } else { b } }),
+            "mov" => scalar!(|a: $t| -> $t { a }).like(Alu::Move),
+            "cselect" => {
+                scalar!(|a: $t, b: $t, c: bool| -> $t { if c { a } else { b } }).like(Alu::Select)
+            }
             "not" => scalar!(|a: $t| -> ($t, bool) { tested(!a) }),
-            "and" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a & b) }),
-            "or" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a | b) }),
-            "xor" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a ^ b) }),
-            "andn2" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a & !b) }),
-            "orn2" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a | !b) }),
+            "and" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a & b) })
+                .like(Alu::Binary(And, NotEqual)),
+            "or" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a | b) })
+                .like(Alu::Binary(Or, NotEqual)),
+            "xor" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a ^ b) })
+                .like(Alu::Binary(Xor, NotEqual)),
+            "andn2" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a & !b) })
+                .like(Alu::Complemented(And)),
+            "orn2" => {
+                scalar!(|a: $t, b: $t| -> ($t, bool) { tested(a | !b) }).like(Alu::Complemented(Or))
+            }
             "nand" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(!(a & b)) }),
             "nor" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(!(a | b)) }),
-            "xnor" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(!(a ^ b)) }),
-            "lshl" => scalar!(|a: $t, b: u32| -> ($t, bool) { tested(a.wrapping_shl(b)) }),
-            "lshr" => scalar!(|a: $t, b: u32| -> ($t, bool) { tested(a.wrapping_shr(b)) }),
+            "xnor" => scalar!(|a: $t, b: $t| -> ($t, bool) { tested(!(a ^ b)) })
+                .like(Alu::Complemented(Xor)),
+            "lshl" => scalar!(|a: $t, b: u32| -> ($t, bool) { tested(a.wrapping_shl(b)) })
+                .like(Alu::ShiftLeft),
+            "lshr" => scalar!(|a: $t, b: u32| -> ($t, bool) { tested(a.wrapping_shr(b)) })
+                .like(Alu::ShiftRight),
             "bfm" => scalar!(|a: u32, b: u32| -> $t { (!$t::MAX.wrapping_shl(a)).wrapping_shl(b) }),
             "brev" => scalar!(|a: $t| -> $t { a.reverse_bits() }),
             "bcnt0_i32" => scalar!(|a: $t| -> (u32, bool) { tested(a.count_zeros()) }),
@@ -76,17 +90,30 @@ fn sized<T>(name: &str) -> Option<Meaning> {
 /// The meaning of a scalar instruction, by its canonical name.
 pub(crate) fn scalar(name: &str) -> Option<Meaning> {
     Some(match name {
-        "add_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { a.overflowing_add(b) }),
-        "sub_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { a.overflowing_sub(b) }),
-        "add_i32" => scalar!(|a: i32, b: i32| -> (i32, bool) { a.overflowing_add(b) }),
-        "sub_i32" => scalar!(|a: i32, b: i32| -> (i32, bool) { a.overflowing_sub(b) }),
-        "addc_u32" => scalar!(|a: u32, b: u32, c: bool| -> (u32, bool) { a.carrying_add(b, c) }),
-        "subb_u32" => scalar!(|a: u32, b: u32, c: bool| -> (u32, bool) { a.borrowing_sub(b, c) }),
-        "min_i32" => scalar!(|a: i32, b: i32| -> (i32, bool) { (a.min(b), a < b) }),
-        "min_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { (a.min(b), a < b) }),
-        "max_i32" => scalar!(|a: i32, b: i32| -> (i32, bool) { (a.max(b), a > b) }),
-        "max_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { (a.max(b), a > b) }),
-        "mul_i32" => scalar!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }),
+        "add_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { a.overflowing_add(b) })
+            .like(Alu::Binary(Add, Below)),
+        "sub_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { a.overflowing_sub(b) })
+            .like(Alu::Binary(Sub, Below)),
+        "add_i32" => scalar!(|a: i32, b: i32| -> (i32, bool) { a.overflowing_add(b) })
+            .like(Alu::Binary(Add, Overflow)),
+        "sub_i32" => scalar!(|a: i32, b: i32| -> (i32, bool) { a.overflowing_sub(b) })
+            .like(Alu::Binary(Sub, Overflow)),
+        "addc_u32" => scalar!(|a: u32, b: u32, c: bool| -> (u32, bool) { a.carrying_add(b, c) })
+            .like(Alu::Binary(AddCarry, Below)),
+        "subb_u32" => scalar!(|a: u32, b: u32, c: bool| -> (u32, bool) { a.borrowing_sub(b, c) })
+            .like(Alu::Binary(SubBorrow, Below)),
+        "min_i32" => {
+            scalar!(|a: i32, b: i32| -> (i32, bool) { (a.min(b), a < b) }).like(Alu::Extreme(Less))
+        }
+        "min_u32" => {
+            scalar!(|a: u32, b: u32| -> (u32, bool) { (a.min(b), a < b) }).like(Alu::Extreme(Below))
+        }
+        "max_i32" => scalar!(|a: i32, b: i32| -> (i32, bool) { (a.max(b), a > b) })
+            .like(Alu::Extreme(Greater)),
+        "max_u32" => {
+            scalar!(|a: u32, b: u32| -> (u32, bool) { (a.max(b), a > b) }).like(Alu::Extreme(Above))
+        }
+        "mul_i32" => scalar!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }).like(Alu::Multiply),
         "mul_hi_u32" => scalar!(|a: u32, b: u32| -> u32 { a.carrying_mul(b, 0).1 }),
         "mul_hi_i32" => {
             scalar!(|a: i32, b: i32| -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 })
@@ -95,8 +122,10 @@ pub(crate) fn scalar(name: &str) -> Option<Meaning> {
         "absdiff_i32" => {
             scalar!(|a: i32, b: i32| -> (i32, bool) { tested(a.wrapping_sub(b).wrapping_abs()) })
         }
-        "ashr_i32" => scalar!(|a: i32, b: u32| -> (i32, bool) { tested(a.wrapping_shr(b)) }),
-        "ashr_i64" => scalar!(|a: i64, b: u32| -> (i64, bool) { tested(a.wrapping_shr(b)) }),
+        "ashr_i32" => scalar!(|a: i32, b: u32| -> (i32, bool) { tested(a.wrapping_shr(b)) })
+            .like(Alu::ShiftSigned),
+        "ashr_i64" => scalar!(|a: i64, b: u32| -> (i64, bool) { tested(a.wrapping_shr(b)) })
+            .like(Alu::ShiftSigned),
         "lshl1_add_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { shifted_sum(a, b, 1) }),
         "lshl2_add_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { shifted_sum(a, b, 2) }),
         "lshl3_add_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { shifted_sum(a, b, 3) }),

@@ -4,12 +4,14 @@
 
 use std::f64::consts::{LN_2, SQRT_2, TAU};
 
-use super::float::frexp;
-use super::step::{each, mapped};
+use super::float::{flushed, frexp, outside};
+use super::step::{each, lanes, mapped};
+use super::value::Usually;
 use super::{Meaning, Type};
 use crate::exec::float::{
     BF8, F16, F32, F64, FP8, Format, Rounding, Tiny, biased_exponent, flush, power_of_two,
 };
+use crate::exec::lanes::{Lanes, Wide};
 use crate::exec::mode::{Mode, Precision};
 
 /// The first 1201 bits of 2/π.
@@ -135,12 +137,11 @@ macro_rules! division {
                 };
                 (a * factor, flag)
             }),
-            // Only for the lanes whose flag is set. In the others it is a plain `fma`.
-            "div_fmas" => each!(|a: $t, b: $t, c: $t| -> $t {
+            "div_fmas" => each!(|a: $t, b: $t, c: $t, scaled: bool| -> $t {
                 let scale = if c.abs() >= 2.0 { $scale } else { -$scale };
-                $t::from_bits(
-                    $format.fma([a.into(), b.into(), c.into()], scale, Rounding::Nearest) as _
-                )
+                let exact =
+                    || $format.fma([a.into(), b.into(), c.into()], scale, Rounding::Nearest);
+                if scaled { $t::from_bits(exact() as _) } else { a.mul_add(b, c) }
             }),
             "div_fixup" => mapped!(|a: $t, denominator: $t, numerator: $t| -> $t {
                 let quiet = |nan: $t| $t::from_bits(nan.to_bits() | 1 << (DIGITS - 2));
@@ -170,6 +171,51 @@ macro_rules! division {
     }};
 }
 
+/// Whether a quotient's operands are far enough from one, by their highest words, to need any care.
+#[inline(always)]
+fn extreme_operands<L: Lanes>(a: L, b: L, wide: bool) -> L {
+    let (mantissa, bounds) =
+        if wide { (20, [1023 - 380, 1023 + 380]) } else { (23, [127 - 47, 127 + 47]) };
+    outside(a, mantissa, bounds) | outside(b, mantissa, bounds)
+}
+
+/// `a` with the sign of the quotient.
+#[inline(always)]
+fn signed_as<L: Lanes>(a: L, denominator: L, numerator: L) -> L {
+    a ^ (a ^ denominator ^ numerator).masked(1 << 31)
+}
+
+/// What the helpers of division come to for operands of moderate size.
+fn plain_division(name: &str) -> Option<Meaning> {
+    Some(match name {
+        "div_scale_f32" => lanes!(|a: f32, b: f32, c: f32| -> Usually<(f32, bool)> {
+            ((a, L::splat(0)), extreme_operands(b, c, false))
+        }),
+        "div_scale_f64" => lanes!(|a: f64, b: f64, c: f64| -> Usually<(f64, bool)> {
+            ((a, L::splat(0)), extreme_operands(b[1], c[1], true))
+        }),
+        "div_fmas_f32" => {
+            lanes!(|a: f32, b: f32, c: f32, scaled: bool| -> Usually<f32> { (a.fma(b, c), scaled) })
+        }
+        "div_fmas_f64" => lanes!(|a: f64, b: f64, c: f64, scaled: bool| -> Usually<f64> {
+            (L::dfma(a, b, c), scaled)
+        }),
+        "div_fixup_f32" => lanes!(|a: f32, b: f32, c: f32| -> Usually<f32> {
+            (signed_as(a, b, c), extreme_operands(b, c, false) | a.funordered(a))
+        }),
+        "div_fixup_f64" => lanes!(|a: f64, b: f64, c: f64| -> Usually<f64> {
+            let unusual = extreme_operands(b[1], c[1], true) | outside(a[1], 20, [0, 2046]);
+            ([a[0], signed_as(a[1], b[1], c[1])], unusual)
+        }),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn reciprocal<L: Lanes>(a: Wide<L>) -> Wide<L> {
+    L::ddiv([L::splat(0), L::splat(0x3ff0_0000)], a)
+}
+
 fn widen_pair(format: Tiny, bits: u32) -> u64 {
     u64::from(format.widen(bits).to_bits()) | u64::from(format.widen(bits >> 8).to_bits()) << 32
 }
@@ -188,16 +234,20 @@ fn narrow_at_random(format: Tiny, value: f32, random: u32, mode: Mode) -> u32 {
 pub(super) fn meaning(name: &str) -> Option<Meaning> {
     Some(match name {
         // In f32 these neither take nor give denormals, whatever the mode.
-        "rcp_f32" | "rcp_iflag_f32" => mapped!(|a: f32| -> f32 { flush(1.0 / flush(a)) }),
-        "sqrt_f32" => mapped!(|a: f32| -> f32 { flush(a).sqrt() }),
-        "rsq_f32" => mapped!(|a: f32| -> f32 { (1.0 / f64::from(flush(a)).sqrt()) as f32 }),
+        "rcp_f32" | "rcp_iflag_f32" => {
+            lanes!(|a: f32| -> f32 { flushed(L::splat(1f32.to_bits()).fdiv(flushed(a))) })
+        }
+        "sqrt_f32" => lanes!(|a: f32| -> f32 { flushed(a).fsqrt() }),
+        "rsq_f32" => {
+            lanes!(|a: f32| -> f32 { L::narrow_f64(reciprocal(L::dsqrt(flushed(a).widen_f32()))) })
+        }
         "exp_f32" | "exp_legacy_f32" => mapped!(|a: f32| -> f32 { exp2(a) }),
         "log_f32" | "log_legacy_f32" => mapped!(|a: f32| -> f32 { log2(a) }),
         "sin_f32" => mapped!(|a: f32| -> f32 { sine(a, 0.0) }),
         "cos_f32" => mapped!(|a: f32| -> f32 { sine(a, 0.25) }),
-        "rcp_f64" => mapped!(|a: f64| -> f64 { 1.0 / a }),
-        "sqrt_f64" => mapped!(|a: f64| -> f64 { a.sqrt() }),
-        "rsq_f64" => mapped!(|a: f64| -> f64 { 1.0 / a.sqrt() }),
+        "rcp_f64" => lanes!(|a: f64| -> f64 { reciprocal(a) }),
+        "sqrt_f64" => lanes!(|a: f64| -> f64 { L::dsqrt(a) }),
+        "rsq_f64" => lanes!(|a: f64| -> f64 { reciprocal(L::dsqrt(a)) }),
         "trig_preop_f64" => each!(|a: f64, b: u32| -> f64 { trig_preop(a, b) }),
 
         "cvt_f32_fp8" => each!(|a: u32| -> f32 { FP8.widen(a) }),
@@ -219,8 +269,8 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             each!(|a: f32, b: u32, mode: Mode| -> u32 { narrow_at_random(BF8, a, b >> 11, mode) })
         }
         _ => match name.rsplit_once('_')? {
-            (stem, "f32") => division!(stem, f32, F32, 64, 96),
-            (stem, "f64") => division!(stem, f64, F64, 128, 768),
+            (stem, "f32") => plain_division(name)?.otherwise(division!(stem, f32, F32, 64, 96)),
+            (stem, "f64") => plain_division(name)?.otherwise(division!(stem, f64, F64, 128, 768)),
             _ => return None,
         },
     })

@@ -1,19 +1,27 @@
 //! The macros that define meanings, and the steps that run them.
 
-use super::value::Output;
-use super::{Meaning, Type};
+use super::value::{Operands, Output};
+use super::{Meaning, Shape, Type};
+use crate::exec::compile::Traced;
 use crate::exec::context::Context;
-use crate::exec::lanes::{Lanes, Row};
-use crate::exec::op::{Flow, Handlers, Loop, NEXT, Op, Payload, Step, for_each_simd};
+use crate::exec::lanes::{Host, Lanes, Row};
+use crate::exec::op::{Flow, Handlers, Kind, Loop, NEXT, Op, Payload, Step, for_each_simd};
 use crate::exec::wave::{Reg, Wave, join, lanes_of};
 
 pub(super) trait Signature {
     const SOURCES: &[Type];
+    const SHAPE: &Shape = &Shape {
+        sources: Self::SOURCES,
+        result: Self::Result::TYPE,
+        flag: Self::Result::FLAG,
+        guarded: Self::Result::GUARDED,
+    };
     type Result: Output;
 }
 
 pub(super) trait OnLanes: Signature {
-    fn apply<L: Lanes>(op: &Op, wave: &Wave, half: usize) -> [L; 3];
+    /// See [`Output::spread`].
+    fn apply<L: Lanes>(operands: &impl Operands<L>) -> [L; 4];
 }
 
 pub(super) trait OnValues: Signature {
@@ -35,12 +43,12 @@ macro_rules! signature {
 macro_rules! lanes {
     (|$($name:ident: $type:ty),*| -> $result:ty $body:block) => {{
         $crate::exec::meaning::step::signature!($($type),* => $result);
-        use $crate::exec::{lanes::Lanes, op::Op, wave::Wave};
+        use $crate::exec::{lanes::Lanes, meaning::value::Operands};
         impl step::OnLanes for This {
             #[inline(always)]
-            fn apply<L: Lanes>(op: &Op, wave: &Wave, half: usize) -> [L; 3] {
-                let [$($name,)* ..] = &op.src;
-                $(let $name = <$type as Input>::read::<L>(wave, $name, half);)*
+            fn apply<L: Lanes>(operands: &impl Operands<L>) -> [L; 4] {
+                let [$($name,)* ..] = [0, 1, 2, 3];
+                $(let $name = <$type as Input>::read::<L>(operands, $name);)*
                 <$result as Output>::spread::<L>($body)
             }
         }
@@ -82,19 +90,56 @@ const fn meaning<M: Signature>(handlers: Handlers, loops: Option<[Loop; 3]>) -> 
 }
 
 pub(super) const fn on_lanes<M: OnLanes>() -> Meaning {
-    meaning::<M>(Handlers::tuned::<Vector<M>>(), None)
+    meaning::<M>(Handlers::tuned::<Vector<M>>().of(Kind::Lanes(M::SHAPE, trace::<M>)), None)
+}
+
+fn trace<'a, M: OnLanes>(sources: &[[Traced<'a>; 2]; 4]) -> [Traced<'a>; 4] {
+    M::apply(sources)
+}
+
+impl<'a> Operands<Traced<'a>> for [[Traced<'a>; 2]; 4] {
+    fn word(&self, index: usize, word: usize, _: bool) -> Traced<'a> {
+        self[index][word]
+    }
+
+    fn bits(&self, index: usize) -> Traced<'a> {
+        self[index][0]
+    }
+}
+
+/// An operation's sources in one half of a wave.
+impl<L: Host> Operands<L> for (&Op, &Wave, usize) {
+    #[inline(always)]
+    fn word(&self, index: usize, word: usize, signed: bool) -> L {
+        let (source, wave, half) = (&self.0.src[index], self.1, self.2);
+        match signed || !source.reg.is_vector() {
+            true => wave.read_signed(source, word, half),
+            false => L::load(&wave.rows(source.reg, half)[word]),
+        }
+    }
+
+    #[inline(always)]
+    fn bits(&self, index: usize) -> L {
+        L::from_bits(self.1.scalar_word(&self.0.src[index], self.2))
+    }
 }
 
 pub(super) const fn in_vectorised_loop<M: OnValues>() -> Meaning {
-    meaning::<M>(Handlers::tuned::<Looped>(), Some([baseline::<M>, avx2::<M>, avx512::<M>]))
+    meaning::<M>(
+        Handlers::tuned::<Looped>().of(Kind::Looped(M::SHAPE)),
+        Some([baseline::<M>, avx2::<M>, avx512::<M>]),
+    )
 }
 
 pub(super) const fn in_plain_loop<M: OnValues>() -> Meaning {
-    meaning::<M>(Handlers::tuned::<Looped>(), Some([active_lanes::<M>; 3]))
+    meaning::<M>(
+        Handlers::tuned::<Looped>().of(Kind::Looped(M::SHAPE)),
+        Some([active_lanes::<M>; 3]),
+    )
 }
 
 pub(super) const fn on_scalars<M: OnValues>() -> Meaning {
-    meaning::<M>(Handlers::plain::<Scalar<M>>(), None)
+    meaning::<M>(Handlers::plain::<Scalar<M>>().of(Kind::Scalar(M::SHAPE, None)), None)
 }
 
 /// `op.imm` is all ones to invert the flags.
@@ -102,12 +147,15 @@ struct Vector<M>(M);
 
 impl<M: OnLanes> Vector<M> {
     #[inline(always)]
-    fn half<L: Lanes>(op: &Op, wave: &mut Wave, half: usize) -> u32 {
+    fn half<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context, half: usize) -> u32 {
         let exec = wave.exec_of(half);
         if exec == 0 {
             return 0;
         }
-        let [low, high, flags] = M::apply::<L>(op, wave, half);
+        let [low, high, flags, unusual] = M::apply::<L>(&(op, &*wave, half));
+        if M::Result::GUARDED && unusual.bits() & exec != 0 {
+            return Looped::half::<L>(op, M::SHAPE, wave, context, half);
+        }
         let rows = wave.rows_mut(op.dst, half);
         if M::Result::TYPE != Type::Nothing {
             low.store(&mut rows[0], exec);
@@ -121,10 +169,10 @@ impl<M: OnLanes> Vector<M> {
 
 impl<M: OnLanes> Step for Vector<M> {
     #[inline(always)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
+    fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
         let mut flags = 0;
         for half in wave.each_half() {
-            flags |= u64::from(Self::half::<L>(op, wave, half)) << (32 * half);
+            flags |= u64::from(Self::half::<L>(op, wave, context, half)) << (32 * half);
         }
         if M::Result::FLAG {
             wave.set_mask(op.mask, flags);
@@ -133,45 +181,57 @@ impl<M: OnLanes> Step for Vector<M> {
     }
 }
 
-/// Calls the operation's loop. `op.aux` holds the numbers of sources and of result words, a byte each.
+/// Calls the operation's loop.
 struct Looped;
+
+impl Looped {
+    #[inline(always)]
+    fn half<L: Host>(
+        op: &Op,
+        shape: &Shape,
+        wave: &mut Wave,
+        context: &mut Context,
+        half: usize,
+    ) -> u32 {
+        let (Payload::Loop(function), exec) = (&op.payload, wave.exec_of(half)) else { return 0 };
+        let operand = |index: usize, spare: &mut [Row; 2]| -> *const [Row; 2] {
+            let source = &op.src[index];
+            if source.is_plain_vector() {
+                wave.rows(source.reg, half).as_ptr().cast()
+            } else {
+                spare
+            }
+        };
+        for ((source, spare), &kind) in op.src.iter().zip(&mut context.operands).zip(shape.sources)
+        {
+            if kind == Type::Bit {
+                spare[0] = L::from_bits(wave.scalar_word(source, half)).row();
+            } else if !source.is_plain_vector() {
+                spare[0] = wave.read_signed::<L>(source, 0, half).row();
+                spare[1] = wave.read_signed::<L>(source, 1, half).row();
+            }
+        }
+        let [a, b, c, d] = &mut context.operands;
+        let (a, b, c, d) = (operand(0, a), operand(1, b), operand(2, c), operand(3, d));
+        // SAFETY: each points to two rows, and the loop is for the same `Simd` as this handler.
+        unsafe { function(&*a, &*b, &*c, &*d, exec, &mut context.results) };
+        let rows = wave.rows_mut(op.dst, half);
+        for (result, row) in context.results[..2].iter().zip(rows).take(shape.result.words().into())
+        {
+            L::load(result).store(row, exec);
+        }
+        if shape.flag { (L::load(&context.results[2]).bits() ^ op.imm) & exec } else { 0 }
+    }
+}
 
 impl Step for Looped {
     #[inline(always)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
-        let Payload::Loop(function) = op.payload else { return NEXT };
-        let [count, words, ..] = op.aux.to_le_bytes().map(usize::from);
+    fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+        let Kind::Looped(shape) = op.kind else { return NEXT };
         let mut flags = 0;
         for half in wave.each_half() {
-            let exec = wave.exec_of(half);
-            if exec == 0 {
-                continue;
-            }
-            let operand = |index: usize, spare: &mut [Row; 2]| -> *const [Row; 2] {
-                let source = &op.src[index];
-                if source.is_plain_vector() {
-                    wave.rows(source.reg, half).as_ptr().cast()
-                } else {
-                    spare
-                }
-            };
-            for (source, spare) in op.src.iter().zip(&mut context.operands).take(count) {
-                if !source.is_plain_vector() {
-                    spare[0] = wave.read_signed::<L>(source, 0, half).row();
-                    spare[1] = wave.read_signed::<L>(source, 1, half).row();
-                }
-            }
-            let [a, b, c, d] = &mut context.operands;
-            let (a, b, c, d) = (operand(0, a), operand(1, b), operand(2, c), operand(3, d));
-            // SAFETY: each points to two rows, and the loop is for the same `Simd` as this handler.
-            unsafe { function(&*a, &*b, &*c, &*d, exec, &mut context.results) };
-            let rows = wave.rows_mut(op.dst, half);
-            for (result, row) in context.results[..2].iter().zip(rows).take(words) {
-                L::load(result).store(row, exec);
-            }
-            if op.mask != Reg::SINK {
-                flags |=
-                    u64::from((L::load(&context.results[2]).bits() ^ op.imm) & exec) << (32 * half);
+            if wave.exec_of(half) != 0 {
+                flags |= u64::from(Self::half::<L>(op, shape, wave, context, half)) << (32 * half);
             }
         }
         wave.set_mask(op.mask, flags);
@@ -227,7 +287,7 @@ struct Scalar<M>(M);
 
 impl<M: OnValues> Step for Scalar<M> {
     #[inline(always)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
+    fn run<L: Host>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
         let read = |index: usize| match M::SOURCES.get(index) {
             Some(kind) if kind.is_wide() => wave.scalar64(&op.src[index]),
             Some(_) => wave.scalar32(&op.src[index]).into(),

@@ -2,7 +2,6 @@
 
 use crate::exec::lanes::{Lanes, Wide};
 use crate::exec::mode::Mode;
-use crate::exec::wave::{Source, Wave};
 
 /// What an instruction makes of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,28 +52,48 @@ impl Type {
     }
 }
 
+/// What a meaning's closure takes and gives.
+pub(crate) struct Shape {
+    pub(crate) sources: &'static [Type],
+    pub(crate) result: Type,
+    pub(crate) flag: bool,
+    /// Whether it is a shortcut, which also says for which lanes it does not hold.
+    pub(crate) guarded: bool,
+}
+
+/// An operation's sources.
+pub(crate) trait Operands<L> {
+    /// Only a word that is `signed` can have had its sign changed.
+    fn word(&self, index: usize, word: usize, signed: bool) -> L;
+    fn bits(&self, index: usize) -> L;
+}
+
+/// The result of a shortcut: a value, and the lanes in which it may be wrong.
+pub(crate) struct Usually<T>(T);
+
 pub(crate) trait Input {
     const TYPE: Type;
     /// The values of 32 lanes.
     type Lanes<L: Lanes>;
 
     fn from_bits(bits: u64) -> Self;
-    fn read<L: Lanes>(wave: &Wave, source: &Source, half: usize) -> Self::Lanes<L>;
+    fn read<L: Lanes>(operands: &impl Operands<L>, index: usize) -> Self::Lanes<L>;
 }
 
 pub(crate) trait Output {
     const TYPE: Type;
     const FLAG: bool = false;
+    const GUARDED: bool = false;
     /// The values of 32 lanes.
     type Lanes<L: Lanes>;
 
     fn into_bits(self) -> (u64, bool);
-    /// The low words, the high words and the flags. What the type lacks has any value.
-    fn spread<L: Lanes>(lanes: Self::Lanes<L>) -> [L; 3];
+    /// The low words, the high words, the flags and the unusual lanes. What the type lacks has any value.
+    fn spread<L: Lanes>(lanes: Self::Lanes<L>) -> [L; 4];
 }
 
 macro_rules! values {
-    ($($type:ty: $kind:ident, $lanes:ty, $from:expr, $into:expr, |$w:ident, $s:ident, $h:ident| $read:expr, |$v:ident| $spread:expr;)*) => {$(
+    ($($type:ty: $kind:ident, $lanes:ty, $from:expr, $into:expr, |$o:ident, $i:ident| $read:expr, |$v:ident| $spread:expr;)*) => {$(
         impl Input for $type {
             const TYPE: Type = Type::$kind;
             type Lanes<L: Lanes> = $lanes;
@@ -85,7 +104,7 @@ macro_rules! values {
             }
 
             #[inline(always)]
-            fn read<L: Lanes>($w: &Wave, $s: &Source, $h: usize) -> $lanes {
+            fn read<L: Lanes>($o: &impl Operands<L>, $i: usize) -> $lanes {
                 $read
             }
         }
@@ -100,7 +119,7 @@ macro_rules! values {
             }
 
             #[inline(always)]
-            fn spread<L: Lanes>($v: $lanes) -> [L; 3] {
+            fn spread<L: Lanes>($v: $lanes) -> [L; 4] {
                 $spread
             }
         }
@@ -108,16 +127,12 @@ macro_rules! values {
 }
 
 values! {
-    u32: B32, L, u32::from_le, u32::to_le, |w, s, h| w.read(s, h), |v| [v; 3];
-    i32: B32, L, u32::cast_signed, i32::cast_unsigned, |w, s, h| w.read(s, h), |v| [v; 3];
-    f32: F32, L, f32::from_bits, f32::to_bits, |w, s, h| w.read_signed(s, 0, h), |v| [v; 3];
-    u64: U64, Wide<L>, u64::from_le, u64::to_le, |w, s, h| w.read_wide(s, h), |v| [v[0], v[1], v[1]];
-    i64: I64, Wide<L>, u64::cast_signed, i64::cast_unsigned, |w, s, h| w.read_wide(s, h), |v| [v[0], v[1], v[1]];
-    f64: F64, Wide<L>, f64::from_bits, f64::to_bits, |w, s, h| {
-        let [low, high] = w.read_wide::<L>(s, h);
-        let sign = if s.reg.is_vector() { s.constant_word(1) } else { 0 };
-        [low, high ^ L::splat(sign)]
-    }, |v| [v[0], v[1], v[1]];
+    u32: B32, L, u32::from_le, u32::to_le, |o, i| o.word(i, 0, false), |v| [v; 4];
+    i32: B32, L, u32::cast_signed, i32::cast_unsigned, |o, i| o.word(i, 0, false), |v| [v; 4];
+    f32: F32, L, f32::from_bits, f32::to_bits, |o, i| o.word(i, 0, true), |v| [v; 4];
+    u64: U64, Wide<L>, u64::from_le, u64::to_le, |o, i| [o.word(i, 0, false), o.word(i, 1, false)], |v| [v[0], v[1], v[1], v[1]];
+    i64: I64, Wide<L>, u64::cast_signed, i64::cast_unsigned, |o, i| [o.word(i, 0, false), o.word(i, 1, false)], |v| [v[0], v[1], v[1], v[1]];
+    f64: F64, Wide<L>, f64::from_bits, f64::to_bits, |o, i| [o.word(i, 0, false), o.word(i, 1, true)], |v| [v[0], v[1], v[1], v[1]];
 }
 
 impl Input for bool {
@@ -130,8 +145,8 @@ impl Input for bool {
     }
 
     #[inline(always)]
-    fn read<L: Lanes>(wave: &Wave, source: &Source, half: usize) -> L {
-        L::from_bits(wave.scalar_word(source, half))
+    fn read<L: Lanes>(operands: &impl Operands<L>, index: usize) -> L {
+        operands.bits(index)
     }
 }
 
@@ -144,7 +159,7 @@ impl Input for Mode {
         Self(bits as u32)
     }
 
-    fn read<L: Lanes>(_: &Wave, _: &Source, _: usize) {}
+    fn read<L: Lanes>(_: &impl Operands<L>, _: usize) {}
 }
 
 impl Output for bool {
@@ -158,8 +173,8 @@ impl Output for bool {
     }
 
     #[inline(always)]
-    fn spread<L: Lanes>(flags: L) -> [L; 3] {
-        [flags; 3]
+    fn spread<L: Lanes>(flags: L) -> [L; 4] {
+        [flags; 4]
     }
 }
 
@@ -174,8 +189,25 @@ impl<T: Output> Output for (T, bool) {
     }
 
     #[inline(always)]
-    fn spread<L: Lanes>((values, flags): Self::Lanes<L>) -> [L; 3] {
-        let [low, high, _] = T::spread(values);
-        [low, high, flags]
+    fn spread<L: Lanes>((values, flags): Self::Lanes<L>) -> [L; 4] {
+        let [low, high, ..] = T::spread(values);
+        [low, high, flags, flags]
+    }
+}
+
+impl<T: Output> Output for Usually<T> {
+    const TYPE: Type = T::TYPE;
+    const FLAG: bool = T::FLAG;
+    const GUARDED: bool = true;
+    type Lanes<L: Lanes> = (T::Lanes<L>, L);
+
+    fn into_bits(self) -> (u64, bool) {
+        self.0.into_bits()
+    }
+
+    #[inline(always)]
+    fn spread<L: Lanes>((values, unusual): Self::Lanes<L>) -> [L; 4] {
+        let [low, high, flags, _] = T::spread(values);
+        [low, high, flags, unusual]
     }
 }

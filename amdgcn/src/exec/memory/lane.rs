@@ -17,6 +17,8 @@ pub(crate) struct Access {
     pub(crate) size: u8,
     /// Whether a byte or a short is sign-extended.
     pub(crate) signed: bool,
+    /// Which window it uses. Neighbours have different ones.
+    pub(crate) site: u8,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -94,7 +96,7 @@ pub(crate) const LANE_BY_LANE: Handlers =
     step!(|op, wave, context| lane_by_lane(op, wave, context, wave.exec()));
 
 #[inline(never)]
-pub(super) fn lane_by_lane(op: &Op, wave: &mut Wave, context: &mut Context, lanes: u64) -> Flow {
+pub(crate) fn lane_by_lane(op: &Op, wave: &mut Wave, context: &mut Context, lanes: u64) -> Flow {
     for lane in lanes_of(lanes) {
         if let Err(kind) = one_lane(op, wave, context, lane) {
             return context.fault(op, Some(lane), kind);

@@ -12,11 +12,12 @@ mod vector;
 use std::ptr;
 
 pub(crate) use atomic::{Update, update};
-pub(crate) use lane::{Access, Addressing, Direction, LANE_BY_LANE};
+pub(crate) use lane::{Access, Addressing, Direction, LANE_BY_LANE, lane_by_lane};
 pub(crate) use private::PRIVATE;
-pub(crate) use scalar::{scalar_access, scalar_load};
-pub(crate) use vector::vector_access;
+pub(crate) use scalar::{scalar_access, scalar_load, word_by_word};
+pub(crate) use vector::{aim, extend, vector_access};
 
+use super::op::Op;
 use crate::{FaultKind, Machine, Region, Space};
 
 /// The bit of a buffer descriptor's last word that interleaves lanes. Only scratch has it.
@@ -28,27 +29,31 @@ pub(crate) const PRIVATE_RESOURCE: [u32; 4] = [0, 1 << 31, !0, ADD_TID];
 /// Readable bytes that follow the LDS, so that a whole vector can be read from any place in it.
 pub(crate) const LDS_PADDING: usize = 64;
 
-const WINDOWS: usize = 64;
+const WINDOWS: usize = 256;
+/// No instruction adds more than this to an address in vector registers.
+const LARGEST_OFFSET: u64 = 4096;
 const NO_REGION: Region = Region { start: 0, len: 0, host: ptr::null_mut(), writable: false };
 
-/// At most 2 GiB of a region, so that 32-bit offsets reach all of it.
+/// At most 2 GiB of a region, so that 32-bit offsets reach all of it. It keeps `LARGEST_OFFSET` clear
+/// of any multiple of 4 GiB, so that the two words of an address can be checked apart.
 #[derive(Clone, Copy)]
-struct Window {
-    start: u64,
-    host: *mut u8,
+pub(crate) struct Window {
+    pub(crate) start: u64,
+    pub(crate) host: *mut u8,
     /// How many bytes can be read, and how many written.
-    room: [u32; 2],
+    pub(crate) room: [u64; 2],
 }
+
+const NO_WINDOW: Window = Window { start: 0, host: ptr::null_mut(), room: [0; 2] };
 
 /// One thread's view of memory.
 pub(crate) struct Memory<'a> {
     pub(crate) machine: &'a mut dyn Machine,
-    /// What each instruction reached last, by its address.
-    windows: [Window; WINDOWS],
+    /// What each instruction reached last.
+    pub(crate) windows: [Window; WINDOWS],
     /// The most recently used first.
     regions: [Region; 8],
-    lds: *mut u8,
-    lds_size: u32,
+    pub(crate) lds: Window,
     /// For each half of the wave and each word, a row of 32 lanes.
     scratch: *mut u8,
     private_size: u32,
@@ -56,22 +61,20 @@ pub(crate) struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub(crate) fn new(machine: &'a mut dyn Machine) -> Self {
-        let null = ptr::null_mut();
-        let windows = [Window { start: 0, host: null, room: [0; 2] }; WINDOWS];
         Self {
             machine,
-            windows,
+            windows: [NO_WINDOW; WINDOWS],
             regions: [NO_REGION; 8],
-            lds: null,
-            lds_size: 0,
-            scratch: null,
+            lds: NO_WINDOW,
+            scratch: ptr::null_mut(),
             private_size: 0,
         }
     }
 
     #[inline]
     pub(crate) fn enter_group(&mut self, lds: *mut u8, lds_size: u32, private_size: u32) {
-        (self.lds, self.lds_size, self.private_size) = (lds, lds_size, private_size);
+        self.lds = Window { start: 0, host: lds, room: [lds_size.into(); 2] };
+        self.private_size = private_size;
     }
 
     #[inline]
@@ -93,22 +96,29 @@ impl<'a> Memory<'a> {
     }
 
     #[inline(always)]
-    fn window(&mut self, pc: u32) -> &mut Window {
-        &mut self.windows[pc as usize / 4 % WINDOWS]
+    pub(crate) fn window_index(op: &Op) -> usize {
+        usize::from(op.access.site) % WINDOWS
     }
 
-    /// Moves the window of the instruction at `pc` to around `address`. Returns whether it moved.
-    fn aim(&mut self, pc: u32, address: u64) -> bool {
+    #[inline(always)]
+    fn window(&mut self, op: &Op) -> &mut Window {
+        &mut self.windows[Self::window_index(op)]
+    }
+
+    /// Moves the operation's window to around `address`. Returns whether it moved.
+    fn aim(&mut self, op: &Op, address: u64) -> bool {
         let Some(region) = self.region(address) else { return false };
-        let skipped = if region.len >> 31 == 0 {
-            0
-        } else {
-            ((address - region.start) >> 29 << 29).saturating_sub(1 << 30)
+        let line = address >> 32 << 32;
+        let lowest = region.start.max(line + LARGEST_OFFSET);
+        let end = region.start.saturating_add(region.len).min(line | ((1 << 32) - LARGEST_OFFSET));
+        let start = match end.saturating_sub(lowest) >> 31 {
+            0 => lowest,
+            _ => lowest.max((address >> 29 << 29).saturating_sub(1 << 30)),
         };
-        let len = (region.len - skipped).min(i32::MAX as u64) as u32;
-        let (start, room) = (region.start + skipped, [len, if region.writable { len } else { 0 }]);
-        let window = Window { start, host: region.host.wrapping_add(skipped as usize), room };
-        let old = std::mem::replace(self.window(pc), window);
+        let len = end.saturating_sub(start).min(i32::MAX as u64);
+        let room = [len, if region.writable { len } else { 0 }];
+        let host = region.host.wrapping_add((start - region.start) as usize);
+        let old = std::mem::replace(self.window(op), Window { start, host, room });
         (old.start, old.room) != (start, room)
     }
 
@@ -130,7 +140,7 @@ impl<'a> Memory<'a> {
                 allowed.then(|| region.host.wrapping_add((address - region.start) as usize))
             }
             Space::Lds => {
-                (end <= self.lds_size.into()).then(|| self.lds.wrapping_add(address as usize))
+                (end <= self.lds.room[0]).then(|| self.lds.host.wrapping_add(address as usize))
             }
             Space::Private => {
                 let (word, byte) = (address as usize / 4, address as usize % 4);

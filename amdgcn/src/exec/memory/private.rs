@@ -5,7 +5,7 @@ use super::vector::extend;
 use super::{ADD_TID, Addressing, Direction};
 use crate::PRIVATE_APERTURE;
 use crate::exec::context::Context;
-use crate::exec::lanes::{Lanes, Row};
+use crate::exec::lanes::{Host, Row};
 use crate::exec::op::{Flow, Handlers, NEXT, Op, Step};
 use crate::exec::wave::{Wave, lanes_of};
 
@@ -19,7 +19,7 @@ struct Private;
 
 impl Step for Private {
     #[inline(always)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+    fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
         let scalar = wave.scalar32(&op.src[1]);
         let base = match op.access.addressing {
             Addressing::Scratch => scalar,
@@ -44,7 +44,7 @@ impl Step for Private {
 
 /// Returns whether it could.
 #[inline(always)]
-fn access<L: Lanes>(
+fn access<L: Host>(
     op: &Op,
     wave: &mut Wave,
     context: &mut Context,

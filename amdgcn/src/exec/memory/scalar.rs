@@ -3,8 +3,8 @@
 use super::{Addressing, Direction};
 use crate::Space;
 use crate::exec::context::Context;
-use crate::exec::lanes::Lanes;
-use crate::exec::op::{Flow, Handlers, NEXT, Op, Step, step};
+use crate::exec::lanes::Host;
+use crate::exec::op::{Flow, Handlers, Kind, NEXT, Op, Step, step};
 use crate::exec::wave::Wave;
 
 #[inline(always)]
@@ -16,11 +16,11 @@ struct Load<const WORDS: usize>;
 
 impl<const WORDS: usize> Step for Load<WORDS> {
     #[inline(always)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
-        let window = *context.memory.window(op.pc);
+    fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+        let window = *context.memory.window(op);
         let address = wave.scalar64(&op.src[0]).wrapping_add(offset(op, wave)) & !3;
         let offset = address.wrapping_sub(window.start);
-        if offset.saturating_add(4 * WORDS as u64) > window.room[0].into() {
+        if offset.saturating_add(4 * WORDS as u64) > window.room[0] {
             return word_by_word(op, wave, context);
         }
         // SAFETY: the window holds these bytes.
@@ -38,6 +38,7 @@ pub(crate) fn scalar_load(size: u8) -> Handlers {
         8 => Handlers::plain::<Load<8>>(),
         _ => Handlers::plain::<Load<16>>(),
     }
+    .of(Kind::ScalarLoad)
 }
 
 /// Stores, and loads through a descriptor.
@@ -46,7 +47,7 @@ pub(crate) fn scalar_access() -> Handlers {
 }
 
 #[inline(never)]
-fn word_by_word(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+pub(crate) fn word_by_word(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
     let (mut base, offset) = (wave.scalar64(&op.src[0]), offset(op, wave));
     let mut size = usize::from(op.access.size).min(64);
     let (count, write) = (size / 4, op.access.direction == Direction::Store);
@@ -59,7 +60,7 @@ fn word_by_word(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
     let registers = wave.sgprs_mut::<16>(op.dst);
     let mut words = if write { registers.map(u32::to_le_bytes) } else { [[0; 4]; 16] };
     if size != 0 {
-        context.memory.aim(op.pc, address);
+        context.memory.aim(op, address);
         let bytes = &mut words.as_flattened_mut()[..size];
         if let Err(kind) = context.memory.transfer(Space::Global, address, 0, bytes, write) {
             return context.fault(op, None, kind);

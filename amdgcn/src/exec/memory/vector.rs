@@ -6,8 +6,8 @@
 use super::lane::{lane_by_lane, place};
 use super::{Access, Addressing, Direction};
 use crate::exec::context::Context;
-use crate::exec::lanes::{Lanes, Row, wide_add};
-use crate::exec::op::{Flow, Handlers, NEXT, Op, Payload, Step};
+use crate::exec::lanes::{Host, Lanes, Row, wide_add};
+use crate::exec::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step};
 use crate::exec::wave::{Wave, lanes_of};
 use crate::{SHARED_APERTURE, Space};
 
@@ -19,7 +19,7 @@ struct Located<L> {
     room: u32,
 }
 
-impl<L: Lanes> Located<L> {
+impl<L: Host> Located<L> {
     /// Whether `size` bytes from each of `offsets` can be read.
     #[inline(always)]
     fn reaches(&self, offsets: L, size: u32) -> bool {
@@ -51,7 +51,7 @@ trait Transfer {
     const WRITES: bool;
 
     /// Returns whether it could.
-    fn run<L: Lanes, const LDS: bool>(
+    fn run<L: Host, const LDS: bool>(
         op: &Op,
         wave: &mut Wave,
         context: &mut Context,
@@ -64,7 +64,7 @@ struct Checked<T, const LDS: bool>(T);
 
 impl<T: Transfer, const LDS: bool> Checked<T, LDS> {
     #[inline(always)]
-    fn locate<L: Lanes>(
+    fn locate<L: Host>(
         op: &Op,
         wave: &Wave,
         context: &mut Context,
@@ -73,11 +73,16 @@ impl<T: Transfer, const LDS: bool> Checked<T, LDS> {
     ) -> Option<Located<L>> {
         let (memory, rows) = (&mut context.memory, wave.rows(op.src[0].reg, half));
         let (host, room, offsets, high) = if LDS {
-            (memory.lds, memory.lds_size, L::load(&rows[0]) + L::splat(op.imm), L::splat(0))
+            (
+                memory.lds.host,
+                memory.lds.room[0] as u32,
+                L::load(&rows[0]) + L::splat(op.imm),
+                L::splat(0),
+            )
         } else {
-            let window = memory.window(op.pc);
+            let window = memory.window(op);
             let (mut start, mut host, mut room) =
-                (window.start, window.host, window.room[usize::from(T::WRITES)]);
+                (window.start, window.host, window.room[usize::from(T::WRITES)] as u32);
             let high = if op.access.addressing == Addressing::Based {
                 L::splat(0)
             } else {
@@ -86,7 +91,7 @@ impl<T: Transfer, const LDS: bool> Checked<T, LDS> {
             if op.access.addressing == Addressing::Flat
                 && rows[1].0[exec.trailing_zeros() as usize % 32] == (SHARED_APERTURE >> 32) as u32
             {
-                (start, host, room) = (SHARED_APERTURE, memory.lds, memory.lds_size);
+                (start, host, room) = (SHARED_APERTURE, memory.lds.host, memory.lds.room[0] as u32);
             }
             let base =
                 wave.scalar64(&op.src[1]).wrapping_add(op.imm as i32 as u64).wrapping_sub(start);
@@ -111,14 +116,14 @@ impl<T: Transfer, const LDS: bool> Checked<T, LDS> {
 /// Moves the instruction's window to the first of these lanes, and returns whether that is news.
 #[cold]
 #[inline(never)]
-fn aim(op: &Op, wave: &Wave, context: &mut Context, lanes: u64) -> bool {
+pub(crate) fn aim(op: &Op, wave: &Wave, context: &mut Context, lanes: u64) -> bool {
     let (space, address, _) = place(op, wave, lanes.trailing_zeros() as usize);
-    space == Space::Global && context.memory.aim(op.pc, address)
+    space == Space::Global && context.memory.aim(op, address)
 }
 
 impl<T: Transfer, const LDS: bool> Step for Checked<T, LDS> {
     #[inline(always)]
-    fn run<L: Lanes>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+    fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
         for half in wave.each_half() {
             let exec = wave.exec_of(half);
             let lanes = u64::from(exec) << (32 * half);
@@ -142,7 +147,7 @@ struct Load<const WORDS: usize>;
 
 impl<const WORDS: usize> Load<WORDS> {
     #[inline(always)]
-    fn contiguous<L: Lanes>(op: &Op, located: &Located<L>, rows: &mut [Row], exec: u32) -> bool {
+    fn contiguous<L: Host>(op: &Op, located: &Located<L>, rows: &mut [Row], exec: u32) -> bool {
         let Some(host) = located.contiguous::<WORDS>().filter(|_| op.aux == 0) else {
             return false;
         };
@@ -170,7 +175,7 @@ impl<const WORDS: usize> Transfer for Load<WORDS> {
     const WRITES: bool = false;
 
     #[inline(always)]
-    fn run<L: Lanes, const LDS: bool>(
+    fn run<L: Host, const LDS: bool>(
         op: &Op,
         wave: &mut Wave,
         _: &mut Context,
@@ -203,7 +208,7 @@ impl<const WORDS: usize> Transfer for Load<WORDS> {
 
 /// The operation's byte or short, from the bottom of each lane.
 #[inline(always)]
-pub(super) fn extend<L: Lanes>(value: L, op: &Op) -> L {
+pub(crate) fn extend<L: Lanes>(value: L, op: &Op) -> L {
     let spare = L::splat(32 - 8 * u32::from(op.access.size));
     if op.access.signed { value.shl(spare).sar(spare) } else { value.shl(spare).shr(spare) }
 }
@@ -214,7 +219,7 @@ impl Transfer for LoadNarrow {
     const WRITES: bool = false;
 
     #[inline(always)]
-    fn run<L: Lanes, const LDS: bool>(
+    fn run<L: Host, const LDS: bool>(
         op: &Op,
         wave: &mut Wave,
         _: &mut Context,
@@ -257,7 +262,7 @@ impl<const WORDS: usize, const SIZE: usize> Transfer for Store<WORDS, SIZE> {
     const WRITES: bool = true;
 
     #[inline(always)]
-    fn run<L: Lanes, const LDS: bool>(
+    fn run<L: Host, const LDS: bool>(
         op: &Op,
         wave: &mut Wave,
         context: &mut Context,
@@ -302,7 +307,7 @@ impl Transfer for Atomic {
     const WRITES: bool = true;
 
     #[inline(always)]
-    fn run<L: Lanes, const LDS: bool>(
+    fn run<L: Host, const LDS: bool>(
         op: &Op,
         wave: &mut Wave,
         context: &mut Context,
@@ -340,9 +345,6 @@ pub(crate) fn vector_access(access: Access) -> Handlers {
             (Direction::Store, _) => Handlers::tuned::<Checked<Store<1, 1>, LDS>>(),
         }
     }
-    if access.addressing == Addressing::Lds {
-        choose::<true>(access)
-    } else {
-        choose::<false>(access)
-    }
+    let lds = access.addressing == Addressing::Lds;
+    if lds { choose::<true>(access) } else { choose::<false>(access) }.of(Kind::Access)
 }

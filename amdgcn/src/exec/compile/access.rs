@@ -1,0 +1,311 @@
+//! Global memory and LDS, one vector of lanes at a time, with every address checked.
+//!
+//! There are three ways. The usual one moves whole vectors: a load's lanes lie close to the first,
+//! a store's follow one another. The second serves any lanes inside the operation's window. The
+//! third goes lane by lane in Rust, which finds the faults and moves the window.
+
+use std::array::from_fn;
+use std::mem::offset_of;
+
+use super::frame::{Callback, Frame, SPARE, SPARE_MASK, in_context, vgpr};
+use super::graph::Work;
+use super::opcodes::*;
+use super::trace::{Traced, Tracer};
+use super::x86::{Binary, Condition, Label, Place, R10, R11, RAX, RCX, RDI};
+use crate::exec::context::Context;
+use crate::exec::lanes::{Lanes, Wide};
+use crate::exec::memory::{self, Access, Addressing, Direction, Memory, Window};
+use crate::exec::op::{Flow, Kind, Op};
+use crate::exec::wave::{Reg, Source, Wave};
+
+/// Where the third way, and scattered stores, find their operands.
+const ADDRESS: Reg = Reg::STAGED;
+const DATA: Reg = Reg::STAGED.plus(2);
+
+fn window(op: &Op, field: usize) -> Place {
+    let start = match op.access.addressing {
+        Addressing::Lds => offset_of!(Memory, lds),
+        _ => offset_of!(Memory, windows) + Memory::window_index(op) * size_of::<Window>(),
+    };
+    in_context(offset_of!(Context, memory) + start + field)
+}
+
+/// Records an access and returns what it loads. The node's inputs are the active lanes, those among
+/// them that rule out the usual way, and the address. Then come a store's data, or for a load each
+/// lane's word in the vector and perhaps its first bit there.
+pub(super) fn trace<'a>(
+    tracer: Tracer<'a>,
+    op: &Op,
+    exec: Traced<'a>,
+    [low, high]: Wide<Traced<'a>>,
+    data: &[Traced<'a>],
+) -> Vec<Traced<'a>> {
+    let (size, splat) = (u32::from(op.access.size), Traced::splat);
+    let (avx512, loads) = (tracer.0.borrow().avx512, op.access.direction == Direction::Load);
+    let distance = low - tracer.with(BROADCAST, None, [low]);
+    let mut unusual = match loads {
+        true => distance.masked(!(if avx512 { 64 } else { 32 } - size.min(4))).eq(splat(0)).not(),
+        false => distance.eq(tracer.row(|lane| lane * size)).not(),
+    };
+    if op.access.addressing != Addressing::Lds {
+        let mut graph = tracer.0.borrow_mut();
+        graph.places.push(window(op, offset_of!(Window, start) + 4));
+        let place = graph.places.len() - 1;
+        drop(graph);
+        unusual = unusual | high.eq(tracer.leaf(Work::Uniform(place), false)).not();
+    }
+    let picks = [distance.shr(splat(2)), distance.masked(3).shl(splat(3))];
+    let rest = if loads { &picks[..1 + usize::from(size < 4)] } else { data };
+    let mut inputs = vec![tracer.mask(exec), tracer.mask(unusual & exec)];
+    inputs.extend([low, high].iter().chain(rest).map(|&value| tracer.vector(value)));
+    let node = tracer.0.borrow_mut().push(Work::Access(op), &inputs, false);
+    let output = |_| Traced::Node(tracer, tracer.0.borrow_mut().push(Work::Output, &[node], false));
+    let words: Vec<_> = (0..if loads { size.div_ceil(4) } else { 0 }).map(output).collect();
+    words.into_iter().map(|word| if size < 4 { memory::extend(word, op) } else { word }).collect()
+}
+
+struct Site<'a> {
+    op: &'a Op,
+    exec: u8,
+    address: [u8; 2],
+    /// The registers that are loaded or stored.
+    words: &'a [u8],
+    loads: bool,
+    lanes: usize,
+}
+
+pub(super) fn emit(frame: &mut Frame, op: &Op, inputs: &[u8], outputs: &[u8]) {
+    let &[exec, unusual, low, high, ref rest @ ..] = inputs else { unreachable!("see `trace`") };
+    let (loads, lanes) = (!outputs.is_empty(), frame.asm.lanes());
+    let site = Site {
+        op,
+        exec,
+        address: [low, high],
+        words: if loads { outputs } else { rest },
+        loads,
+        lanes,
+    };
+    let (second, third) = (frame.asm.label(), frame.asm.label());
+    frame.jump_if_any(unusual, second);
+    if loads {
+        site.find_first(frame, site.offset(outputs.len() - 1) + 4 * lanes, second);
+        for (word, &output) in outputs.iter().enumerate() {
+            frame.asm.vector(PERMUTE, output, rest[0], Place::At(RAX, site.offset(word) as i32));
+        }
+        if let Some(&shift) = rest.get(1) {
+            frame.asm.vector(SHR, outputs[0], outputs[0], shift);
+        }
+    } else {
+        site.store_in_order(frame, second);
+    }
+    frame.aside(second, |frame, done| {
+        site.find_each(frame, third);
+        if loads {
+            site.gather(frame, done)
+        } else {
+            site.scatter(frame)
+        }
+        frame.asm.jump(done);
+        frame.asm.bind(third);
+        site.lane_by_lane(frame);
+    });
+}
+
+impl Site<'_> {
+    /// How far a word lies from its lane's address.
+    fn offset(&self, word: usize) -> usize {
+        4 * word + if word >= self.words.len() / 2 { self.op.aux as usize } else { 0 }
+    }
+
+    fn global(&self) -> bool {
+        self.op.access.addressing != Addressing::Lds
+    }
+
+    fn room(&self) -> Place {
+        window(self.op, offset_of!(Window, room) + if self.loads { 0 } else { 8 })
+    }
+
+    /// Leaves the first lane's place in `rax`, if the window holds `extent` bytes from there.
+    fn find_first(&self, frame: &mut Frame, extent: usize, otherwise: Label) {
+        let (asm, op) = (&mut frame.asm, self.op);
+        asm.vector(GET_FIRST, self.address[0], 0, RAX);
+        if self.global() {
+            asm.binary(false, Binary::Sub, RAX, window(op, offset_of!(Window, start)));
+        }
+        if op.imm != 0 {
+            asm.immediate(false, Binary::Add, RAX, op.imm as i32);
+        }
+        asm.address(RCX, Place::At(RAX, extent as i32));
+        asm.binary(true, Binary::Compare, RCX, self.room());
+        asm.jump_if(Condition::Above, otherwise);
+        asm.binary(true, Binary::Add, RAX, window(op, offset_of!(Window, host)));
+    }
+
+    /// Leaves the window's place in `r10` and the offsets in the first spare register, if it holds
+    /// the bytes of every active lane.
+    fn find_each(&self, frame: &mut Frame, otherwise: Label) {
+        let ([offsets, other, _], [low, high], op) = (SPARE, self.address, self.op);
+        let (start, constant) =
+            (window(op, offset_of!(Window, start)), frame.asm.constant([op.imm; 16]));
+        frame.asm.vector(ADD, offsets, low, constant);
+        if self.global() {
+            frame.asm.vector(BROADCAST, other, 0, start.plus(4));
+            frame.jump_if_differ([other, high, self.exec, other], otherwise);
+            frame.asm.vector(BROADCAST, other, 0, start);
+            frame.asm.vector(SUB, offsets, offsets, other);
+        }
+        // A gather reads whole words.
+        let extent =
+            if self.loads { self.offset(self.words.len() - 1) + 4 } else { op.access.size.into() };
+        frame.asm.load(false, RAX, self.room());
+        frame.asm.immediate(false, Binary::Sub, RAX, extent as i32);
+        frame.asm.jump_if(Condition::Below, otherwise);
+        frame.asm.vector(SET_FIRST, other, 0, RAX);
+        frame.asm.vector(BROADCAST, other, 0, other);
+        frame.asm.vector(MIN_UNSIGNED, other, other, offsets);
+        frame.jump_if_differ([other, offsets, self.exec, other], otherwise);
+        frame.asm.load(true, R10, window(op, offset_of!(Window, host)));
+    }
+
+    fn require_all_lanes(&self, frame: &mut Frame, otherwise: Label) {
+        frame.load_exec(RCX);
+        frame.asm.immediate(false, Binary::Compare, RCX, (1 << self.lanes) - 1);
+        frame.asm.jump_if(Condition::NotEqual, otherwise);
+    }
+
+    /// Fills `to` from several vectors. `origin` names each lane's vector, and its lane there.
+    fn collect(
+        &self,
+        frame: &mut Frame,
+        to: u8,
+        from: &[Place],
+        origin: impl Fn(usize) -> (usize, usize),
+    ) {
+        let ([_, index, picked], asm) = (SPARE, &mut frame.asm);
+        let indices = asm.constant(from_fn(|lane| origin(lane).1 as u32));
+        asm.vector(LOAD, index, 0, indices);
+        asm.vector(PERMUTE, to, index, from[0]);
+        for (number, &from) in from.iter().enumerate().skip(1) {
+            let lanes = (0..self.lanes).map(|lane| u64::from(origin(lane).0 == number) << lane);
+            if asm.avx512 {
+                asm.set(RCX, lanes.sum());
+                asm.vector(MASK_SET, SPARE_MASK, 0, RCX);
+                asm.masked(PERMUTE, [to, index, SPARE_MASK], from, &[]);
+            } else {
+                asm.vector(PERMUTE, picked, index, from);
+                asm.masked(BLEND_FIXED, [to, to, 0], picked.into(), &[lanes.sum::<u64>() as u8]);
+            }
+        }
+    }
+
+    fn store_in_order(&self, frame: &mut Frame, otherwise: Label) {
+        let (size, count, lanes) = (usize::from(self.op.access.size), self.words.len(), self.lanes);
+        let masked = frame.asm.avx512 && count == 1;
+        if size < 4 && !masked {
+            return frame.asm.jump(otherwise);
+        } else if !masked {
+            self.require_all_lanes(frame, otherwise);
+        }
+        self.find_first(frame, size * lanes, otherwise);
+        if count == 1 {
+            let opcode = [STORE_BYTES, STORE_SHORTS, STORE][size / 2];
+            return frame.asm.masked(opcode, [self.words[0], 0, self.exec], Place::At(RAX, 0), &[]);
+        }
+        let words: Vec<_> = self.words.iter().map(|&word| word.into()).collect();
+        for first in (0..count * lanes).step_by(lanes) {
+            self.collect(frame, SPARE[0], &words, |n| ((first + n) % count, (first + n) / count));
+            frame.asm.vector(STORE, SPARE[0], 0, Place::At(RAX, 4 * first as i32));
+        }
+    }
+
+    fn gather(&self, frame: &mut Frame, done: Label) {
+        let ([offsets, other, _], count, lanes) = (SPARE, self.words.len(), self.lanes);
+        if count > 1 && self.op.aux == 0 {
+            let scattered = frame.asm.label();
+            let steps = frame.asm.constant(from_fn(|lane| (4 * count * lane) as u32));
+            self.require_all_lanes(frame, scattered);
+            frame.asm.vector(BROADCAST, other, 0, offsets);
+            frame.asm.vector(ADD, other, other, steps);
+            frame.jump_if_differ([other, offsets, self.exec, other], scattered);
+            frame.asm.vector(GET_FIRST, offsets, 0, RAX);
+            let vector = |n| Place::At(R10, (4 * lanes * n) as i32).indexed(RAX, 0);
+            let vectors: Vec<_> = (0..count).map(vector).collect();
+            for (word, &to) in self.words.iter().enumerate() {
+                self.collect(frame, to, &vectors, |n| {
+                    ((count * n + word) / lanes, (count * n + word) % lanes)
+                });
+            }
+            frame.asm.jump(done);
+            frame.asm.bind(scattered);
+        }
+        for (word, &to) in self.words.iter().enumerate() {
+            let (asm, from) = (&mut frame.asm, Place::At(R10, self.offset(word) as i32));
+            // A gather clears its mask, and would wait for its register's old value.
+            let (copy, mask, first) =
+                if asm.avx512 { (MASK_LOAD, SPARE_MASK, 0) } else { (LOAD, other, other) };
+            asm.vector(copy, mask, 0, self.exec);
+            asm.vector(XOR, to, to, to);
+            asm.masked(GATHER, [to, first, mask], from.indexed(offsets, 0), &[]);
+        }
+    }
+
+    fn stage(frame: &mut Frame, first: Reg, registers: &[u8]) {
+        for (word, &register) in registers.iter().enumerate() {
+            frame.asm.vector(STORE, register, 0, vgpr(first.plus(word)));
+        }
+    }
+
+    /// The highest lane goes last, and eight bytes move as one.
+    fn scatter(&self, frame: &mut Frame) {
+        Self::stage(frame, ADDRESS, &SPARE[..1]);
+        Self::stage(frame, DATA, self.words);
+        frame.load_exec(R11);
+        let (asm, pair) = (&mut frame.asm, SPARE[1]);
+        let (next, staged) = (asm.here(), |reg| vgpr(reg).indexed(RCX, 2));
+        asm.lowest_bit(RCX, R11);
+        asm.load(false, RAX, staged(ADDRESS));
+        for word in (0..self.words.len()).step_by(2) {
+            let (from, to) = (DATA.plus(word), Place::At(R10, 4 * word as i32).indexed(RAX, 0));
+            if word + 1 < self.words.len() {
+                asm.vector(SET_FIRST, pair, 0, staged(from));
+                asm.masked(SET_WORD, [pair, pair, 0], staged(from.plus(1)), &[1]);
+                asm.vector(STORE_PAIR, pair, 0, to);
+                continue;
+            }
+            asm.load(false, RDI, staged(from));
+            asm.put(&[0x66][..usize::from(self.op.access.size == 2)]);
+            asm.general(false, &[if self.op.access.size == 1 { 0x88 } else { 0x89 }], RDI, to);
+        }
+        asm.address(RCX, Place::At(R11, -1));
+        asm.binary(false, Binary::And, R11, RCX);
+        asm.jump_if(Condition::NotEqual, next);
+    }
+
+    fn lane_by_lane(&self, frame: &mut Frame) {
+        Self::stage(frame, ADDRESS, &self.address);
+        Self::stage(frame, DATA, if self.loads { &[] } else { self.words });
+        match self.lanes {
+            8 => frame.call::<Staged<8>>(self.op),
+            _ => frame.call::<Staged<16>>(self.op),
+        }
+        for (word, &register) in self.words.iter().enumerate().filter(|_| self.loads) {
+            frame.asm.vector(LOAD, register, 0, vgpr(DATA.plus(word)));
+        }
+    }
+}
+
+struct Staged<const LANES: usize>;
+
+impl<const LANES: usize> Callback for Staged<LANES> {
+    fn run(op: &Op, wave: &mut Wave, context: &mut Context, first_lane: usize) -> Flow {
+        let mut access: Access = op.access;
+        if access.addressing == Addressing::Based {
+            access.addressing = Addressing::Global;
+        }
+        let src = [ADDRESS.into(), Source::ZERO, DATA.into(), Source::ZERO];
+        let op = Op { src, dst: DATA, access, kind: Kind::Opaque, ..op.without_payload() };
+        let lanes = wave.exec() & ((1 << LANES) - 1) << first_lane;
+        memory::aim(&op, wave, context, lanes);
+        memory::lane_by_lane(&op, wave, context, lanes)
+    }
+}

@@ -1,0 +1,227 @@
+//! A run of vector operations as one loop over the wave's lanes, a host vector at a time.
+//!
+//! Values stay in the host's registers from one operation to the next, and those that are still
+//! wanted at the end go to the wave's. EXEC is the same throughout. Scalar operations among the run
+//! are emitted ahead of the loop.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::frame::{Frame, PART, ROWS, WAVE, sgpr};
+use super::graph::{Graph, Work};
+use super::live::Registers;
+use super::trace::{Traced, Tracer};
+use super::x86::{Binary, Condition, Place, RAX};
+use super::{access, allocate, exact, scalar};
+use crate::exec::lanes::{Lanes, wide_add};
+use crate::exec::meaning::Type;
+use crate::exec::memory::{Addressing, Direction};
+use crate::exec::op::{Kind, Op};
+use crate::exec::wave::{Reg, Source, Wave};
+
+pub(super) struct Body<'a> {
+    tracer: Tracer<'a>,
+    halves: usize,
+    vectors: BTreeMap<Reg, Traced<'a>>,
+    /// Lane masks that the body makes, by their first register.
+    masks: BTreeMap<Reg, Traced<'a>>,
+    /// The scalar registers that it reads, by the first and their count, and the graph's place.
+    scalars: BTreeMap<(Reg, usize), usize>,
+    /// How it has used global memory and LDS.
+    traffic: [Option<Direction>; 2],
+}
+
+impl<'a> Body<'a> {
+    pub(super) fn new(graph: &'a RefCell<Graph>, halves: usize) -> Self {
+        let (vectors, masks, scalars, traffic) = Default::default();
+        Self { tracer: Tracer(graph), halves, vectors, masks, scalars, traffic }
+    }
+
+    /// Whether the loop writes one of these registers.
+    pub(super) fn writes(&self, (first, count): (Reg, usize)) -> bool {
+        let mask = |reg: &Reg| reg.overlaps(self.halves as u16, first, count as u16);
+        self.masks.keys().any(mask)
+            || (0..count).any(|word| self.vectors.contains_key(&first.plus(word)))
+    }
+
+    /// Whether running `op` in this loop, or ahead of it, would change what lanes see of each other.
+    pub(super) fn must_end_before(
+        &self,
+        op: &Op,
+        read: &[(Reg, usize)],
+        written: &[(Reg, usize)],
+    ) -> bool {
+        if self.writes((Reg::EXEC, 2)) {
+            return true;
+        }
+        let (Kind::Lanes(..) | Kind::Access) = op.kind else {
+            let exec = |&(reg, count): &(Reg, usize)| reg.overlaps(count as u16, Reg::EXEC, 2);
+            return matches!(op.kind, Kind::WriteLane | Kind::Branch(_))
+                || matches!(op.kind, Kind::ScalarLoad)
+                    && self.traffic[0] == Some(Direction::Store)
+                || written.iter().any(exec)
+                || read.iter().chain(written).any(|&run| self.writes(run));
+        };
+        let whole_mask = |run: &(Reg, usize)| self.masks.contains_key(&run.0);
+        let is_bit = |index: usize| matches!(op.kind, Kind::Lanes(shape, _) if shape.sources[index] == Type::Bit);
+        let clashes = |run: &(Reg, usize)| !run.0.is_vector() && self.writes(*run);
+        let traffic = self.traffic[usize::from(op.access.addressing == Addressing::Lds)];
+        let reads_only = (traffic, op.access.direction) == (Some(Direction::Load), Direction::Load);
+        read.iter()
+            .enumerate()
+            .any(|(index, run)| clashes(run) && !(is_bit(index) && whole_mask(run)))
+            || written.iter().any(|run| clashes(run) && !whole_mask(run))
+            || matches!(op.kind, Kind::Access) && traffic.is_some() && !reads_only
+    }
+
+    /// Copies what the loop reads of these scalar registers, which are about to change.
+    pub(super) fn preserve(&mut self, frame: &mut Frame, (first, count): (Reg, usize)) {
+        self.scalars.retain(|&(reg, words), &mut place| {
+            let changes = reg.overlaps(words as u16, first, count as u16);
+            if changes {
+                let copy = frame.reserve(8);
+                scalar::load(frame, RAX, reg.into(), words == 2);
+                frame.asm.store(true, copy, RAX);
+                self.tracer.0.borrow_mut().places[place] = copy;
+            }
+            !changes
+        });
+    }
+
+    fn place(&mut self, reg: Reg, words: usize) -> usize {
+        let places = &mut self.tracer.0.borrow_mut().places;
+        *self.scalars.entry((reg, words)).or_insert_with(|| {
+            places.push(sgpr(reg));
+            places.len() - 1
+        })
+    }
+
+    fn word(&mut self, source: &Source, word: usize) -> Traced<'a> {
+        let reg = source.reg.plus(word);
+        let value = match self.vectors.get(&reg) {
+            Some(&value) => value,
+            None if source.reg == Reg::ZERO => Traced::splat(0),
+            None if source.reg.is_vector() => self.tracer.leaf(Work::Home(reg), false),
+            None => self.tracer.leaf(Work::Uniform(self.place(reg, 1)), false),
+        };
+        value ^ Traced::splat(if word < 2 { source.constant_word(word) } else { 0 })
+    }
+
+    fn wide(&mut self, source: &Source) -> [Traced<'a>; 2] {
+        [0, 1].map(|word| self.word(source, word))
+    }
+
+    fn bits(&mut self, source: &Source) -> Traced<'a> {
+        if let Some(bits) = source.as_constant() {
+            return Traced::splat(bits as u32);
+        } else if let Some(&mask) = self.masks.get(&source.reg) {
+            return mask;
+        }
+        let avx512 = self.tracer.0.borrow().avx512;
+        let bits = self.tracer.leaf(Work::Bits(self.place(source.reg, self.halves)), avx512);
+        let own = self.tracer.row(|lane| 1 << lane);
+        if avx512 { bits } else { (bits & own).eq(own) }
+    }
+
+    /// `live` is what may be read after the operation.
+    pub(super) fn add(&mut self, op: &Op, live: &Registers) {
+        let exec = self.bits(&Reg::EXEC.into());
+        let Kind::Lanes(shape, trace) = op.kind else { return self.access(op, exec) };
+        let mut sources = [[Traced::splat(0); 2]; 4];
+        for ((words, source), kind) in sources.iter_mut().zip(&op.src).zip(shape.sources) {
+            *words = match kind {
+                Type::Bit => [self.bits(source); 2],
+                _ if kind.is_wide() => self.wide(source),
+                _ => [self.word(source, 0); 2],
+            };
+        }
+        let mut values = trace(&sources);
+        if shape.guarded {
+            values[3] = values[3] & exec;
+            exact::trace(self.tracer, op, shape, &sources, &mut values);
+        }
+        self.assign(op.dst, &values[..shape.result.words().into()]);
+        if shape.flag && live.any(op.mask, self.halves) && op.mask != Reg::SINK {
+            self.masks.insert(op.mask, values[2] ^ Traced::splat(op.imm));
+        } else if shape.flag {
+            self.masks.remove(&op.mask);
+        }
+    }
+
+    fn assign(&mut self, first: Reg, values: &[Traced<'a>]) {
+        for (word, &value) in values.iter().enumerate().filter(|_| first.is_vector()) {
+            self.vectors.insert(first.plus(word), value);
+        }
+    }
+
+    fn access(&mut self, op: &Op, exec: Traced<'a>) {
+        let (low, lds) = (self.word(&op.src[0], 0), op.access.addressing == Addressing::Lds);
+        let address = match op.access.addressing {
+            Addressing::Lds => [low; 2],
+            Addressing::Based => wide_add([low, Traced::splat(0)], self.wide(&op.src[1])),
+            _ => self.wide(&op.src[0]),
+        };
+        let stored =
+            if op.access.direction == Direction::Load { 0 } else { op.access.size.div_ceil(4) };
+        let data: Vec<_> = (0..stored.into()).map(|word| self.word(&op.src[2], word)).collect();
+        self.traffic[usize::from(lds)] = Some(op.access.direction);
+        self.assign(op.dst, &access::trace(self.tracer, op, exec, address, &data));
+    }
+
+    /// Emits the loop, and starts afresh.
+    pub(super) fn end(&mut self, frame: &mut Frame, live: &Registers) {
+        let (tracer, wave64, mut totals) = (self.tracer, self.halves == 2, Vec::new());
+        self.vectors.retain(|&reg, _| live.contains(reg));
+        self.masks.retain(|&reg, _| live.any(reg, self.halves));
+        if !self.vectors.is_empty() || !self.masks.is_empty() || self.traffic != [None; 2] {
+            let masks = std::mem::take(&mut self.masks);
+            let exec = tracer.mask(self.bits(&Reg::EXEC.into()));
+            for (&reg, &value) in &self.vectors {
+                let inputs = [tracer.vector(value), exec];
+                tracer.0.borrow_mut().push(Work::Keep(reg), &inputs, false);
+            }
+            for (reg, value) in masks {
+                let (total, inputs) = (frame.reserve(8), [tracer.mask(value)]);
+                frame.asm.set(RAX, 0);
+                frame.asm.store(true, total, RAX);
+                tracer.0.borrow_mut().push(Work::Flags(total), &inputs, false);
+                totals.push((reg, total));
+            }
+            self.each_vector(frame);
+        }
+        if !totals.is_empty() {
+            scalar::load(frame, ROWS, Reg::EXEC.into(), wave64);
+        }
+        for (reg, total) in totals {
+            frame.asm.load(true, RAX, total);
+            frame.asm.binary(true, Binary::And, RAX, ROWS);
+            scalar::store(frame, reg, RAX, wave64);
+        }
+        frame.taken = 0;
+        tracer.0.replace(Graph::new(frame.asm.avx512));
+        *self = Self::new(tracer.0, self.halves);
+    }
+
+    /// The loop, which skips vectors that have no active lane.
+    fn each_vector(&self, frame: &mut Frame) {
+        let lanes = frame.asm.lanes() as i32;
+        frame.asm.address(ROWS, Place::At(WAVE, Wave::row_offset(Reg::vgpr(0)) as i32));
+        frame.asm.binary(false, Binary::Xor, PART, PART);
+        let (top, next) = (frame.asm.here(), frame.asm.label());
+        frame.load_exec(RAX);
+        frame.asm.test(false, RAX);
+        frame.asm.jump_if(Condition::Equal, next);
+        allocate::emit(frame, &self.tracer.0.borrow());
+        let asm = &mut frame.asm;
+        asm.bind(next);
+        asm.immediate(true, Binary::Add, ROWS, 4 * lanes);
+        asm.immediate(false, Binary::Add, PART, lanes / 8);
+        asm.immediate(false, Binary::Compare, PART, 4);
+        if self.halves == 2 {
+            asm.address(RAX, Place::At(ROWS, Wave::HALF_BYTES as i32 - 128));
+            asm.move_if(true, Condition::Equal, ROWS, RAX);
+            asm.immediate(false, Binary::Compare, PART, 8);
+        }
+        asm.jump_if(Condition::Below, top);
+    }
+}

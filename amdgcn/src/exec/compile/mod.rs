@@ -1,0 +1,210 @@
+//! Compiles a block that has run often to x86-64.
+//!
+//! Each run of operations that can be compiled becomes one handler, which replaces that of the run's
+//! first operation and ends by jumping to the next operation's. So compiled and interpreted code mix
+//! freely, and whatever is not known here is simply left as it was.
+//!
+//! Vector meanings are not written again: `trace` runs them to get a `graph` of the host's
+//! instructions. `body` gathers those into loops over lanes, and `allocate` emits them.
+
+mod access;
+mod allocate;
+mod body;
+mod exact;
+mod frame;
+mod graph;
+mod live;
+mod opcodes;
+mod scalar;
+mod trace;
+mod x86;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Acquire;
+
+use memmap2::{Mmap, MmapMut};
+
+use self::body::Body;
+use self::frame::{FUEL, Frame, POLLED, sgpr};
+use self::graph::Graph;
+use self::live::{Future, Registers};
+use self::x86::{Label, Place, RAX, RCX, RDI};
+use super::context::Context;
+use super::meaning::Type;
+use super::memory::{Addressing, Direction};
+use super::op::{Handler, Kind, Op, Payload};
+
+pub(crate) use scalar::Alu;
+pub(crate) use trace::Traced;
+pub(crate) use x86::{Binary, Condition};
+
+/// How many other blocks are looked at to learn which registers matter after a branch.
+const HORIZON: usize = 12;
+
+/// Compiles a block in place, and returns the memory that holds its new handlers. `None` if it is too
+/// large or the system gives no executable memory. `target` gives the block where a branch leads.
+pub(crate) fn compile<'a>(
+    ops: &'a [Op],
+    avx512: bool,
+    halves: usize,
+    target: impl FnMut(&Op) -> Option<&'a [Op]>,
+) -> Option<Mmap> {
+    let (live, graph) = (liveness(ops, halves, target), RefCell::new(Graph::new(avx512)));
+    let mut frame = Frame::new(avx512);
+    let start = frame.asm.here();
+    let mut compiler = Compiler { frame, body: Body::new(&graph, halves), halves, ops, start };
+    let (mut entries, mut running) = (Vec::new(), false);
+    for (index, op) in ops.iter().enumerate() {
+        let (before, compiled) = (&live[index.saturating_sub(1)], is_compiled(op));
+        if compiled && !running {
+            entries.push((op, compiler.frame.asm.offset()));
+            compiler.frame.pairs = Registers::default();
+        }
+        if compiled {
+            compiler.operation(op, before, &live[index]);
+        } else if running {
+            compiler.body.end(&mut compiler.frame, before);
+            compiler.interpret(op);
+        }
+        running = compiled;
+    }
+    let image = (!compiler.frame.overflowed).then(|| compiler.frame.asm.finish())?;
+    let mut memory = MmapMut::map_anon(image.len()).ok()?;
+    memory.copy_from_slice(&image);
+    let memory = memory.make_exec().ok()?;
+    for (op, offset) in entries {
+        // SAFETY: the code there follows the handlers' convention, and the caller keeps it mapped.
+        op.replace_handler(unsafe { std::mem::transmute::<*const u8, Handler>(&memory[offset]) });
+    }
+    Some(memory)
+}
+
+/// What is live after each operation, as far as the nearest blocks tell.
+fn liveness<'a>(
+    ops: &'a [Op],
+    halves: usize,
+    mut target: impl FnMut(&Op) -> Option<&'a [Op]>,
+) -> Vec<Registers> {
+    let (mut blocks, mut targets, mut next) = (vec![ops], BTreeMap::new(), 0);
+    while let Some(&block) = blocks.get(next) {
+        for op in block.iter().filter(|op| matches!(op.kind, Kind::Branch(_))) {
+            let Some(found) = (blocks.len() <= HORIZON).then(|| target(op)).flatten() else {
+                continue;
+            };
+            let known = blocks.iter().position(|it| it.as_ptr() == found.as_ptr());
+            targets.insert(op.after(0), known.unwrap_or(blocks.len()));
+            blocks.extend(known.is_none().then_some(found));
+        }
+        next += 1;
+    }
+    let mut futures = vec![Future::default(); blocks.len()];
+    loop {
+        let (mut live, mut settled) = (Vec::new(), true);
+        for (index, block) in blocks.iter().enumerate().rev() {
+            let at = |op: &Op| targets.get(&op.after(0)).map_or(Future::UNKNOWN, |&it| futures[it]);
+            let future;
+            (live, future) = live::analyse(block, halves, at);
+            settled &= std::mem::replace(&mut futures[index], future) == future;
+        }
+        if settled {
+            return live;
+        }
+    }
+}
+
+fn is_compiled(op: &Op) -> bool {
+    let [first, second, ..] = op.src.map(|source| source.reg.is_vector());
+    match op.kind {
+        Kind::Lanes(shape, _) => op.src.iter().zip(shape.sources).all(|(source, &kind)| {
+            let uniform = source.as_constant().is_none_or(|bits| bits == 0 || bits == !0);
+            kind != Type::Bit || uniform && !source.reg.is_vector()
+        }),
+        Kind::Access => {
+            op.access.addressing != Addressing::Flat && op.access.direction != Direction::Atomic
+        }
+        Kind::Scalar(_, alu) => alu.is_some(),
+        Kind::ReadLane | Kind::ReadFirstLane => first && !second,
+        Kind::WriteLane => !first && !second,
+        Kind::Idle | Kind::Poll | Kind::ScalarLoad | Kind::Branch(_) => true,
+        Kind::Opaque | Kind::Looped(_) | Kind::Shuffle | Kind::Barrier | Kind::End => false,
+    }
+}
+
+struct Compiler<'a> {
+    frame: Frame,
+    body: Body<'a>,
+    halves: usize,
+    ops: &'a [Op],
+    start: Label,
+}
+
+impl Compiler<'_> {
+    /// With the registers that are live before the operation and after it.
+    fn operation(&mut self, op: &Op, before: &Registers, after: &Registers) {
+        let (frame, body) = (&mut self.frame, &mut self.body);
+        let (read, written) = live::touched(op, self.halves).expect("a known operation");
+        if body.must_end_before(op, &read, &written) {
+            body.end(frame, before);
+        }
+        if let Kind::Lanes(..) | Kind::Access = op.kind {
+            return body.add(op, after);
+        }
+        written.into_iter().for_each(|run| body.preserve(frame, run));
+        match op.kind {
+            Kind::Scalar(shape, Some(alu)) => {
+                scalar::arithmetic(frame, op, shape, alu, after.contains(super::wave::Reg::SCC));
+            }
+            Kind::ScalarLoad => scalar::load_memory(frame, op),
+            Kind::ReadLane | Kind::ReadFirstLane | Kind::WriteLane => {
+                scalar::move_lane(frame, op, self.halves)
+            }
+            Kind::Poll => {
+                frame.asm.general(false, &[0xc6], 0, POLLED);
+                frame.asm.put(&[1]);
+                frame.asm.immediate(false, Binary::Sub, FUEL, Context::POLL_COST);
+            }
+            Kind::Branch(condition) => self.branch(op, condition),
+            _ => {}
+        }
+    }
+
+    /// Goes on with the operation's own handler.
+    fn interpret(&mut self, op: &Op) {
+        let asm = &mut self.frame.asm;
+        asm.end_vectors();
+        asm.set(RDI, op.after(0).addr() as u64);
+        asm.set(RAX, op.handler() as usize as u64);
+        asm.jump_to(RAX);
+    }
+
+    /// `condition` is what `src[0] | src[1]` must be to zero.
+    fn branch(&mut self, op: &Op, condition: Option<Condition>) {
+        let Payload::Target(target) = &op.payload else { unreachable!("a branch has a target") };
+        let asm = &mut self.frame.asm;
+        let (passed, unlinked) = (asm.label(), asm.label());
+        if let Some(condition) = condition {
+            asm.load(false, RAX, sgpr(op.src[0].reg));
+            asm.binary(false, Binary::Or, RAX, sgpr(op.src[1].reg));
+            let passes =
+                if condition == Condition::Equal { Condition::NotEqual } else { Condition::Equal };
+            asm.jump_if(passes, passed);
+        }
+        // The handler links the branch, and returns to the scheduler when the fuel is spent.
+        asm.immediate(false, Binary::Sub, FUEL, 1);
+        if target.load(Acquire).cast_const() == self.ops.as_ptr() {
+            asm.jump_if(Condition::Greater, self.start);
+        } else {
+            asm.jump_if(Condition::NotGreater, unlinked);
+            asm.set(RCX, target.as_ptr().addr() as u64);
+            asm.load(true, RDI, Place::At(RCX, 0));
+            asm.test(true, RDI);
+            asm.jump_if(Condition::Equal, unlinked);
+            asm.end_vectors();
+            asm.jump_to(Place::At(RDI, Op::HANDLER_OFFSET as i32));
+        }
+        asm.bind(unlinked);
+        self.interpret(op);
+        self.frame.asm.bind(passed);
+    }
+}
