@@ -1,0 +1,133 @@
+"""CUDA cells: as HIP, through nvcc with a fake driver, and on a real GPU."""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).with_name("programs")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "hipstate-tests")
+TOOLKIT = CACHE / "cuda13/nvidia/cu13"
+on_gpu = pytest.mark.on_gpu
+ANYWHERE = ["soft", pytest.param("cuda", marks=on_gpu)]
+
+STORE = """
+#include <cstdio>
+__global__ void store(int *out) { out[threadIdx.x] = 1; }
+int main() {
+  int *out;
+  cudaMalloc(&out, 4 * sizeof(int));
+  store<<<1, COUNT>>>(out);
+  printf("%d\\n", cudaDeviceSynchronize());
+  cudaFree(out);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("program", "agents"),
+    [
+        ("calls.cu", "soft"),
+        ("warps.cu", "soft:gfx90a"),
+        ("warps.cu", "soft:gfx1030"),
+        pytest.param("calls.cu", "cuda", marks=on_gpu),
+        pytest.param("warps.cu", "cuda", marks=on_gpu),
+    ],
+)
+def test_programs_give_the_results_of_a_gpu(notebook, program, agents):
+    result = notebook.run(f"%%cuda --agents {agents}\n{(PROGRAMS / program).read_text()}")
+    assert result.succeeded().stdout == "PASS\n", result
+    assert ("is built as HIP and runs on the CPU" in result.stderr) == (agents != "cuda")
+    assert "warning" not in result.stderr
+
+
+@pytest.mark.parametrize("agents", ANYWHERE)
+def test_groups_take_the_flags_of_nvcc(notebook, agents):
+    notebook.setenv("HIPSTATE_AGENTS", agents)
+    for flags, code in [
+        ('--group shared --name "twice.h"', "__device__ int twice(int);"),
+        ('-n "twice.cu" -g "demo"', "__device__ int twice(int n) { return A * n; }"),
+        (
+            '-n "main.cu" -g "demo"',
+            '#include <cstdio>\n#include "twice.h"\n'
+            '__global__ void show() { printf("%d\\n", twice(B)); }\n'
+            "int main() { show<<<1, 1>>>(); cudaDeviceSynchronize(); }",
+        ),
+    ]:
+        notebook.run(f"%%cuda_group_save {flags}\n{code}").succeeded()
+    flags = (
+        "--optimize 3 --std c++17 -arch=sm_75 -rdc=true --use_fast_math --extended-lambda "
+        "-Xptxas -v -Xcompiler '-Wall -Wextra' --define-macro A=2 -DB=21 -lineinfo -lm"
+    )
+    result = notebook.run(f'%cuda_group_run --group "demo" --compiler-args "{flags}"')
+    assert result.succeeded().stdout == "42\n", result
+    notebook.run('%cuda_group_delete -g "demo"').succeeded()
+    notebook.run("%cuda_group_run -g demo").failed("no group 'demo'")
+
+
+@pytest.mark.parametrize("agents", ANYWHERE)
+def test_a_cell_that_fails_lets_the_notebook_go_on(notebook, agents):
+    result = notebook.run(f"%%cuda --agents {agents}\nint main() {{\n  FIXME;\n}}").succeeded()
+    assert re.search(r"cell\.cu[:(]3\b.*error.*FIXME", result.stderr)
+    assert "did not compile" in result.stderr
+
+
+@on_gpu
+def test_a_gpu_is_the_default_and_its_tools_work(notebook):
+    notebook.run("hipstate.set_defaults(compiler_args='-DCOUNT=4')").succeeded()
+    result = notebook.run(f"%%cuda --disasm --cfg store{STORE}").succeeded()
+    assert (result.stdout, result.stderr) == ("0\n", "")
+    listing, graph = result.displays
+    assert "STG" in listing["text/plain"]
+    assert "EXIT" in graph["image/svg+xml"]
+    assert " per loop " in notebook.run(f"%%cuda -t{STORE}").stdout
+    result = notebook.run(f'%%cuda -p -a "--section SpeedOfLight --clock-control none"{STORE}')
+    assert "GPU Speed Of Light Throughput" in result.stdout, result
+
+
+def test_each_renamed_word_is_cudas_and_its_new_name_hips(repository):
+    def words(folder):
+        return set(re.findall(r"\w+", "".join(it.read_text() for it in folder.glob("*.h"))))
+
+    names = (repository / "python/hipstate/cuda/names.h").read_text()
+    old, new = map(set, zip(*re.findall(r"#define (\w+) (\w+)", names), strict=True))
+    dropped_by_cuda_13 = {"cudaThreadExit", "cudaThreadSynchronize"}
+    assert old - words(TOOLKIT / "include") == dropped_by_cuda_13
+    assert new <= words(Path("/usr/include/hip"))
+
+
+@pytest.fixture
+def with_driver(notebook, repository):
+    """nvcc is real. The driver only lists GPUs, so the cells here launch nothing."""
+    source = repository / "tests/cuda/programs/fake_driver.c"
+    library = notebook.folder / "driver/libcuda.so.1"
+    library.parent.mkdir()
+    flags = ["-shared", "-fPIC", "-isystem", TOOLKIT / "include"]
+    subprocess.run(["cc", *flags, source, "-o", library], check=True)
+    notebook.setenv("LD_LIBRARY_PATH", library.parent)
+    notebook.setenv("CUDA_HOME", TOOLKIT)
+    return notebook
+
+
+def test_with_a_gpu_nvcc_builds_and_ncu_profiles(with_driver):
+    notebook, text = with_driver, "a, b; `touch x` $(touch y)"
+    for tool in ("ncu", "nsys"):
+        notebook.script(tool, f'while [ $# -gt 1 ]; do echo "{tool} [$1]"; shift; done; exec "$1"')
+    notebook.run(f"hipstate.set_defaults(compiler_args={shlex.quote(f'-DTEXT={text}')!r})")
+    cell = """
+#include <cstdio>
+#define QUOTE(...) #__VA_ARGS__
+#define SPELL(...) QUOTE(__VA_ARGS__)
+int main() { printf("%d %s", __NVCC__, SPELL(TEXT)); }"""
+    result = notebook.run("""%%cuda -p -a "--section 'A B'" """ + cell).succeeded()
+    assert (result.stdout, result.stderr) == (f"ncu [--section]\nncu [A B]\n1 {text}", "")
+    result = notebook.run('%%cuda --profile --profiler nsys --profiler-args "profile"' + cell)
+    assert result.stdout == f"nsys [profile]\n1 {text}"
+
+    notebook.run('%%cuda -c "-I`touch`"' + cell).failed("to a shell")
+    assert {path.name for path in notebook.folder.iterdir()} == {"bin", "driver"}
+    notebook.run("%%hip --agents cuda" + cell).failed("use %%cuda")
+    notebook.setenv("CUDA_HOME", "")
+    notebook.run("%%cuda" + cell).failed("nvcc was not found", "CUDA Toolkit")
