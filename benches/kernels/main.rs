@@ -1,0 +1,80 @@
+//! The software agent beside plain C. Run `scripts/setup --full` first.
+//!
+//! `cargo bench --bench kernels -- [TARGET...] [CASE...]`; the names choose among the defaults.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+
+use test_support::{cc, hipcc, run};
+
+const TARGETS: [&str; 2] = ["gfx90a", "gfx1030"];
+const KERNELS: [&str; 8] =
+    ["saxpy", "matmul", "reduce", "stencil", "hash", "nbody", "mandelbrot", "histogram"];
+const LIBRARIES: [&str; 3] = ["rocrand", "rocprim", "rocsparse"];
+
+/// What a case printed, by name: see `race.h`.
+type Figures = HashMap<String, f64>;
+
+fn measure(program: &Path, target: &str, threads: u32, case: &str) -> Figures {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hipstate"));
+    command.args(["run", "--agents", &format!("soft:{target}")]).arg(program).arg(case);
+    let output = run(command.env("HIPSTATE_THREADS", threads.to_string())).passed().stdout;
+    let pairs = output.split_whitespace().filter_map(|pair| pair.split_once('='));
+    pairs.map(|(name, value)| (name.into(), value.parse().unwrap())).collect()
+}
+
+fn chosen(names: &[&'static str], among: &[&[&str]]) -> Vec<&'static str> {
+    let given = |name: &&str| std::env::args().any(|argument| argument == *name);
+    let any = among.concat().iter().any(given);
+    names.iter().copied().filter(|name| !any || given(name)).collect()
+}
+
+fn table(program: &Path, target: &str, cases: &[&str]) {
+    let ratios = cases.iter().map(|case| {
+        let [one, two] = [1, 2].map(|threads| measure(program, target, threads, case));
+        let (ratio, gain) = (one["cpu"] / one["twin_cpu"], one["wall"] / two["wall"]);
+        println!("{case:14}{:10.2}{:10.2}{ratio:9.1}x{gain:13.2}x", one["cpu"], one["twin_cpu"]);
+        ratio.ln()
+    });
+    let mean = (ratios.sum::<f64>() / cases.len() as f64).exp();
+    if cases.len() > 1 {
+        println!("{:34}{mean:9.1}x", "geometric mean");
+    }
+}
+
+fn overheads(kernels: &Path, libraries: &Path, target: &str) {
+    let empty = measure(kernels, target, 2, "empty");
+    println!("an empty launch and its wait: {:.2} wake-ups", empty["wall"] / empty["twin_wall"]);
+    println!("CPU time in an idle second: {:.2} ms", measure(kernels, target, 2, "idle")["cpu"]);
+    let [once, tenfold] = ["saxpy", "saxpy_tenfold"].map(|case| measure(kernels, target, 1, case));
+    println!("ten times the grid: {:.1} times as long", tenfold["cpu"] / once["cpu"]);
+    let [small, large] = ["grid", "grid_tenfold"].map(|it| measure(kernels, target, 2, it)["mib"]);
+    println!("peak memory for a grid, and for ten times it: {small:.1} and {large:.1} MiB");
+    let sparse = measure(libraries, target, 2, "rocsparse_tiny")["mib"];
+    println!("peak memory for one rocSPARSE kernel: {sparse:.1} MiB");
+}
+
+fn main() {
+    let flags = ["-O3", "-march=native", "-fopenmp-simd", "-fno-math-errno", "-fPIC", "-shared"];
+    let native = cc().args(flags).input("benches/kernels/bench_native.c");
+    let native = native.depends_on("benches/kernels/native.h").output("libnative.so");
+    let build = |name: &str, libraries: &[&str]| {
+        let build = hipcc(&TARGETS).input(format!("benches/kernels/{name}.hip"));
+        let build = build.depends_on("benches/kernels/race.h").args(libraries);
+        build.args([format!("-Wl,{}", native.display())]).output(name)
+    };
+    let kernels = build("bench", &[]);
+    let libraries = || build("libraries", &["-lrocrand", "-lrocsparse"]);
+    let cases = |names| chosen(names, &[&KERNELS, &LIBRARIES, &["overheads"]]);
+    for target in chosen(&TARGETS, &[&TARGETS]) {
+        println!("\n{target:14}  agent ms native ms     ratio   two threads");
+        table(&kernels, target, &cases(&KERNELS));
+        if !cases(&LIBRARIES).is_empty() {
+            table(&libraries(), target, &cases(&LIBRARIES));
+        }
+        if !cases(&["overheads"]).is_empty() {
+            overheads(&kernels, &libraries(), target);
+        }
+    }
+}

@@ -1,0 +1,27 @@
+// The plain C twins of the benchmark's kernels.
+#pragma once
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { SIDE = 512, TILE = 16, HASH_ROUNDS = 8, ESCAPE_LIMIT = 256, BINS = 256 };
+
+void native_saxpy(int n, float a, const float *x, float *y);
+void native_matmul(const float *a, const float *b, float *c);
+uint32_t native_reduce(int n, const uint32_t *values);
+void native_stencil(int side, const float *in, float *out);
+void native_hash(int n, const uint32_t *in, uint32_t *out);
+// Each array holds its components one after another: x, y, z and, for bodies, the mass.
+void native_nbody(int n, const double *bodies, double *accelerations);
+void native_mandelbrot(int side, int *steps);
+void native_histogram(int n, const uint32_t *values, uint32_t *bins);
+void native_philox(int n, uint64_t seed, uint32_t *out);
+void native_sort(int n, const uint32_t *in, uint32_t *spare, uint32_t *out);
+void native_csrmv(int rows, const int *starts, const int *columns, const float *values,
+                  const float *x, float *y);
+
+#ifdef __cplusplus
+}
+#endif
