@@ -6,10 +6,11 @@ use std::path::Path;
 use std::process::Command;
 
 use hipstate::inspect::{Binary, Detail};
+use md5::{Digest, Md5};
 use tempfile::NamedTempFile;
 use test_support::{cache, clang22, hipcc, run};
 
-use crate::command::{disasm, fixture};
+use crate::command::{assembled, disasm, fixture};
 
 /// The text and the words at each address.
 type Code = BTreeMap<u64, (String, String)>;
@@ -101,6 +102,39 @@ fn fixtures() {
 #[test]
 fn rocrand() {
     assert_eq!(assert_agrees("/usr/lib/x86_64-linux-gnu/librocrand.so.1").len(), 7);
+}
+
+/// Reaches the opcodes and modifiers that no compiler here writes. The few words that differ are
+/// ones that the manuals forbid, or that LLVM misreads, such as a literal of 0x80 in `v_fmaak_f32`.
+#[test]
+fn random_words() {
+    const SAMPLES: u64 = 10_000;
+    for processor in ["gfx803", "gfx906", "gfx950", "gfx1030", "gfx1100", "gfx1201"] {
+        let samples = (0..SAMPLES).map(|index| {
+            let digest = |salt: u32| Md5::digest(format!("{index} {salt}"));
+            let random = |salt| u32::from_le_bytes(*digest(salt).first_chunk().unwrap());
+            // Reserved fields are zero, so most bits are cleared.
+            let sparse = |salt| random(salt) & random(salt + 1);
+            let format = if index % 2 == 0 { 0xc000_0000 } else { 0 };
+            let first = (random(0) & 0xffff_0000) | (sparse(1) & 0xffff) | format;
+            // A reserved selector in SDWA crashes LLVM.
+            let first = if first & 0x1ff == 249 { first ^ 1 } else { first };
+            let (second, third) = (sparse(3), sparse(5));
+            format!(".type f{index},@function\nf{index}: .long {first}, {second}, {third}, 1, 1\n")
+        });
+        let file = assembled(processor, &samples.collect::<String>());
+        let (ours, theirs) = (ours(&file), theirs(&file, None));
+        let is_compute = |text: &str| {
+            !["image_", "exp", "s_version", ".long"].iter().any(|it| text.starts_with(it))
+        };
+        let firsts = theirs.iter().filter(|(address, _)| *address % 20 == 0);
+        let valid: Vec<_> =
+            firsts.filter(|(_, (text, _))| is_compute(text) && !text.contains("/*")).collect();
+        let faults: Vec<_> =
+            valid.iter().filter(|(address, it)| ours.get(address) != Some(it)).collect();
+        println!("{processor}: {} of {} differ", faults.len(), valid.len());
+        assert!(valid.len() > 2000 && faults.len() * 200 < valid.len(), "{processor}: {faults:#?}");
+    }
 }
 
 const NEWER: &[&str] = &["gfx942", "gfx950", "gfx1100", "gfx1201"];
