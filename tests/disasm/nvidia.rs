@@ -149,6 +149,9 @@ fn a_tools_failure_is_shown() {
 fn ptx_needs_no_tool() {
     let text = fs::read_to_string(fixture("nvidia/first.ptx")).unwrap();
     assert!(disasm(fixture("nvidia/first.ptx"), &[]).ends_with(&text));
+    let line = 1 + text.lines().position(|line| line.trim() == "ret;").unwrap();
+    let numbered = disasm(fixture("nvidia/first.ptx"), &["--kernel=*"]);
+    assert_has(&numbered, &[&format!(" {line}:  ret\n")]);
 
     let functions = functions(&mut command(fixture(NEW), &["--target=compute_90", "--lines"]));
     assert_loops_of_the_tour(&functions, 1);

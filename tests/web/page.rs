@@ -21,6 +21,7 @@ fn upload_search_open_and_zoom() {
 
     browser.click("#place a", "Kernels");
     browser.sees("#total", "20 kernels");
+    browser.sees("tbody tr:last-child", "sum<256>");
     browser.click("#sort-lds_bytes", "");
     browser.sees("tbody tr:first-child", "matmul");
     browser.press("/SHAPE mandel");
@@ -81,6 +82,7 @@ fn upload_search_open_and_zoom() {
     browser.click("#tab-symbols", "");
     browser.click("td a", "_Z6softenf");
     browser.sees(".row", "s_setpc_b64");
+    browser.sees("h1", "soften(float)");
     browser.assert_quiet();
 }
 

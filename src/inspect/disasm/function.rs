@@ -14,6 +14,9 @@ pub struct Function {
     pub(super) name: String,
     pub(super) demangled: String,
     pub(super) kernel: bool,
+    /// Whether its addresses are line numbers.
+    #[serde(skip)]
+    pub(super) is_ptx: bool,
     pub(super) instructions: Vec<Instruction>,
     /// In order. NVIDIA's leave out the padding.
     pub(super) blocks: Vec<Block>,
@@ -91,7 +94,7 @@ impl Function {
     pub(super) fn new(name: &str, kernel: bool, instructions: Vec<Instruction>) -> Self {
         let (name, demangled) = (name.into(), demangle(name).into());
         let (blocks, loops, registers) = Default::default();
-        Self { name, demangled, kernel, instructions, blocks, loops, registers }
+        Self { name, demangled, kernel, is_ptx: false, instructions, blocks, loops, registers }
     }
 
     /// Cuts the instructions into blocks, given each instruction's successors.

@@ -128,7 +128,8 @@ pub(super) fn read(code: &[u8], wanted: Wanted<'_>, options: Options) -> Vec<Fun
         if wanted.takes(name) {
             let next: Vec<_> =
                 (0..instructions.len()).map(|it| successors(&instructions, &labels, it)).collect();
-            let mut function = Function::new(name, kernel, instructions);
+            let mut function =
+                Function { is_ptx: true, ..Function::new(name, kernel, instructions) };
             function.find_blocks(|index| next[index].iter().copied());
             functions.push(function);
         }

@@ -10,6 +10,13 @@ const COMMENTS: usize = 64;
 /// Life ranges line up after all instructions that end before this column.
 const LONGEST: usize = 160;
 
+/// How addresses are written, and in how many columns.
+#[derive(Clone, Copy)]
+enum Digits {
+    Decimal(usize),
+    Hex(usize),
+}
+
 impl Function {
     /// The listing, with whatever was asked for. It is safe to print.
     pub fn listing(&self) -> String {
@@ -25,7 +32,10 @@ impl Function {
         }
         writeln!(out, "{}:", Escaped(&self.name))?;
         let last = self.instructions.last().map_or(0, |it| it.address);
-        let digits = (last | 0x1000).ilog2() as usize / 4 + 1;
+        let digits = match self.is_ptx {
+            true => Digits::Decimal(last.max(1000).ilog10() as usize + 1),
+            false => Digits::Hex((last | 0x1000).ilog2() as usize / 4 + 1),
+        };
         let mut column = 0;
         if !self.registers.is_empty() {
             let mut line = String::new();
@@ -96,11 +106,16 @@ impl Function {
     }
 }
 
-fn statement(out: &mut String, instruction: &Instruction, digits: usize) -> fmt::Result {
+fn statement(out: &mut String, instruction: &Instruction, digits: Digits) -> fmt::Result {
     let start = out.len();
     out.push_str("  ");
-    for digit in (0..digits).rev().map(|place| instruction.address >> (4 * place) & 15) {
-        out.push(char::from(b"0123456789abcdef"[digit as usize] & 0x7f));
+    match digits {
+        Digits::Decimal(width) => write!(out, "{:width$}", instruction.address)?,
+        Digits::Hex(width) => {
+            for digit in (0..width).rev().map(|place| instruction.address >> (4 * place) & 15) {
+                out.push(char::from(b"0123456789abcdef"[digit as usize] & 0x7f));
+            }
+        }
     }
     out.push_str(":  ");
     if instruction.text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {

@@ -60,7 +60,11 @@ impl Catalog {
             .par_iter()
             .map(|(name, demangled)| (format!("{demangled}\n{name}").to_lowercase(), *name));
         let mut names: Vec<_> = lowered.collect();
-        names.par_sort_unstable();
+        // A template's name starts with its return type, which the table leaves out.
+        names.par_sort_unstable_by(|(a, first), (b, second)| {
+            let [a, b] = [a, b].map(|text| text.trim_start_matches("void "));
+            (a, first).cmp(&(b, second))
+        });
         let places: HashMap<_, _> =
             (0..).zip(&names).map(|(rank, (_, name))| (*name, rank)).collect();
         let ranks = kernels.iter().map(|kernel| places[&kernel.name]).collect();

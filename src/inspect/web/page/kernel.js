@@ -34,14 +34,13 @@ export async function kernel({ file, object, name: symbol, tab, report }) {
     it.target + (isAmbiguous ? ` #${it.code_object}` : ""),
   ]);
   const choose = (chosen) => (location.hash = changed({ object: chosen, at: null }));
-  const title = h("h1.mono", name(facts?.demangled ?? symbol));
+  // A device function is in no table. If it cannot be read, its panel says why.
+  const { demangled = symbol } =
+    facts ?? (await get("function", { file, object, name: symbol }).catch(() => ({})));
+  const title = h("h1.mono", name(demangled));
   const head = h(
     ".heading",
-    h(
-      "",
-      title,
-      facts && facts.demangled !== symbol && h("p.mangled.mono", { title: symbol }, symbol),
-    ),
+    h("", title, demangled !== symbol && h("p.mangled.mono", { title: symbol }, symbol)),
     facts ? select("twin", "Target", object, choices, choose) : h("span.mono", code.target),
     h("a", { href: address({ view: "object", file, object }) }, "Code object"),
   );
@@ -57,7 +56,7 @@ export async function kernel({ file, object, name: symbol, tab, report }) {
   const panel = h(
     "section.card.flush.panel",
     bar,
-    PANELS[current][1]({ file, object, name: symbol }, bar),
+    PANELS[current][1]({ file, object, name: symbol }, bar, code.format === "ptx"),
   );
   const side =
     facts &&

@@ -10,7 +10,7 @@ function columns(nvidia) {
     !nvidia && ["spills", "Spills", (it) => it.vgpr_spills + it.sgpr_spills],
     ["lds_bytes", nvidia ? "Shared" : "LDS", (it) => it.lds_bytes],
     ["scratch_bytes", nvidia ? "Stack" : "Scratch", (it) => it.scratch_bytes],
-    ["kernarg_size", "Arguments", (it) => it.kernarg_size],
+    ["kernarg_size", "Arg bytes", (it) => it.kernarg_size],
     ["code_bytes", "Code", (it) => it.code_bytes],
     !nvidia && ["occupancy", "Waves", (it) => it.occupancy?.waves],
   ].filter(Boolean);

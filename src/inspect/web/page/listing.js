@@ -10,7 +10,7 @@ const ROW = 20;
 /** Life ranges start after the instructions that have at most this many characters. */
 const WIDEST = 72;
 
-export function listing(subject, bar) {
+export function listing(subject, bar, isPtx) {
   const body = h(".fill");
   const fetched = new Map();
   const redraw = () =>
@@ -19,14 +19,15 @@ export function listing(subject, bar) {
       if (!fetched.has(live)) fetched.set(live, await get("function", { ...subject, live }));
       const code = fetched.get(live);
       const top = body.querySelector(".listing")?.topInstruction();
-      return [...summary(code, { lines, live }), rowsOf(code, { encoding, lines, at, top })];
+      return [...summary(code, lines), rowsOf(code, { encoding, lines, at, top, isPtx })];
     });
   const switches = { encoding: "Encodings", lines: "Source lines", live: "Life ranges" };
-  bar.append(...Object.entries(switches).map(([key, title]) => toggle(key, title, redraw)));
+  const offered = Object.entries(switches).filter(([key]) => !isPtx || key === "lines");
+  bar.append(...offered.map(([key, title]) => toggle(key, title, redraw)));
   return redraw();
 }
 
-function summary(code, { lines, live }) {
+function summary(code, lines) {
   const counts = [counted(code.instructions.length, "instruction")];
   if (code.blocks.length)
     counts.push(counted(code.blocks.length, "block"), counted(code.loops.length, "loop"));
@@ -38,7 +39,6 @@ function summary(code, { lines, live }) {
     lines &&
       !code.instructions.some((it) => it.source) &&
       note("No source lines: build with -gline-tables-only, or nvcc's -lineinfo."),
-    live && !peaks && note("This code has no registers to follow."),
   ];
 }
 
@@ -69,11 +69,13 @@ function plan(code, lines) {
   return rows;
 }
 
-function rowsOf(code, { encoding, lines, at, top }) {
+function rowsOf(code, { encoding, lines, at, top, isPtx }) {
   const rows = plan(code, lines);
   const longest = (key, least) =>
     code.instructions.reduce((most, it) => Math.max(most, it[key]?.length ?? 0), least);
-  const digits = Math.max(4, code.instructions.at(-1)?.address.toString(16).length ?? 0);
+  // In PTX an address is a line number.
+  const [radix, filler] = isPtx ? [10, " "] : [16, "0"];
+  const digits = Math.max(4, code.instructions.at(-1)?.address.toString(radix).length ?? 0);
   const labels = new Map(
     code.instructions.flatMap((it, index) => (it.label ? [[it.label, index]] : [])),
   );
@@ -118,7 +120,7 @@ function rowsOf(code, { encoding, lines, at, top }) {
     row.dataset.index = index;
     row.classList.toggle("here", String(index) === state().at);
     row.append(
-      h("span.address", instruction.address.toString(16).padStart(digits, "0")),
+      h("span.address", instruction.address.toString(radix).padStart(digits, filler)),
       h("span.encoding", encoding && instruction.encoding),
       h(
         "span.text",
