@@ -33,6 +33,10 @@ class Recipe:
         self.files[name] = text
         return f"{FOLDER}/{name}"
 
+    def add_headers(self, ours: str, place: str) -> None:
+        for path in sorted(Path(__file__).with_name(ours).glob("*.h")):
+            self.file(f"{place}/{path.name}", path.read_text(encoding="utf-8"))
+
     def add_sources(self, sources: Sequence[Source], suffix: str, *, host_cpp: bool) -> None:
         for number, source in enumerate(sources):
             self.file(f"saved/{source.name}", source.text)
@@ -44,7 +48,12 @@ class Recipe:
 
 def hipcc(sources: Sequence[Source], targets: Sequence[str], arguments: Sequence[str]) -> Recipe:
     recipe = Recipe([_tools.find("hipcc"), "-std=c++17", "-gline-tables-only", "-iquote."])
+    # Line tables name a cell, and no folder.
+    recipe.command.append("-fdebug-compilation-dir=.")
     recipe.environment["HIP_PLATFORM"] = "amd"
+    # hipcc puts its own -isystem first.
+    recipe.command.append(f"-I{FOLDER}/include")
+    recipe.add_headers("hip", "include/hip")
     if not any(word.startswith(("--offload-arch", "--amdgpu-target")) for word in arguments):
         recipe.command += [f"--offload-arch={target}" for target in targets]
     recipe.add_sources(sources, ".hip", host_cpp=False)

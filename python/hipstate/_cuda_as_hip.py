@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from . import _compilers
-from ._compilers import FOLDER, Recipe
+from ._compilers import Recipe
 from ._sources import Source
 
 _T = TypeVar("_T")
@@ -72,10 +71,9 @@ def recipe(sources: Sequence[Source], targets: Sequence[str], arguments: Sequenc
     # CUDA's calls do not ask to be checked, as HIP's do.
     result = _compilers.hipcc(sources, targets, ["-Wno-unused-result", *_for_clang(arguments)])
     for name, header in _HEADERS.items():
-        result.file(f"cuda/{name}", _including(header) if header else "")
-    for path in sorted(Path(__file__).with_name("cuda").glob("*.h")):
-        result.file(f"cuda/hipstate/{path.name}", path.read_text(encoding="utf-8"))
-    result.command += [f"-isystem{FOLDER}/cuda", "-includehipstate/runtime.h"]
+        result.file(f"include/{name}", _including(header) if header else "")
+    result.add_headers("cuda", "include/hipstate")
+    result.command.append("-includehipstate/runtime.h")
     return result
 
 
@@ -84,7 +82,7 @@ def _including(header: str) -> str:
     macros = ("warpSize", "__CUDACC__", "__CUDA_ARCH__")
     hide = "".join(f'#pragma push_macro("{name}")\n#undef {name}\n' for name in macros)
     restore = "".join(f'#pragma pop_macro("{name}")\n' for name in macros)
-    return f"{hide}#include <{header}>\n{restore}"
+    return f"{hide}#define warpSize hip_warpSize\n#include <{header}>\n{restore}"
 
 
 def _for_clang(arguments: Sequence[str]) -> Iterator[str]:

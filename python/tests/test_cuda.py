@@ -44,6 +44,17 @@ def test_programs_give_the_results_of_a_gpu(notebook, program, agents):
 
 
 @pytest.mark.parametrize("agents", ANYWHERE)
+@pytest.mark.parametrize("flags", ["", "-c -G"])
+def test_coordinates_are_plain_numbers(notebook, agents, flags):
+    cell = r"""
+#include <stdio.h>
+__global__ void hello() { printf("%u %u %u %u\n", blockIdx.y, threadIdx.z, gridDim.y, blockDim.z); }
+int main() { hello<<<dim3(1, 2), dim3(1, 1, 3)>>>(); cudaDeviceSynchronize(); }"""
+    lines = notebook.run(f"%%cuda --agents {agents} {flags}{cell}").stdout.splitlines()
+    assert sorted(lines) == [f"{block} {thread} 2 3" for block in range(2) for thread in range(3)]
+
+
+@pytest.mark.parametrize("agents", ANYWHERE)
 def test_groups_take_the_flags_of_nvcc(notebook, agents):
     notebook.setenv("HIPSTATE_AGENTS", agents)
     for flags, code in [

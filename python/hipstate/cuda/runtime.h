@@ -1,9 +1,16 @@
 // CUDA's runtime in terms of HIP's, for cells that run without an NVIDIA GPU.
 #pragma once
+#pragma clang system_header
+
+// HIP's own code goes on using the real size of a wave.
+#define warpSize hip_warpSize
 #include <hip/hip_runtime.h>
+#undef warpSize
+
 #include <limits.h>
 #include <time.h>
 
+#include "device.h"
 #include "names.h"
 #include "warp.h"
 
@@ -19,6 +26,8 @@ struct cudaDeviceProp : hipDeviceProp_t {
   int deviceOverlap = 1;
   int asyncEngineCount = 1;
   int unifiedAddressing = 1;
+  int regsPerMultiprocessor = 0;
+  int maxBlocksPerMultiProcessor = 0;
   size_t sharedMemPerBlockOptin = 0;
   size_t sharedMemPerMultiprocessor = 0;
 };
@@ -26,6 +35,9 @@ struct cudaDeviceProp : hipDeviceProp_t {
 inline hipError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
   const hipError_t status = hipGetDeviceProperties(properties, device);
   if (status == hipSuccess) {
+    properties->regsPerMultiprocessor = properties->regsPerBlock;
+    properties->maxBlocksPerMultiProcessor =
+        properties->maxThreadsPerMultiProcessor / properties->hip_warpSize;
     properties->sharedMemPerBlockOptin = properties->sharedMemPerBlock;
     properties->sharedMemPerMultiprocessor = properties->maxSharedMemoryPerMultiProcessor;
   }

@@ -2,43 +2,43 @@
 // step, and a mask only selects whose votes count.
 #pragma once
 
+constexpr int warpSize = 32;
+
 namespace hipstate_cuda {
 
-constexpr int warp_size = 32;
-
-__device__ inline int lane() { return __lane_id() % warp_size; }
+__device__ inline int lane() { return __lane_id() % warpSize; }
 
 // The value in a lane of the caller's warp.
 template <class T> __device__ T read(T value, int source) {
   int words[(sizeof(T) + 3) / 4] = {};
   __builtin_memcpy(words, &value, sizeof(T));
   for (int &word : words)
-    word = __shfl(word, source, warp_size);
+    word = __shfl(word, source, warpSize);
   __builtin_memcpy(&value, words, sizeof(T));
   return value;
 }
 
-template <class T> __device__ T shuffle(unsigned, T value, int source, int width = warp_size) {
+template <class T> __device__ T shuffle(unsigned, T value, int source, int width = warpSize) {
   return read(value, (lane() & -width) | (source & (width - 1)));
 }
 
-template <class T> __device__ T up(unsigned, T value, unsigned delta, int width = warp_size) {
-  delta %= warp_size;
+template <class T> __device__ T up(unsigned, T value, unsigned delta, int width = warpSize) {
+  delta %= warpSize;
   return read(value, unsigned(lane() % width) >= delta ? lane() - delta : lane());
 }
 
-template <class T> __device__ T down(unsigned, T value, unsigned delta, int width = warp_size) {
-  delta %= warp_size;
+template <class T> __device__ T down(unsigned, T value, unsigned delta, int width = warpSize) {
+  delta %= warpSize;
   return read(value, lane() % width + delta < unsigned(width) ? lane() + delta : lane());
 }
 
-template <class T> __device__ T butterfly(unsigned, T value, int bits, int width = warp_size) {
-  const int source = lane() ^ (bits % warp_size);
+template <class T> __device__ T butterfly(unsigned, T value, int bits, int width = warpSize) {
+  const int source = lane() ^ (bits % warpSize);
   return read(value, source < (lane() & -width) + width ? source : lane());
 }
 
 __device__ inline unsigned ballot(unsigned mask, int vote) {
-  return unsigned(__ballot(vote) >> (__lane_id() & -warp_size)) & mask;
+  return unsigned(__ballot(vote) >> (__lane_id() & -warpSize)) & mask;
 }
 
 __device__ inline int any(unsigned mask, int vote) { return ballot(mask, vote) != 0; }
@@ -63,7 +63,3 @@ __device__ inline void sync(unsigned = ~0u) {
 #define __all_sync hipstate_cuda::all
 #define __activemask hipstate_cuda::active
 #define __syncwarp hipstate_cuda::sync
-
-// A plain name, since `warpSize` is also a member of cudaDeviceProp.
-constexpr int cudaWarpSize = hipstate_cuda::warp_size;
-#define warpSize cudaWarpSize

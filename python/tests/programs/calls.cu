@@ -25,7 +25,12 @@ template <class T> __global__ void scale(T *values, size_t pitch) {
   atomicAdd(&visits, 1);
 }
 
-__global__ void mark(int *flag) { *flag += 7; }
+__global__ void mark(int *flag) {
+  const uint3 thread = threadIdx;
+  auto amount = max(blockDim.x, 5u) + min(gridDim.x, 9) + thread.x;
+  __nanosleep(10);
+  atomicAdd_block(flag, ++amount);
+}
 
 int main() {
   constexpr int width = 100;
@@ -78,11 +83,14 @@ int main() {
   cudaCheck(cudaHostGetDevicePointer(&mapped, flag, 0));
   *flag = 1;
   void *arguments[] = {&mapped};
-  cudaCheck(cudaLaunchKernel((void *)mark, 1, 1, arguments));
+  dim3 gridDim(1), blockDim(1);
+  cudaCheck(cudaLaunchKernel((void *)mark, gridDim, blockDim, arguments));
   cudaCheck(cudaDeviceSynchronize());
   assert(*flag == 8);
   mark<<<1, 4096>>>(mapped);
   assert(cudaGetLastError() != cudaSuccess);
+
+  assert(max(0.25f, 0.5f) == 0.5f && min(0.25, 0.5f) == 0.25 && max(1L << 40, 1L) == 1L << 40);
 
   cudaCheck(cudaFreeHost(flag));
   cudaCheck(cudaFreeHost(host));
