@@ -65,6 +65,13 @@ pub(crate) struct Prepared<'a> {
 }
 
 impl Choice {
+    /// Maps ROCr if it is going to be used, but starts nothing.
+    pub(crate) fn preload(&self) {
+        if self.0.contains(&Item::Hsa) || self.0.is_empty() && hsa::Runtime::has_driver() {
+            hsa::Runtime::preload();
+        }
+    }
+
     /// Opens the vendor's runtime if it may be needed. No lock of ours may be held.
     pub(crate) fn prepare(&self, carries_nvidia_code: impl FnOnce() -> bool) -> Prepared<'_> {
         let wants_hsa = self.0.is_empty() || self.0.contains(&Item::Hsa);

@@ -20,6 +20,16 @@ static DEVICES: OnceLock<Vec<Device>> = OnceLock::new();
 /// How long `exit` waits for work in flight. A kernel may never end, and the host must.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
+/// The vendor's runtime must be older than the host's static objects, to outlive their destructors.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static PRELOAD: extern "C" fn() = {
+    extern "C" fn preload() {
+        ProgramState::builder().preload();
+    }
+    preload
+};
+
 /// The first call starts the agents.
 #[inline]
 pub(super) fn devices() -> Result<&'static [Device]> {

@@ -36,6 +36,13 @@ impl Builder {
         Ok(state)
     }
 
+    /// Maps the vendor's runtime that these settings need. Bad settings are reported at first use.
+    pub(crate) fn preload(&self) {
+        if let Ok((choice, _)) = self.resolve() {
+            choice.preload();
+        }
+    }
+
     pub(super) fn resolve(&self) -> Result<(Choice, Option<NonZeroUsize>)> {
         let choice = match &self.agents {
             Some(list) => list.parse()?,

@@ -37,12 +37,6 @@ impl HsaImage {
     ) -> Result<Self> {
         // ROCr uploads the code with a kernel, and would wait for ever on a GPU that has stopped.
         Health::default().check()?;
-        if !is_in_service() {
-            return Err(error!(
-                Runtime,
-                "the process is exiting, and AMD's HSA runtime loads no more code"
-            ));
-        }
         let (executable, reader) = (hsa_executable_t { handle: given }, Default::default());
         let mut image = Self { runtime, agent: gpu.handle, executable, reader, code, bindings };
         let built = image.build(gpu.profile);

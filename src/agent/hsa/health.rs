@@ -2,13 +2,16 @@
 //! every wait looks here.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
+use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 
 use hsa_sys::*;
 
 use super::runtime::{Runtime, failure};
+use super::signal::HsaFence;
 use crate::error::{Error, Result, error};
+use crate::sync::Lock;
 
 /// `HSA_AMD_GPU_HW_EXCEPTION_EVENT`, which is newer than the bindings.
 const HARDWARE_EXCEPTION_EVENT: hsa_amd_event_type_t = 1;
@@ -16,7 +19,7 @@ const HARDWARE_EXCEPTION_EVENT: hsa_amd_event_type_t = 1;
 /// `HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION`, which is in an enumeration with no name.
 const APERTURE_VIOLATION: hsa_status_t = 41;
 
-/// A memory fault or a reset. The driver then stops all of the process's queues for good.
+/// What has stopped all of the process's queues for good: a memory fault, a reset, or its exit.
 static FATAL: OnceLock<Error> = OnceLock::new();
 
 /// Why a queue has stopped, once it has. One that belongs to no queue tells of the process alone.
@@ -24,6 +27,8 @@ static FATAL: OnceLock<Error> = OnceLock::new();
 pub(super) struct Health {
     error: OnceLock<Error>,
     expects_assertion: AtomicBool,
+    /// The queues that were told to wait for one of this queue's fences.
+    followers: Lock<Vec<(Weak<HsaFence>, Weak<Health>)>>,
 }
 
 impl Health {
@@ -32,10 +37,37 @@ impl Health {
         self.error.get().or(FATAL.get()).map_or(Ok(()), |error| Err(error.clone()))
     }
 
+    /// Makes it fail too if `fence` is never going to be reached, since it would wait for ever.
+    pub(super) fn depend_on(self: &Arc<Self>, fence: &Arc<HsaFence>) -> Result<()> {
+        let mut followers = fence.health.followers.lock();
+        if followers.len() == followers.capacity() {
+            followers.retain(|(fence, _)| fence.strong_count() > 0);
+        }
+        followers.push((Arc::downgrade(fence), Arc::downgrade(self)));
+        fence.health.check()
+    }
+
+    fn fail(&self, error: &Error) {
+        let _ = self.error.set(error.clone());
+        let followers = mem::take(&mut *self.followers.lock());
+        for (fence, follower) in followers {
+            if let (Some(fence), Some(follower)) = (fence.upgrade(), follower.upgrade())
+                && fence.signal.load() != 0
+            {
+                follower.fail(error);
+            }
+        }
+    }
+
     /// Says what the next trap means.
     pub(super) fn expect_assertion(&self) {
         self.expects_assertion.store(true, Ordering::Release);
     }
+}
+
+/// Fails every wait and all new work.
+pub(super) fn stop(error: Error) {
+    let _ = FATAL.set(error);
 }
 
 /// # Safety
@@ -53,7 +85,7 @@ pub(super) unsafe extern "C" fn on_queue_error(
             error!(Assertion, "an assertion in a kernel failed")
         }
         (HSA_STATUS_ERROR_OUT_OF_RESOURCES, _) => {
-            error!(OutOfMemory, "the GPU has no memory for a kernel's scratch")
+            error!(KernelFailed, "the GPU has no memory for a kernel's scratch")
         }
         (HSA_STATUS_ERROR_EXCEPTION, _) => error!(KernelFailed, "a kernel trapped"),
         (APERTURE_VIOLATION, _) => {
@@ -64,7 +96,7 @@ pub(super) unsafe extern "C" fn on_queue_error(
         }
         (_, None) => return,
     };
-    let _ = health.error.set(error);
+    health.fail(&error);
 }
 
 /// Success tells ROCr that the event is dealt with, so that it does not abort the process.
@@ -86,7 +118,7 @@ pub(super) unsafe extern "C" fn on_system_event(
             _ => return HSA_STATUS_ERROR,
         }
     };
-    let _ = FATAL.set(error);
+    stop(error);
     HSA_STATUS_SUCCESS
 }
 

@@ -45,7 +45,7 @@ struct State {
     fences: VecDeque<(u64, Arc<HsaFence>)>,
     /// What packets up to a position point to.
     images: Vec<(u64, Arc<dyn Image>)>,
-    followed: Vec<(u64, Arc<dyn Fence>)>,
+    followed: Vec<(u64, Arc<HsaFence>)>,
 }
 
 /// A kernel reads its arguments while it runs, long after the read index has passed its packet.
@@ -65,6 +65,7 @@ impl HsaQueue {
         heap: Arc<Heap>,
         priority: Priority,
     ) -> Result<Self> {
+        Health::default().check()?;
         let memory = runtime.allocate_host(runtime.host.kernargs, CHUNKS * CHUNK_SIZE)?;
         let [a, b, c, d] = array::from_fn(|_| Signal::new(runtime, 0).map(|signal| (signal, 0)));
         let state = State {
@@ -215,12 +216,13 @@ impl Queue for HsaQueue {
     }
 
     fn follow(&self, fence: &Arc<dyn Fence>) -> Result<bool> {
-        let Some(HsaFence { signal, .. }) = (&**fence as &dyn Any).downcast_ref() else {
+        let Ok(fence) = (fence.clone() as Arc<dyn Any + Send + Sync>).downcast::<HsaFence>() else {
             return Ok(false);
         };
+        self.health.depend_on(&fence)?;
         let state = &mut *self.state.lock();
-        state.ring.barrier(signal.handle, NO_SIGNAL)?;
-        state.followed.push((state.ring.written(), fence.clone()));
+        state.ring.barrier(fence.signal.handle, NO_SIGNAL)?;
+        state.followed.push((state.ring.written(), fence));
         Ok(true)
     }
 

@@ -11,6 +11,7 @@ use std::{env, io, ptr};
 use hsa_sys::*;
 
 use super::gpu::Gpu;
+use super::health::Health;
 use super::transfer::Stage;
 use super::{HsaAgent, health, loader_lock};
 use crate::agent::Backend;
@@ -97,24 +98,37 @@ pub(super) struct HostPools {
 static OPEN: OnceLock<Runtime> = OnceLock::new();
 static EXITING: AtomicBool = AtomicBool::new(false);
 
-/// False once `exit` has reached ROCr's static destructors. Those of the program's objects that
-/// are older than ROCr run later still. They can launch, copy and wait, but ROCr's loader is gone,
-/// and there is no point in giving anything back. Nor is there in a forked child, which owns nothing.
+/// False once `exit` has reached ROCr's static destructors, after which many of its calls abort.
+/// False in a forked child too, which owns nothing that it could give back.
 pub(super) fn is_in_service() -> bool {
     !EXITING.load(Ordering::Relaxed) && !process::is_forked()
 }
 
 extern "C" fn on_exit() {
     EXITING.store(true, Ordering::Relaxed);
+    health::stop(error!(Runtime, "the process is exiting, and AMD's HSA runtime is gone"));
 }
 
 impl Runtime {
+    /// Whether the machine has the driver that ROCr needs.
+    pub(crate) fn has_driver() -> bool {
+        Path::new(DEVICE).exists()
+    }
+
+    /// Maps ROCr without starting it. Static objects are destroyed in the reverse order of their
+    /// making, so only those that are made after this can use a GPU in their destructors.
+    pub(crate) fn preload() {
+        // If it fails, so will `open`, which has someone to tell.
+        let _ = load();
+    }
+
     /// Fails if there is no ROCr, or no GPU for it. Takes the dynamic loader's lock.
     pub(crate) fn open() -> Result<&'static Self> {
         if let Some(runtime) = OPEN.get() {
             return Ok(runtime);
         }
         let api = load()?;
+        Health::default().check()?;
         // SAFETY: it may be called any number of times.
         loader_lock::holding(|| unsafe { call!(&api, hsa_init()) }).map_err(explain_absence)?;
         let shut_down = api.hsa_shut_down;
@@ -125,11 +139,10 @@ impl Runtime {
         })?;
         // Threads that race each get this far, and the first is published.
         Ok(OPEN.get_or_init(|| {
-            // SAFETY: the handlers take no data. Without the first, ROCr aborts on a fault.
+            // SAFETY: the handler takes no data. Without one, ROCr aborts on a fault.
             unsafe {
                 let handler = Some(health::on_system_event as _);
                 runtime.api.hsa_amd_register_system_event_handler(handler, ptr::null_mut());
-                libc::atexit(on_exit);
             }
             runtime
         }))
@@ -195,6 +208,11 @@ fn load() -> Result<Hsa> {
         let library = open(Path::new(SONAME))
             .or_else(|cause| open(&Path::new(&rocm).join("lib").join(SONAME)).map_err(|_| cause))
             .map_err(|cause| error!(NoAgent, "AMD's HSA runtime is not installed ({cause})"))?;
+        // Registered after ROCr's destructors, so it runs before them.
+        static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+        if !IS_WATCHED.swap(true, Ordering::Relaxed) {
+            libc::atexit(on_exit);
+        }
         Hsa::from_library(library)
             .map_err(|cause| error!(NoAgent, "AMD's HSA runtime is too old ({cause})"))
     }
