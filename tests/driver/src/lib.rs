@@ -32,6 +32,9 @@ use test_support::{Finished, cache};
 /// The exit status of a program that did something which would corrupt a real GPU's work.
 pub const VIOLATION: i32 = 70;
 
+/// The most scratch that HIP 6.3.3 gives a kernel with a dynamic stack, whatever it declares.
+pub const STACK_CAP: u32 = 16 << 10;
+
 /// A release of ROCr, with a kernel driver of its time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Rocr {

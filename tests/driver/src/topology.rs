@@ -18,7 +18,8 @@ pub(crate) fn write(settings: &Settings) -> PathBuf {
     let mut files = Files::default();
     files.add("system_properties", &[("platform_oem", 0)]);
     files.0.push(("generation_id".into(), "1\n".into()));
-    files.cpu(settings.gpus.len() as u64);
+    // The CPU has a link only to a GPU whose memory it can map.
+    files.cpu(if settings.large_bar { settings.gpus.len() as u64 } else { 0 });
     for (node, gpu) in (1..).zip(&settings.gpus) {
         files.gpu(node, gpu, settings);
     }
@@ -72,20 +73,20 @@ impl Files {
         self.part(from, &format!("io_links/{index}"), &link);
     }
 
-    fn cpu(&mut self, gpus: u64) {
+    fn cpu(&mut self, links: u64) {
         let properties = [
             ("cpu_cores_count", 1),
             ("simd_count", 0),
             ("mem_banks_count", 1),
             ("caches_count", 1),
-            ("io_links_count", gpus),
+            ("io_links_count", links),
             ("cpu_core_id_base", 0),
         ];
         self.add("nodes/0/properties", &properties);
         self.0.push(("nodes/0/gpu_id".into(), "0\n".into()));
         self.memory(0, 0, 16 << 30);
         self.cache(0, 1, 32, 5);
-        (0..gpus).for_each(|index| self.link(index, 0, index + 1));
+        (0..links).for_each(|index| self.link(index, 0, index + 1));
     }
 
     fn gpu(&mut self, node: u64, gpu: &Gpu, settings: &Settings) {

@@ -109,6 +109,12 @@ unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_int) -> c_i
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: c_int) -> c_int {
+    // SAFETY: the caller's arguments.
+    unsafe { open(path, flags, mode) }
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn close(descriptor: c_int) -> c_int {
     if is_device(descriptor) {
         DEVICES[descriptor as usize].store(false, Relaxed);

@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 
+use test_driver::STACK_CAP;
+
 use super::stop::{Denied, Stop};
 use crate::gpu::Gpu;
 
@@ -35,7 +37,8 @@ impl Kernel {
             let [private, group, _, kernargs] = gpu.read(address + 60).ok_or_else(unmapped)?;
             (group, private, kernargs)
         } else {
-            (words[0], words[1], words[2])
+            let has_dynamic_stack = words[14] & 1 << 11 != 0;
+            (words[0], if has_dynamic_stack { words[1].min(STACK_CAP) } else { words[1] }, words[2])
         };
         Ok(Self {
             group_segment_size,
