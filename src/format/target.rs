@@ -85,6 +85,12 @@ impl Target {
         self.processor.ends_with("-generic")
     }
 
+    /// The ELF flags of a version 4 code object that suits the processor in any of its modes.
+    pub(crate) fn elf_flags(&self) -> Option<u32> {
+        let any = u32::from(self.has_xnack()) << 8 | u32::from(self.has_sramecc()) << 10;
+        Some(u32::from(self.known()?.mach) | any)
+    }
+
     /// The generic processor whose code runs on this one.
     pub(crate) fn family(&self) -> Option<&'static str> {
         self.known()?.family

@@ -28,6 +28,7 @@ enum Argument {
 #[derive(Debug, PartialEq)]
 struct Packet {
     kernel: String,
+    cooperative: bool,
     dimensions: u16,
     grid: [u32; 3],
     workgroup: [u16; 3],
@@ -51,6 +52,7 @@ fn normalise(dispatch: &Dispatch, layout: &[Value]) -> Packet {
     };
     Packet {
         kernel: dispatch.kernel.clone(),
+        cooperative: dispatch.cooperative,
         dimensions: dispatch.dimensions,
         grid: dispatch.grid,
         workgroup: dispatch.workgroup,

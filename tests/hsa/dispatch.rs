@@ -6,7 +6,7 @@ use test_driver::Rocr;
 use test_driver::log::{Record, Scope};
 use test_support::{hipcc, run};
 
-use crate::{build, on_agents, on_each_rocr, on_hsa, one_gpu, program};
+use crate::{build, on_each_rocr, on_hsa, one_gpu, program};
 
 on_each_rocr!(
     kernargs_and_slots_outlive_their_dispatches,
@@ -60,9 +60,4 @@ fn fences_make_results_visible(rocr: Rocr) {
 
 fn a_warm_launch_allocates_nothing(rocr: Rocr) {
     run(one_gpu(rocr).apply(&mut on_hsa(&program("allocations")))).passed();
-}
-
-#[test]
-fn a_warm_launch_on_the_software_agent_allocates_nothing() {
-    run(&mut on_agents("soft:gfx90a", &program("allocations"))).passed();
 }

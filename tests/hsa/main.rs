@@ -2,11 +2,13 @@
 
 mod allocator;
 mod api;
+mod cooperative;
 mod differential;
 mod dispatch;
 mod faults;
 mod gpus;
 mod simulation;
+mod software;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

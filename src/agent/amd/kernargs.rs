@@ -65,7 +65,9 @@ pub(crate) fn write_kernargs(
 
 /// What `Service::GridSync` points to: the device library's `mg_info`, for one grid alone. From
 /// gfx940 on, its fifth word is the counter of the grid-wide barrier.
-pub(crate) fn grid_information(shape: &Shape) -> [u64; 6] {
+pub(crate) type GridInformation = [u64; 6];
+
+pub(crate) fn grid_information(shape: &Shape) -> GridInformation {
     let work_items = shape.grid.iter().fold(1u64, |all, &along| all.saturating_mul(along.into()));
     let one_grid = 1 << 32;
     [0, one_grid, 0, work_items, 0, shape.workgroups()]

@@ -10,5 +10,7 @@ mod printf;
 
 pub(super) use heap::Heap;
 pub(super) use hostcall::Hostcall;
-pub(super) use kernargs::{KERNARG_ALIGNMENT, Service, grid_information, write_kernargs};
+pub(super) use kernargs::{
+    GridInformation, KERNARG_ALIGNMENT, Service, grid_information, write_kernargs,
+};
 pub(super) use packet::{APERTURES_OFFSET, Scope, dispatch_packet, header};

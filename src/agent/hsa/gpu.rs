@@ -40,11 +40,10 @@ impl Gpu {
         }
 
         let pools = memory::pools(api, handle)?;
-        let pool = |segment| {
-            let usable = |pool: &&memory::Pool| pool.segment == segment && !pool.is_fine_grained();
-            pools.iter().find(usable).ok_or_else(|| error!(NoAgent, "it has no memory of its own"))
-        };
-        let (global, group) = (pool(HSA_AMD_SEGMENT_GLOBAL)?, pool(HSA_AMD_SEGMENT_GROUP)?);
+        let global = pools.iter().find(|pool| pool.is_coarse_grained());
+        let group = pools.iter().find(|pool| pool.segment == HSA_AMD_SEGMENT_GROUP);
+        let (global, group) =
+            global.zip(group).ok_or_else(|| error!(NoAgent, "it has no memory of its own"))?;
 
         let target = target(api, handle)?;
         let product = text(&info!(Text, HSA_AMD_AGENT_INFO_PRODUCT_NAME));
@@ -72,8 +71,7 @@ impl Gpu {
             max_workgroup_size: info!(u32, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE),
             shared_memory_size: group.size as u32,
             memory_size: global.size,
-            // A grid's barrier needs the hardware's, which only ROCr's cooperative queue sets up.
-            cooperative: false,
+            cooperative: info!(u8, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) != 0,
             card,
         };
         let max_queue_size = info!(u32, HSA_AGENT_INFO_QUEUE_MAX_SIZE);

@@ -17,7 +17,12 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub(super) fn is_fine_grained(&self) -> bool {
+    /// Recent releases have a third kind, so this is not the opposite of fine-grained.
+    pub(super) fn is_coarse_grained(&self) -> bool {
+        self.flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED != 0
+    }
+
+    fn is_fine_grained(&self) -> bool {
         self.flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED != 0
     }
 

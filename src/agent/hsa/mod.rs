@@ -1,5 +1,6 @@
 //! The HSA agent: an AMD GPU, through AMD's HSA runtime (ROCr), which is opened at run time.
 
+mod cooperative;
 mod executable;
 mod gpu;
 mod health;
@@ -18,9 +19,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hsa_sys::*;
 
+use self::cooperative::Cooperation;
 use self::executable::HsaImage;
 use self::gpu::Gpu;
 use self::queue::HsaQueue;
+use self::ring::Purpose;
 pub(super) use self::runtime::Runtime;
 use self::runtime::{call, output};
 use super::amd::Heap;
@@ -37,13 +40,15 @@ struct HsaAgent {
     runtime: &'static Runtime,
     gpu: &'static Gpu,
     heap: Arc<Heap>,
+    cooperation: Arc<Cooperation>,
     queues: Lock<Vec<(Priority, Arc<HsaQueue>)>>,
 }
 
 impl HsaAgent {
     fn new(runtime: &'static Runtime, gpu: &'static Gpu) -> Self {
         let heap = Arc::new(Heap::new(|size| runtime.allocate(gpu.pool, size)));
-        Self { runtime, gpu, heap, queues: Lock::default() }
+        let cooperation = Arc::new(Cooperation::new(runtime, gpu, heap.clone()));
+        Self { runtime, gpu, heap, cooperation, queues: Lock::default() }
     }
 }
 
@@ -123,7 +128,9 @@ impl Backend for HsaAgent {
         if let Some(queue) = least_used.filter(|queue| Arc::strong_count(queue) == 1 || !may_add) {
             return Ok(queue.clone());
         }
-        let queue = Arc::new(HsaQueue::new(self.runtime, self.gpu, self.heap.clone(), priority)?);
+        let (heap, cooperation) = (self.heap.clone(), Some(self.cooperation.clone()));
+        let purpose = Purpose::Streams(priority);
+        let queue = Arc::new(HsaQueue::new(self.runtime, self.gpu, heap, purpose, cooperation)?);
         queues.push((priority, queue.clone()));
         Ok(queue)
     }

@@ -7,15 +7,16 @@ use std::{array, slice};
 
 use hsa_sys::hsa_signal_t;
 
+use super::cooperative::Cooperation;
 use super::gpu::Gpu;
 use super::health::Health;
 use super::listener::Listener;
-use super::ring::Ring;
+use super::ring::{Purpose, Ring};
 use super::runtime::Runtime;
 use super::signal::{self, HsaFence, Signal};
 use super::transfer;
-use crate::agent::amd::{self, Heap, KERNARG_ALIGNMENT, Scope, Service};
-use crate::agent::{Dispatch, Fence, Image, Memory, Priority, Queue};
+use crate::agent::amd::{self, GridInformation, Heap, KERNARG_ALIGNMENT, Scope, Service};
+use crate::agent::{Dispatch, Fence, Image, Memory, Queue};
 use crate::error::{Error, Result, error};
 use crate::sync::Lock;
 
@@ -30,6 +31,8 @@ pub(super) struct HsaQueue {
     gpu: &'static Gpu,
     health: Arc<Health>,
     heap: Arc<Heap>,
+    /// Where cooperative launches go, unless this is their queue.
+    cooperation: Option<Arc<Cooperation>>,
     state: Lock<State>,
 }
 
@@ -63,13 +66,14 @@ impl HsaQueue {
         runtime: &'static Runtime,
         gpu: &'static Gpu,
         heap: Arc<Heap>,
-        priority: Priority,
+        purpose: Purpose,
+        cooperation: Option<Arc<Cooperation>>,
     ) -> Result<Self> {
         Health::default().check()?;
         let memory = runtime.allocate_host(runtime.host.kernargs, CHUNKS * CHUNK_SIZE)?;
         let [a, b, c, d] = array::from_fn(|_| Signal::new(runtime, 0).map(|signal| (signal, 0)));
         let state = State {
-            ring: Ring::new(runtime, gpu, priority)?,
+            ring: Ring::new(runtime, gpu, purpose)?,
             acquired: 0,
             kernargs: Kernargs { memory, barriers: [a?, b?, c?, d?], chunk: 0, used: 0 },
             listener: None,
@@ -77,11 +81,55 @@ impl HsaQueue {
             images: Vec::new(),
             followed: Vec::new(),
         };
-        Ok(Self { runtime, gpu, health: state.ring.health.clone(), heap, state: Lock::new(state) })
+        let health = state.ring.health.clone();
+        Ok(Self { runtime, gpu, health, heap, cooperation, state: Lock::new(state) })
     }
 
     pub(super) fn is_healthy(&self) -> bool {
         self.health.check().is_ok()
+    }
+
+    pub(super) fn enqueue(&self, dispatch: &Dispatch<'_>) -> Result<()> {
+        let state = &mut *self.state.lock();
+        let completions = signal::completions();
+        let acquire = if completions == state.acquired { Scope::Agent } else { Scope::System };
+
+        let layout = &dispatch.kernel.metadata.layout;
+        let grid_offset = layout.size().next_multiple_of(KERNARG_ALIGNMENT);
+        let extra = if dispatch.shape.cooperative { size_of::<GridInformation>() } else { 0 };
+        let kernargs = state.allocate_kernargs(grid_offset + extra, layout.alignment())?;
+        // SAFETY: kernarg memory is the host's, and no packet in flight points to this part.
+        let segment = unsafe { slice::from_raw_parts_mut(kernargs as *mut u8, layout.size()) };
+        amd::write_kernargs(segment, dispatch, |service| {
+            Ok(match service {
+                Service::Queue => state.ring.address(),
+                Service::SharedAperture => state.ring.apertures()[0].into(),
+                Service::PrivateAperture => state.ring.apertures()[1].into(),
+                Service::Hostcall => match &state.listener {
+                    Some(listener) => listener.hostcall.address(),
+                    None => state.listener.insert(self.listen()?).hostcall.address(),
+                },
+                // SAFETY: the memory is the GPU's, and new.
+                Service::Heap => self.heap.address(|new| unsafe {
+                    transfer::fill(self.runtime, new.address.get(), [0; 4], new.size)
+                })?,
+                Service::GridSync => {
+                    let place = kernargs + grid_offset as u64;
+                    let information = amd::grid_information(&dispatch.shape);
+                    // SAFETY: room was made for it behind the segment.
+                    unsafe { (place as *mut GridInformation).write(information) };
+                    place
+                }
+            })
+        })?;
+        let packet = amd::dispatch_packet(dispatch, kernargs, acquire);
+        if packet.private_segment_size > self.gpu.max_scratch {
+            return Err(self.refuse_scratch(dispatch, packet.private_segment_size));
+        }
+        state.ring.dispatch(packet)?;
+        state.acquired = completions;
+        state.hold(&dispatch.kernel.image);
+        Ok(())
     }
 
     #[cold]
@@ -168,38 +216,10 @@ impl Queue for HsaQueue {
     }
 
     fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
-        let state = &mut *self.state.lock();
-        let completions = signal::completions();
-        let acquire = if completions == state.acquired { Scope::Agent } else { Scope::System };
-
-        let layout = &dispatch.kernel.metadata.layout;
-        let kernargs = state.allocate_kernargs(layout.size(), layout.alignment())?;
-        // SAFETY: kernarg memory is the host's, and no packet in flight points to this part.
-        let segment = unsafe { slice::from_raw_parts_mut(kernargs as *mut u8, layout.size()) };
-        amd::write_kernargs(segment, dispatch, |service| {
-            Ok(match service {
-                Service::Queue => state.ring.address(),
-                Service::SharedAperture => state.ring.apertures()[0].into(),
-                Service::PrivateAperture => state.ring.apertures()[1].into(),
-                Service::Hostcall => match &state.listener {
-                    Some(listener) => listener.hostcall.address(),
-                    None => state.listener.insert(self.listen()?).hostcall.address(),
-                },
-                // SAFETY: the memory is the GPU's, and new.
-                Service::Heap => self.heap.address(|new| unsafe {
-                    transfer::fill(self.runtime, new.address.get(), [0; 4], new.size)
-                })?,
-                Service::GridSync => 0,
-            })
-        })?;
-        let packet = amd::dispatch_packet(dispatch, kernargs, acquire);
-        if packet.private_segment_size > self.gpu.max_scratch {
-            return Err(self.refuse_scratch(dispatch, packet.private_segment_size));
+        match &self.cooperation {
+            Some(cooperation) if dispatch.shape.cooperative => cooperation.dispatch(self, dispatch),
+            _ => self.enqueue(dispatch),
         }
-        state.ring.dispatch(packet)?;
-        state.acquired = completions;
-        state.hold(&dispatch.kernel.image);
-        Ok(())
     }
 
     fn fence(&self, timed: bool) -> Result<Arc<dyn Fence>> {
@@ -228,5 +248,6 @@ impl Queue for HsaQueue {
 
     fn reclaim(&self) {
         self.state.lock().reclaim();
+        self.cooperation.iter().for_each(|cooperation| cooperation.reclaim());
     }
 }

@@ -22,6 +22,13 @@ const FULL_PAUSE: Duration = Duration::from_micros(100);
 /// Any packet: a header and a setup field, then sixty more bytes.
 type Packet = [u32; 16];
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Streams(Priority),
+    /// ROCr has one such queue for each GPU, and ignores the size and the error callback.
+    Cooperative,
+}
+
 pub(super) struct Ring {
     runtime: &'static Runtime,
     queue: *mut hsa_queue_t,
@@ -37,10 +44,14 @@ pub(super) struct Ring {
 unsafe impl Send for Ring {}
 
 impl Ring {
-    pub(super) fn new(runtime: &'static Runtime, gpu: &Gpu, priority: Priority) -> Result<Self> {
+    pub(super) fn new(runtime: &'static Runtime, gpu: &Gpu, purpose: Purpose) -> Result<Self> {
         let (api, health) = (&runtime.api, Arc::<Health>::default());
         let (size, data) =
             (PACKETS.min(gpu.max_queue_size), Arc::as_ptr(&health).cast_mut().cast());
+        let kind = match purpose {
+            Purpose::Streams(_) => HSA_QUEUE_TYPE_MULTI,
+            Purpose::Cooperative => HSA_QUEUE_TYPE_COOPERATIVE,
+        };
         let mut queue = ptr::null_mut();
         // SAFETY: `health` outlives the queue. The two maximums mean "unknown".
         unsafe {
@@ -49,7 +60,7 @@ impl Ring {
                 hsa_queue_create(
                     gpu.handle,
                     size,
-                    HSA_QUEUE_TYPE_MULTI,
+                    kind,
                     Some(health::on_queue_error),
                     data,
                     u32::MAX,
@@ -59,14 +70,14 @@ impl Ring {
             )?;
             let ring = Self { runtime, queue, written: 0, read: 0, health };
             call!(api, hsa_amd_profiling_set_profiler_enabled(queue, 1))?;
-            match priority {
-                Priority::Low => {
+            match purpose {
+                Purpose::Streams(Priority::Low) => {
                     call!(api, hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_LOW))?
                 }
-                Priority::High => {
+                Purpose::Streams(Priority::High) => {
                     call!(api, hsa_amd_queue_set_priority(queue, HSA_AMD_QUEUE_PRIORITY_HIGH))?
                 }
-                Priority::Normal => {}
+                _ => {}
             }
             Ok(ring)
         }

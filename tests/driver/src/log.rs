@@ -57,6 +57,8 @@ pub struct Dispatch {
     pub gpu: usize,
     /// The queue's number.
     pub queue: u32,
+    /// Whether that is the GPU's queue for cooperative launches.
+    pub cooperative: bool,
     /// The kernel's symbol, without `.kd`.
     pub kernel: String,
     /// The packet's header.

@@ -122,6 +122,7 @@ impl Files {
             ("num_sdma_engines", 2),
             ("num_sdma_queues_per_engine", 8),
             ("num_cp_queues", 24),
+            ("num_gws", if major >= 9 { 64 } else { 0 }),
             ("max_engine_clk_fcompute", 1700),
             ("fw_version", 1000),
             ("capability", capability),

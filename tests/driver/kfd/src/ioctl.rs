@@ -38,6 +38,7 @@ pub(crate) unsafe fn answer(kfd: &'static Kfd, number: u8, argument: *mut c_void
             0x17 => free(kfd, *argument.cast()),
             0x18 => map(kfd, &mut *argument.cast()),
             0x19 => unmap(kfd, &mut *argument.cast()),
+            0x1e => attach_barrier(kfd, &mut *argument.cast()),
             0x21 => xnack_mode(kfd, &mut *argument.cast()),
             0x23 => available_memory(kfd, &mut *argument.cast()),
             0x25 if kfd.settings.recent_kernel => runtime_enable(&mut *argument.cast()),
@@ -189,6 +190,19 @@ fn create_queue(kfd: &'static Kfd, arguments: &mut uapi::CreateQueue) -> Answer 
     if gpu.major >= 9 {
         arguments.doorbell_offset += gpu.doorbell_offset(id) as u64;
     }
+    Ok(())
+}
+
+/// Only one queue of a GPU may have the grid-wide barrier (GWS).
+fn attach_barrier(kfd: &Kfd, [id, count, first]: &mut [u32; 3]) -> Answer {
+    let queues = kfd.queues.lock().unwrap();
+    let queue = queues.get(id).ok_or(libc::EINVAL)?;
+    let is_rival = |other: &Queue| other.gpu == queue.gpu && other.cooperative.load(Relaxed);
+    if *count > 0 && queues.values().any(is_rival) {
+        return Err(libc::EBUSY);
+    }
+    queue.cooperative.store(*count > 0, Relaxed);
+    *first = 0;
     Ok(())
 }
 

@@ -141,6 +141,7 @@ impl Processor {
         log::Dispatch {
             gpu: self.gpu.index,
             queue: self.id,
+            cooperative: self.cooperative.load(Ordering::Relaxed),
             kernel: self.name(launch),
             header,
             dimensions: launch.dimensions,
@@ -174,7 +175,7 @@ impl Processor {
             packet_address: view.packet_region().start,
             queue_address: self.address,
             dispatch_id,
-            ..Default::default()
+            cooperative: self.cooperative.load(Ordering::Relaxed),
         };
         let fault = Job::new(code, &dispatch, &mut view).map_or_else(Some, |job| {
             job.run(workspace, &mut view);

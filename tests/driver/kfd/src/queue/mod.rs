@@ -48,6 +48,8 @@ struct Descriptor {
 
 /// A running queue. Dropping it ends whatever it is doing.
 pub(crate) struct Queue {
+    pub(crate) gpu: usize,
+    pub(crate) cooperative: Arc<AtomicBool>,
     destroyed: Arc<AtomicBool>,
     _thread: Thread,
 }
@@ -70,7 +72,7 @@ impl Queue {
         let doorbell = unsafe { AtomicU32::from_ptr(doorbell as *mut u32) };
         doorbell.store(SILENT_DOORBELL, Ordering::Relaxed);
 
-        let destroyed = Arc::new(AtomicBool::new(false));
+        let [destroyed, cooperative] = <[Arc<AtomicBool>; 2]>::default();
         let mut processor = Processor {
             kfd,
             gpu,
@@ -81,11 +83,13 @@ impl Queue {
             doorbell,
             save_area: request.save_area,
             destroyed: destroyed.clone(),
+            cooperative: cooperative.clone(),
             next: 0,
             announced: 0,
             fetched: VecDeque::new(),
         };
-        Ok(Self { destroyed, _thread: Thread::spawn(move || processor.serve()) })
+        let _thread = Thread::spawn(move || processor.serve());
+        Ok(Self { gpu: gpu.index, cooperative, destroyed, _thread })
     }
 }
 
@@ -112,6 +116,7 @@ struct Processor {
     doorbell: &'static AtomicU32,
     save_area: u64,
     destroyed: Arc<AtomicBool>,
+    cooperative: Arc<AtomicBool>,
     /// The index of the first packet in `fetched`.
     next: u64,
     /// The write index when the doorbell last rang.
