@@ -128,9 +128,10 @@ fn nanoseconds() -> u64 {
 /// Arrives at the grid's barrier, where `src[0]` others are expected, and notes its generation.
 pub(crate) const ARRIVE: Handlers = step!(|op, wave, context| {
     let mut barrier = context.grid_barrier.lock().unwrap_or_else(PoisonError::into_inner);
+    let others = wave.scalar32(&op.src[0]);
     wave.set32(op.dst, barrier.generation);
     barrier.arrived += 1;
-    if barrier.arrived > wave.scalar32(&op.src[0]) {
+    if barrier.arrived > others {
         (barrier.arrived, barrier.generation) = (0, barrier.generation.wrapping_add(1));
     }
     NEXT
