@@ -1,6 +1,8 @@
 //! The instruction formats: which bits select each, and where its opcode lies.
 //!
-//! The generator of the opcode table includes this file too, so it imports nothing.
+//! The generator of the opcode table includes this file too, so it imports only `std`.
+
+use std::sync::LazyLock;
 
 /// A generation of encodings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,10 +71,17 @@ impl Encoding {
 
     /// The format and opcode of the instruction that starts with `word`.
     pub(crate) fn classify(generation: Generation, word: u32) -> Option<(Self, u32)> {
-        Self::ALL.into_iter().find_map(|it| Some((it, it.layout(generation)?.opcode(word)?)))
+        static LAYOUTS: LazyLock<[Vec<(Encoding, Layout)>; 5]> = LazyLock::new(|| {
+            use Generation::*;
+            [Gfx8, Gfx9, Gfx10, Gfx11, Gfx12].map(|generation| {
+                let all = Encoding::ALL.into_iter();
+                all.filter_map(|it| Some((it, it.layout(generation)?))).collect()
+            })
+        });
+        let mut layouts = LAYOUTS[generation as usize].iter();
+        layouts.find_map(|(encoding, layout)| Some((*encoding, layout.opcode(word)?)))
     }
 
-    #[inline]
     pub(crate) fn layout(self, generation: Generation) -> Option<Layout> {
         use {Encoding::*, Generation::*};
         const TOP: u32 = 0xfc00_0000;

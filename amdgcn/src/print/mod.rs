@@ -129,6 +129,9 @@ impl Statement {
             if self.shape.is_none() && position == 0 {
                 out.extend([if out.len() == start { "" } else { " :: " }, name]);
             }
+            if matches!(*piece, Piece::Choice(mask, texts) if texts[gather(self.bits, mask)].is_empty()) {
+                return Some(());
+            }
             let before = out.len();
             if commas >> position & 1 != 0 {
                 out.push(',');

@@ -1,10 +1,14 @@
 //! Numbers as text. Most of a listing is numbers, and `fmt` takes several times as long.
 
 pub(super) fn decimal(out: &mut String, value: u32) {
-    if value >= 10 {
-        decimal(out, value / 10);
+    let digit = |value: u32| char::from(b'0' + (value % 10) as u8);
+    if value >= 100 {
+        decimal(out, value / 100);
     }
-    out.push(char::from(b'0' + (value % 10) as u8));
+    if value >= 10 {
+        out.push(digit(value / 10));
+    }
+    out.push(digit(value));
 }
 
 pub(super) fn hex(out: &mut String, value: u32) {

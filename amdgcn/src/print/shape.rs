@@ -145,7 +145,7 @@ pub(super) fn field(bits: u128, low: u8, count: u8) -> u32 {
 /// The bits under `mask`, packed together.
 pub(super) fn gather(bits: u128, mut mask: u128) -> usize {
     let (mut value, mut weight) = (0, 1);
-    while mask != 0 {
+    while bits & mask != 0 {
         let rest = mask & (mask - 1);
         value |= if bits & (mask ^ rest) != 0 { weight } else { 0 };
         (mask, weight) = (rest, weight << 1);

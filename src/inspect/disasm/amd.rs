@@ -7,12 +7,13 @@ use amdgcn::{Control, Dialect, File, Liveness};
 use rayon::prelude::*;
 
 use super::function::{Frame, Function, Instruction, Live};
+use super::words::Words;
 use super::{Error, Options, Wanted};
 use crate::format::anatomy::{Anatomy, Places, Routine};
 use crate::format::{CodeObject, demangle};
 
 /// Functions are read in parallel, about this many bytes of code at a time.
-const BATCH: usize = 1 << 20;
+const BATCH: usize = 256 << 10;
 /// The largest function, and the largest with life ranges, which take up to 1 KiB an instruction.
 const FUNCTION_BYTES: usize = 64 << 20;
 const LIVE_BYTES: usize = 4 << 20;
@@ -49,7 +50,7 @@ pub(super) fn read<T: Send, E: From<Error>>(
         let mut bytes = 0;
         let fills = |routine: &&Routine<'_>| {
             bytes += routine.code.len();
-            bytes >= if options.live { BATCH / 16 } else { BATCH }
+            bytes >= if options.live { BATCH / 4 } else { BATCH }
         };
         let batch;
         (batch, rest) = rest.split_at(rest.iter().position(fills).map_or(rest.len(), |it| it + 1));
@@ -136,7 +137,9 @@ impl<'data> Reader<'data> {
             text.clear();
             match &step.statement {
                 Some(statement) => statement.write(&mut text, label.map(String::as_str)),
-                None if step.size == 4 => text = format!(".long 0x{}", words(bytes).to_lowercase()),
+                None if step.size == 4 => {
+                    text = format!(".long 0x{}", Words::amd(bytes)).to_lowercase()
+                }
                 None => text = format!(".byte {:#04x}", bytes[0]),
             }
             let instruction = &mut instructions[index];
@@ -145,7 +148,7 @@ impl<'data> Reader<'data> {
                 self.names.get(&routine.address.wrapping_add_signed(to)).map(|&name| name.into())
             });
             if self.options.encoding {
-                instruction.encoding = words(bytes);
+                instruction.encoding = Words::amd(bytes);
             }
         }
         if self.options.live {
@@ -156,18 +159,6 @@ impl<'data> Reader<'data> {
         }
         function
     }
-}
-
-/// Little-endian words in hexadecimal, as LLVM shows them.
-fn words(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(9 * bytes.len() / 4);
-    for word in bytes.chunks(4) {
-        text.extend((!text.is_empty()).then_some(' '));
-        for digit in word.iter().rev().flat_map(|byte| [byte >> 4, byte & 15]) {
-            text.push(char::from(b"0123456789ABCDEF"[usize::from(digit)] & 0x7f));
-        }
-    }
-    text
 }
 
 fn marks(live: &Liveness, file: File) -> Live {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::loops::{self, Loop};
+use super::words::Words;
 use crate::format::demangle;
 
 /// A kernel, a device function, or code that no symbol covers.
@@ -35,8 +36,8 @@ pub(super) struct Instruction {
     /// The function that it calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) callee: Option<String>,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub(super) encoding: String,
+    #[serde(skip_serializing_if = "Words::is_none")]
+    pub(super) encoding: Words,
     /// The innermost frame first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) source: Option<Arc<[Frame]>>,

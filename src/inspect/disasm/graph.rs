@@ -88,7 +88,7 @@ impl Function {
             let pressures = self.registers.iter().zip(&instruction.live);
             let pressures =
                 pressures.map(|(file, live)| format!("{:3}{} ", live.pressure, file.name));
-            let encoding = Some(&instruction.encoding).filter(|it| !it.is_empty());
+            let encoding = Some(&instruction.encoding).filter(|it| !it.is_none());
             let encoding = encoding.map(|words| format!("  // {words}")).unwrap_or_default();
             rows.push(shortened(&(pressures.collect::<String>() + &instruction.text)) + &encoding);
         }

@@ -10,6 +10,7 @@ mod ptx;
 mod sass;
 mod text;
 pub(super) mod tools;
+mod words;
 
 pub use function::Function;
 pub use graph::{Drawing, Style, svg};

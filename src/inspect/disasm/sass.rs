@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::function::{Frame, Function, Instruction, Live};
+use super::words::Words;
 
 /// `NAME` from `.type NAME,@function`.
 fn declared(line: &str) -> Option<&str> {
@@ -52,7 +53,7 @@ pub(super) fn functions(listing: &str) -> Vec<Function> {
                 text: text.into(),
                 label: label.take(),
                 callee: target.filter(|_| calls).map(String::from),
-                encoding: word.unwrap_or_default().into(),
+                encoding: word.map_or(Words::None, |word| Words::Sass(word.into())),
                 source: source.clone(),
                 live: Vec::new(),
             });
@@ -61,8 +62,9 @@ pub(super) fn functions(listing: &str) -> Vec<Function> {
             let is_wide = function.instructions.iter().rev().take(2).all(|it| it.address % 16 == 0);
             if let Some(last) =
                 function.instructions.last_mut().filter(|it| is_wide && it.address % 16 == 0)
+                && let Words::Sass(words) = &mut last.encoding
             {
-                last.encoding.extend([" ", word]);
+                words.extend([" ", word]);
             }
         } else if let Some(name) =
             line.trim_end().strip_suffix(':').filter(|it| it.starts_with(".L"))

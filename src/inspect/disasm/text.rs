@@ -1,6 +1,7 @@
 //! A function as a listing for the terminal.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::io::{self, Write};
 
 use super::function::{Frame, Function, Instruction};
 use crate::format::{Escaped, demangle};
@@ -20,12 +21,12 @@ enum Digits {
 impl Function {
     /// The listing, with whatever was asked for. It is safe to print.
     pub fn listing(&self) -> String {
-        let mut out = String::with_capacity(64 * self.instructions.len());
-        self.write(&mut out).expect("a string takes any text");
-        out
+        let mut out = Vec::with_capacity(96 * self.instructions.len());
+        self.write(&mut out).expect("a vector takes any bytes");
+        String::from_utf8(out).expect("only text is written")
     }
 
-    fn write(&self, out: &mut String) -> fmt::Result {
+    fn write(&self, out: &mut Vec<u8>) -> io::Result<()> {
         writeln!(out)?;
         if self.demangled != self.name {
             writeln!(out, "// {}", Escaped(&self.demangled))?;
@@ -38,7 +39,7 @@ impl Function {
         };
         let mut column = 0;
         if !self.registers.is_empty() {
-            let mut line = String::new();
+            let mut line = Vec::new();
             for instruction in &self.instructions {
                 line.clear();
                 statement(&mut line, instruction, digits)?;
@@ -56,7 +57,7 @@ impl Function {
                 if let Some(block) = block.filter(|&block| self.is_header(block)) {
                     write!(out, "  // a loop at depth {}", self.depth(block))?;
                 }
-                out.push('\n');
+                out.push(b'\n');
             }
             if instruction.source.is_some() && instruction.source.as_ref() != source {
                 source = instruction.source.as_ref();
@@ -68,24 +69,22 @@ impl Function {
             statement(out, instruction, digits)?;
             if !self.registers.is_empty() {
                 pad(out, start + column);
-                out.push_str("//");
+                out.extend(b"//");
                 for (file, live) in self.registers.iter().zip(&instruction.live) {
-                    write!(
-                        out,
-                        " {:3} {:width$} |",
-                        live.pressure,
-                        live.marks,
-                        width = file.ranges.len()
-                    )?;
+                    write!(out, " {:3} ", live.pressure)?;
+                    let end = out.len() + file.ranges.len();
+                    out.extend(live.marks.as_bytes());
+                    pad(out, end);
+                    out.extend(b" |");
                 }
             }
-            out.push('\n');
+            out.push(b'\n');
         }
         Ok(())
     }
 
     /// Each file's name and peak, over its registers' numbers written downwards.
-    fn write_ruler(&self, out: &mut String, column: usize) -> fmt::Result {
+    fn write_ruler(&self, out: &mut Vec<u8>, column: usize) -> io::Result<()> {
         let peaks =
             self.registers.iter().map(|file| format!("{} {}", file.peak, Escaped(&file.name)));
         writeln!(out, "  // most live at once: {}", peaks.collect::<Vec<_>>().join(", "))?;
@@ -95,47 +94,57 @@ impl Function {
             for file in &self.registers {
                 write!(out, " {:>3} ", Escaped(if weight == 1 { &file.name } else { "" }))?;
                 out.extend((0..file.ranges.len()).map(|number| match number / weight {
-                    0 if weight > 1 => ' ',
-                    digit => char::from(b'0' + (digit % 10) as u8),
+                    0 if weight > 1 => b' ',
+                    digit => b'0' + (digit % 10) as u8,
                 }));
-                out.push_str(" |");
+                out.extend(b" |");
             }
-            out.push('\n');
+            out.push(b'\n');
         }
         Ok(())
     }
 }
 
-fn statement(out: &mut String, instruction: &Instruction, digits: Digits) -> fmt::Result {
+fn statement(out: &mut Vec<u8>, instruction: &Instruction, digits: Digits) -> io::Result<()> {
     let start = out.len();
-    out.push_str("  ");
+    out.extend(b"  ");
     match digits {
         Digits::Decimal(width) => write!(out, "{:width$}", instruction.address)?,
         Digits::Hex(width) => {
-            for digit in (0..width).rev().map(|place| instruction.address >> (4 * place) & 15) {
-                out.push(char::from(b"0123456789abcdef"[digit as usize] & 0x7f));
-            }
+            let digit = |place| (instruction.address >> (4 * place) & 15) as usize;
+            out.extend((0..width).rev().map(|place| b"0123456789abcdef"[digit(place)]));
         }
     }
-    out.push_str(":  ");
-    if instruction.text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
-        out.push_str(&instruction.text);
+    out.extend(b":  ");
+    if is_plain(instruction.text.as_bytes()) {
+        out.extend(instruction.text.as_bytes());
     } else {
         write!(out, "{}", Escaped(&instruction.text))?;
     }
-    let callee = instruction.callee.as_ref().map(|name| Escaped(&demangle(name)).to_string());
-    for comment in [&instruction.encoding].into_iter().chain(&callee).filter(|it| !it.is_empty()) {
+    if !instruction.encoding.is_none() {
         pad(out, start + COMMENTS);
-        out.extend([" // ", comment]);
+        out.extend(b" // ");
+        instruction.encoding.write(out);
+    }
+    if let Some(callee) = &instruction.callee {
+        pad(out, start + COMMENTS);
+        write!(out, " // {}", Escaped(&demangle(callee)))?;
     }
     Ok(())
 }
 
-fn pad(out: &mut String, length: usize) {
-    const SPACES: &str = "                                                                ";
-    while out.len() < length {
-        out.push_str(&SPACES[..SPACES.len().min(length - out.len())]);
+/// Whether it is all printable ASCII. Whole chunks, the last of which overlaps, take a step each.
+fn is_plain(text: &[u8]) -> bool {
+    let all =
+        |bytes: &[u8]| bytes.iter().fold(true, |so_far, it| so_far & matches!(it, b' '..=b'~'));
+    match text.last_chunk::<16>() {
+        Some(last) => all(last) && text.as_chunks::<16>().0.iter().all(|chunk| all(chunk)),
+        None => all(text),
     }
+}
+
+fn pad(out: &mut Vec<u8>, length: usize) {
+    out.resize(length.max(out.len()), b' ');
 }
 
 impl fmt::Display for Frame {
