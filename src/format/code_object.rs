@@ -198,10 +198,19 @@ impl<'data> CodeObject<'data> {
         Ok(functions)
     }
 
-    /// The symbols that it leaves undefined.
+    pub(crate) fn is_linked(&self) -> bool {
+        self.elf.header.e_type(LE) != ET_REL
+    }
+
+    /// The undefined symbols that it refers to, in order. clang 15 also leaves one behind for each
+    /// variable in LDS, which nothing defines or needs.
     pub(crate) fn imports(&self) -> Result<Vec<&'data str>> {
-        let is_undefined = |it: &Symbol<'_>| matches!(it.kind, SymbolKind::Undefined { .. });
-        Ok(self.symbols()?.into_iter().filter(is_undefined).map(|symbol| symbol.name).collect())
+        let used = self.relocations()?.into_iter().filter_map(|relocation| relocation.symbol);
+        let undefined = used.filter(|it| matches!(it.kind, SymbolKind::Undefined { .. }));
+        let mut names: Vec<_> = undefined.map(|symbol| symbol.name).collect();
+        names.sort_unstable();
+        names.dedup();
+        Ok(names)
     }
 
     pub(crate) fn segments(&self) -> Result<Vec<Segment<'data>>> {

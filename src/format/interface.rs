@@ -31,17 +31,11 @@ impl<'data> Interface<'data> {
             });
         }
         let object = CodeObject::parse(code)?;
-        let mut interface = Self { kernels: object.kernels()?, ..Self::default() };
-        for symbol in object.symbols()? {
-            match symbol.kind {
-                SymbolKind::Variable => interface.variables.push((symbol.name, symbol.size)),
-                SymbolKind::Undefined { .. } => interface.undefined.push(symbol.name),
-                _ => {}
-            }
-        }
+        let kernels = object.kernels()?;
+        let variables = object.symbols()?.into_iter().filter(|it| it.kind == SymbolKind::Variable);
+        let variables = variables.map(|symbol| (symbol.name, symbol.size)).collect();
         object.segments()?;
-        object.relocations()?;
-        Ok(interface)
+        Ok(Self { kernels, variables, undefined: object.imports()? })
     }
 }
 

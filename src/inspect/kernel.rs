@@ -102,10 +102,13 @@ pub(super) fn list(
         occupancy: entry.target.as_ref().and_then(|target| occupancy::of(target, kernel)),
         ..described(kernel, &target)
     });
+    let imports = object.imports()?;
+    // Until the link, any undefined symbol may be needed.
+    let is_needed = |name| !object.is_linked() || imports.binary_search(name).is_ok();
     let globals = symbols.iter().filter_map(|symbol| {
         let defined = match symbol.kind {
             SymbolKind::Variable => true,
-            SymbolKind::Undefined { .. } => false,
+            SymbolKind::Undefined { .. } if is_needed(&symbol.name) => false,
             _ => return None,
         };
         let (name, target) = (symbol.name.into(), target.clone());
