@@ -16,14 +16,16 @@ const SPACING: u64 = 1 << 33;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Engine {
     simd: Simd,
-    compiled: bool,
+    /// After how many entries a block is compiled. From the second on, the compiler knows where flat
+    /// accesses go.
+    compiled_after: u32,
 }
 
 /// All that this CPU has, the plainest first.
 pub(crate) fn engines() -> impl Iterator<Item = Engine> {
-    let all =
-        Simd::available().flat_map(|simd| [false, true].map(|compiled| Engine { simd, compiled }));
-    all.filter(|engine| !engine.compiled || engine.simd != Simd::Baseline)
+    let each = |simd| [0, 1, 2].map(|compiled_after| Engine { simd, compiled_after });
+    let all = Simd::available().flat_map(each);
+    all.filter(|engine| engine.compiled_after == 0 || engine.simd != Simd::Baseline)
 }
 
 #[derive(Default)]
@@ -64,7 +66,7 @@ impl Device {
     ) -> Result<(), Fault> {
         let image = Self::address(0)..Self::address(0) + 4 * self.buffers[0].len() as u64;
         let code = Code::with_simd(isa, image, engine.simd).unwrap();
-        let code = Arc::new(code.compiled_after(engine.compiled.into()));
+        let code = Arc::new(code.compiled_after(engine.compiled_after));
         let job = Job::new(code, dispatch, self)?;
         job.run(&mut Workspace::default(), self);
         job.fault().map_or(Ok(()), Err)

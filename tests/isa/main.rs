@@ -2,6 +2,7 @@
 
 mod decoder;
 mod device;
+mod engines;
 mod generator;
 mod random;
 mod table;

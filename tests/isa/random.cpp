@@ -91,8 +91,8 @@ UNARY(popcount) { return __builtin_popcountl(bits(a)); }
 UNARY(clz) { return a == 0 ? -1 : sizeof(T) == 8 ? __builtin_clzl(a) : __builtin_clz(a); }
 UNARY(ctz) { return a == 0 ? -1 : sizeof(T) == 8 ? __builtin_ctzl(a) : __builtin_ctz(a); }
 UNARY(reverse) { return __builtin_bitreverse64(a) >> (64 - kBits<T>); }
-// Given a sign-extended word, clang 22 at -O0 copies only half of it on gfx11.
-UNARY(bswap) { return sizeof(T) == 8 ? __builtin_bswap64(a) : __builtin_bswap32(a) >> (-kBits<T> & 31); }
+// With a 64-bit swap, clang 22 at -O0 copies only half of each word on gfx11.
+UNARY(bswap) { return (u64(__builtin_bswap32(a)) << 32 | __builtin_bswap32(u64(a) >> 32)) >> (64 - kBits<T>); }
 BINARY(mulhi) {
   if constexpr (sizeof(T) == 8) return (unsigned __int128)a * b >> 64;
   else return i64(a) * i64(b) >> kBits<T>;

@@ -43,7 +43,7 @@ const BUILDS: [Build; 19] = [
 ];
 
 /// Words with many zeros, ones and extreme exponents among them.
-fn input(seed: u64) -> Vec<u32> {
+pub(crate) fn input(seed: u64) -> Vec<u32> {
     let mut random = Random(!seed);
     let mut word = |_| {
         let any = random.bits() as u32;
@@ -165,6 +165,8 @@ fn launch(
         grid: [ITEMS as u32, 1, 1],
         workgroup: [ITEMS as u16, 1, 1],
         kernarg_address: device.allocate(pointers(&buffers)),
+        // Private arrays that move to LDS are placed by the size of the workgroup.
+        packet_address: device.allocate(vec![0, 1 << 16 | ITEMS as u32, 1, ITEMS as u32, 1, 1]),
         queue_address: device.allocate([&[0; 16][..], &[shared, private]].concat()),
         ..Dispatch::default()
     };

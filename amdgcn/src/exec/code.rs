@@ -22,7 +22,7 @@ use crate::{Instruction, Isa};
 /// Code is read once, so an image that is replaced needs a new `Code`.
 pub struct Code {
     pub(crate) isa: Isa,
-    simd: Simd,
+    pub(crate) simd: Simd,
     compile_after: Option<NonZero<u32>>,
     range: Range<u64>,
     /// Blocks are never removed, so pointers into them last as long as `self`.
@@ -83,7 +83,9 @@ impl Code {
         let Some(block) = self.block(self.address(offset), mode, memory) else { return };
         let target = |op: &Op| self.enter(op.src[3].as_constant()?, Mode(op.aux), memory);
         let (avx512, halves) = (self.simd == Simd::Avx512, 1 + usize::from(mode.wave64()));
-        block.compiled.get_or_init(|| compile(&block.ops, avx512, halves, target));
+        block
+            .compiled
+            .get_or_init(|| compile(&block.ops, self.range.start, avx512, halves, target));
     }
 
     fn block(&self, address: u64, mode: Mode, memory: &mut Memory) -> Option<&Block> {

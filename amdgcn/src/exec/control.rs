@@ -108,7 +108,7 @@ pub(crate) const POLL: Handlers = step!(|_, _, context| {
 .of(Kind::Poll);
 
 /// The host keeps every order but that of a store before a load.
-pub(crate) const FENCE: Handlers = step!(|_, _| fence(SeqCst));
+pub(crate) const FENCE: Handlers = step!(|_, _| fence(SeqCst)).of(Kind::Fence);
 
 pub(crate) const INTERRUPT: Handlers = step!(|_, wave, context| {
     context.memory.machine.interrupt(wave.sgpr(Reg::M0, 0));

@@ -32,7 +32,7 @@ impl Job {
         dispatch: &Dispatch,
         machine: &mut dyn Machine,
     ) -> Result<Self, Fault> {
-        let launch = Launch::new(code.isa.family(), dispatch, &mut Memory::new(machine))
+        let launch = Launch::new(&code, dispatch, &mut Memory::new(machine))
             .map_err(|kind| Fault::new(kind, dispatch.kernel_object))?;
         Ok(Self {
             code,

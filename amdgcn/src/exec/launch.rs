@@ -3,12 +3,13 @@
 //! See "Kernel Descriptor" and "Initial Kernel Execution State" in LLVM's AMDGPUUsage. The fields
 //! used here lie at the same offsets in a version 2 `amd_kernel_code_t`.
 
+use super::code::Code;
 use super::lanes::Row;
 use super::memory::{Memory, PRIVATE_RESOURCE};
 use super::mode::Mode;
+use super::op::for_each_simd;
 use super::wave::{Reg, Wave, join};
 use crate::decode::Generation;
-use crate::isa::Family;
 use crate::{Dispatch, FaultKind};
 
 const MAX_WORK_ITEMS: u64 = 1024;
@@ -31,6 +32,7 @@ pub(crate) struct Launch {
     /// Where each of the workgroup's ids goes, and then the word of information about it.
     system_sgprs: [Reg; 4],
     id_layout: IdLayout,
+    copy: unsafe fn(&[Row; 3], &mut [Row], bool),
 }
 
 /// Which work-item ids a wave gets, and whether they share `v0`.
@@ -62,11 +64,11 @@ fn read_words(memory: &mut Memory, address: u64, words: &mut [u32]) -> Result<()
 
 impl Launch {
     pub(crate) fn new(
-        family: Family,
+        code: &Code,
         dispatch: &Dispatch,
         memory: &mut Memory,
     ) -> Result<Self, FaultKind> {
-        let mut descriptor = [0; 16];
+        let (family, mut descriptor) = (code.isa.family(), [0; 16]);
         read_words(memory, dispatch.kernel_object, &mut descriptor)?;
         let [lds, private, _, _, entry_low, entry_high, .., rsrc1, rsrc2, properties, _] =
             descriptor;
@@ -100,6 +102,7 @@ impl Launch {
                 dimensions: (rsrc2 as usize >> 11 & 3).min(2) + 1,
                 packed: family.has_unified_registers() || family.generation() >= Generation::Gfx11,
             },
+            copy: [baseline, avx2, avx512][code.simd as usize],
         };
         let filled = launch.fill_user_sgprs(properties, dispatch);
         let (preloaded, first_preloaded) = (properties as usize >> 16 & 0x7f, properties >> 23);
@@ -150,38 +153,67 @@ impl Launch {
             .map(|axis| self.workgroup[axis].min(self.grid[axis] - id[axis] * self.workgroup[axis]))
     }
 
-    /// Sets the registers of the `index`th wave of a workgroup.
+    /// What the waves of one workgroup start with.
     #[inline]
-    pub(crate) fn start(
-        &self,
-        wave: &mut Wave,
+    pub(crate) fn group<'a>(
+        &'a self,
         id: [u32; 3],
         shape: [u32; 3],
-        index: u32,
-        ids: &mut WorkItemIds,
-    ) {
-        let (size, work_items) = (self.wave_size(), shape[0] * shape[1] * shape[2]);
-        wave.halves = size as usize / 32;
-        wave.sgprs[..INITIAL_SGPRS].copy_from_slice(&self.sgprs);
-        let waves = (work_items + size - 1) >> size.trailing_zeros();
-        let information = u32::from(index == 0) << 31 | index << 20 | waves;
-        for (reg, value) in self.system_sgprs.into_iter().zip([id[0], id[1], id[2], information]) {
-            wave.set32(reg, value);
-        }
-        wave.set64(Reg::EXEC, !0 >> (64 - size.min(work_items - index * size)));
+        ids: &'a mut WorkItemIds,
+    ) -> Start<'a> {
         if ids.key != (shape, self.id_layout) {
             ids.fill(shape, self.id_layout);
         }
-        for half in 0..wave.halves {
-            let rows = &ids.rows[index as usize * wave.halves + half];
-            let registers = wave.rows_mut(Reg::vgpr(0), half);
-            registers[0] = rows[0];
-            if !self.id_layout.packed && self.id_layout.dimensions > 1 {
-                registers[1..3].copy_from_slice(&rows[1..]);
-            }
+        let (size, work_items) = (self.wave_size(), shape[0] * shape[1] * shape[2]);
+        let waves = (work_items + size - 1) >> size.trailing_zeros();
+        Start { launch: self, ids: &ids.rows, id, work_items, waves }
+    }
+}
+
+pub(crate) struct Start<'a> {
+    launch: &'a Launch,
+    ids: &'a [[Row; 3]],
+    id: [u32; 3],
+    work_items: u32,
+    pub(crate) waves: u32,
+}
+
+impl Start<'_> {
+    /// Sets the registers of the workgroup's `index`th wave.
+    #[inline]
+    pub(crate) fn prepare(&self, wave: &mut Wave, index: u32) {
+        let (launch, [x, y, z]) = (self.launch, self.id);
+        let (size, layout) = (launch.wave_size(), launch.id_layout);
+        wave.halves = size as usize / 32;
+        wave.sgprs[..INITIAL_SGPRS].copy_from_slice(&launch.sgprs);
+        let information = u32::from(index == 0) << 31 | index << 20 | self.waves;
+        for (reg, value) in launch.system_sgprs.into_iter().zip([x, y, z, information]) {
+            wave.set32(reg, value);
+        }
+        wave.set64(Reg::EXEC, !0 >> (64 - size.min(self.work_items - index * size)));
+        let all = !layout.packed && layout.dimensions > 1;
+        for half in wave.each_half() {
+            let rows = &self.ids[index as usize * wave.halves + half];
+            // SAFETY: the copy is for a `Simd` that the CPU has.
+            unsafe { (launch.copy)(rows, wave.rows_mut(Reg::vgpr(0), half), all) };
         }
     }
 }
+
+/// Copies rows with the vectors that will read them, since a load stalls on several narrower stores.
+macro_rules! copy {
+    ($(#[$attribute:meta])* $name:ident, $lanes:ty) => {
+        $(#[$attribute])*
+        unsafe fn $name(from: &[Row; 3], to: &mut [Row], all: bool) {
+            to[0] = from[0];
+            if all {
+                to[1..3].copy_from_slice(&from[1..]);
+            }
+        }
+    };
+}
+
+for_each_simd!(copy);
 
 impl WorkItemIds {
     #[cold]

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::float::{BF8, BF16, F16, FP8, Rounding, widen_bf16, widen_f16};
 use super::lanes::Host;
 use super::op::{Flow, Handlers, NEXT, Op, Payload, Step};
-use super::wave::{Source, Wave, join};
+use super::wave::{Reg, Source, Wave, join};
 use crate::decode::{Matrix, Vector};
 
 pub(crate) const PRODUCT: Handlers = Handlers::tuned::<Multiply>();
@@ -54,22 +54,78 @@ impl Element {
         }
     }
 
-    /// Every element is exact as an f64.
+    /// The elements of `N` lanes from a place on. Every one is exact as an f64.
     #[inline(always)]
-    fn read(self, wave: &Wave, source: &Source, Place { lane, bit }: Place) -> f64 {
-        let (lane, word) = (usize::from(lane), usize::from(bit / 32));
-        let word = if source.reg.is_vector() || self == Self::F64 { word } else { 0 };
-        let bits = wave.lane_word(source, word, lane) >> (bit % 32);
+    fn read<const N: usize>(self, wave: &Wave, source: &Source, place: Place) -> [f64; N] {
+        let (lane, word) = (usize::from(place.lane), usize::from(place.bit / 32));
+        let run = |word: usize| match source.reg.is_vector() {
+            true => *wave.rows(source.reg.plus(word), lane / 32)[0].0[lane % 32..]
+                .first_chunk()
+                .expect("a run in one row"),
+            false => [wave.scalar_word(source, if self == Self::F64 { word % 2 } else { 0 }); N],
+        };
+        let (words, mut values) = (run(word), [0.0; N]);
+        macro_rules! convert {
+            (|$bits:ident, $lane:pat_param| $value:expr) => {
+                for (($lane, value), word) in values.iter_mut().enumerate().zip(words) {
+                    let $bits = word >> (place.bit % 32);
+                    *value = f64::from($value);
+                }
+            };
+        }
         match self {
-            Self::F64 => f64::from_bits(join([bits, wave.lane_word(source, word + 1, lane)])),
-            Self::F32 => f32::from_bits(bits).into(),
-            Self::Xf32 => f32::from_bits(bits & !0x1fff).into(),
-            Self::F16 => widen_f16(bits).into(),
-            Self::Bf16 => widen_bf16(bits).into(),
-            Self::Fp8 => FP8.widen(bits).into(),
-            Self::Bf8 => BF8.widen(bits).into(),
-            Self::Signed(width) => ((bits << (32 - width)) as i32 >> (32 - width)).into(),
-            Self::Unsigned(width) => (bits << (32 - width) >> (32 - width)).into(),
+            Self::F64 => {
+                let high = run(word + 1);
+                convert!(|bits, lane| f64::from_bits(join([bits, high[lane]])))
+            }
+            Self::F32 => convert!(|bits, _| f32::from_bits(bits)),
+            Self::Xf32 => convert!(|bits, _| f32::from_bits(bits & !0x1fff)),
+            Self::F16 => convert!(|bits, _| widen_f16(bits)),
+            Self::Bf16 => convert!(|bits, _| widen_bf16(bits)),
+            Self::Fp8 => convert!(|bits, _| FP8.widen(bits)),
+            Self::Bf8 => convert!(|bits, _| BF8.widen(bits)),
+            Self::Signed(width) => {
+                convert!(|bits, _| (bits << (32 - width)) as i32 >> (32 - width))
+            }
+            Self::Unsigned(width) => convert!(|bits, _| bits << (32 - width) >> (32 - width)),
+        }
+        values
+    }
+
+    /// The reverse, for the elements that results have.
+    #[inline(always)]
+    fn write<const N: usize>(
+        self,
+        wave: &mut Wave,
+        first: Reg,
+        place: Place,
+        values: [f64; N],
+        clamp: bool,
+    ) {
+        let (lane, shift) = (usize::from(place.lane), place.bit % 32);
+        let rows = wave.rows_mut(first.plus(usize::from(place.bit / 32)), lane / 32);
+        macro_rules! convert {
+            ($row:literal, |$value:ident, $old:pat_param| $word:expr) => {
+                for (word, $value) in rows[$row].0[lane % 32..][..N].iter_mut().zip(values) {
+                    let $old = *word;
+                    *word = $word as u32;
+                }
+            };
+        }
+        match self {
+            Self::F64 => {
+                convert!(0, |value, _| value.to_bits());
+                convert!(1, |value, _| (value.to_bits() >> 32));
+            }
+            Self::F32 => convert!(0, |value, _| (value as f32).to_bits()),
+            Self::Signed(_) if clamp => convert!(0, |value, _| value as i32),
+            // Adding this leaves a whole number in the low bits.
+            Self::Signed(_) => convert!(0, |value, _| (value + (3u64 << 51) as f64).to_bits()),
+            _ => {
+                let format = if self == Self::F16 { F16 } else { BF16 };
+                convert!(0, |value, old| u64::from(old & !(0xffff << shift))
+                    | format.narrow(value, Rounding::Nearest) << shift)
+            }
         }
     }
 }
@@ -91,20 +147,17 @@ pub(crate) struct Product {
     depth: usize,
     /// Of A, of B, and of both C and the result.
     elements: [Element; 3],
-    /// By block, then row, then column.
+    /// Where each run of elements in neighbouring lanes begins: see `runs`. A is transposed.
     places: [Vec<Place>; 3],
     negated: u32,
     absolute_addend: bool,
     clamp: bool,
 }
 
-/// Every `(block, row, column)`, in order.
-fn cells(
-    blocks: usize,
-    rows: usize,
-    columns: usize,
-) -> impl Iterator<Item = (usize, usize, usize)> {
-    (0..blocks * rows * columns).map(move |n| (n / columns / rows, n / columns % rows, n % columns))
+/// The `(block, row, column)` of the first element in each run of up to sixteen along a row, in order.
+fn runs(blocks: usize, rows: usize, columns: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+    let firsts = (0..blocks * rows * columns).step_by(columns.min(16));
+    firsts.map(move |n| (n / columns / rows, n / columns % rows, n % columns))
 }
 
 /// The side, the depth and the elements in a name such as `f32_32x32x4_2b_f16` or `f32_4x4x4bf16_1k`.
@@ -134,12 +187,12 @@ impl Product {
             (index + side * (block + blocks * (k / held)), k % held * bits)
         };
         let (cbsz, pattern) = if double { (0, 0) } else { (matrix.cbsz, matrix.blgp as usize) };
-        let a = cells(blocks, side, depth).map(|(block, row, k)| {
+        let a = runs(blocks, depth, side).map(|(block, k, row)| {
             let (lane, bit) =
                 input(block >> cbsz << cbsz | matrix.abid as usize & !(!0 << cbsz), row, k);
             place(lane % 64, bit)
         });
-        let b = cells(blocks, depth, side).map(|(block, k, column)| {
+        let b = runs(blocks, depth, side).map(|(block, k, column)| {
             let (lane, bit) = input(block, column, k);
             let lane = match pattern {
                 0 => lane,
@@ -149,7 +202,7 @@ impl Product {
             };
             place(lane, bit)
         });
-        let c = cells(blocks, side, side).map(|(block, row, column)| match (double, side) {
+        let c = runs(blocks, side, side).map(|(block, row, column)| match (double, side) {
             (true, 4) => place(16 * row + 4 * block + column, 0),
             (true, _) => place(16 * (row % 4) + column, 64 * (row / 4)),
             // Groups of four rows fill the lanes, and then further registers.
@@ -175,9 +228,9 @@ impl Product {
         let high = if elements[2].bits() == 16 && vector.op_sel & 4 != 0 { 16 } else { 0 };
         let across = wave_size / side;
         let places = [
-            cells(1, side, depth).map(|(_, row, k)| place(row, k * bits)).collect(),
-            cells(1, depth, side).map(|(_, k, column)| place(column, k * bits)).collect(),
-            cells(1, side, side)
+            runs(1, depth, side).map(|(_, k, row)| place(row, k * bits)).collect(),
+            runs(1, depth, side).map(|(_, k, column)| place(column, k * bits)).collect(),
+            runs(1, side, side)
                 .map(|(_, row, column)| {
                     place(side * (row % across) + column, 32 * (row / across) + high)
                 })
@@ -205,50 +258,60 @@ impl Step for Multiply {
     #[inline(always)]
     fn run<L: Host>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
         let Payload::Product(product) = &op.payload else { return NEXT };
-        let Product { side, depth, elements, .. } = **product;
-        let mut values = [const { Vec::new() }; 3];
-        for (index, values) in values.iter_mut().enumerate() {
-            let sign = if product.negated >> index & 1 != 0 { -1.0 } else { 1.0 };
-            values.reserve(product.places[index].len());
-            for &place in &product.places[index] {
-                let value = elements[index].read(wave, &op.src[index], place);
-                values.push(
-                    sign * if index == 2 && product.absolute_addend { value.abs() } else { value },
-                );
-            }
-        }
-        let [a, b, mut sums] = values;
-        for (row, (sums, a)) in sums.chunks_mut(side).zip(a.chunks(depth)).enumerate() {
-            for (&a, b) in a.iter().zip(b[row / side * depth * side..].chunks(side)) {
-                for (sum, &b) in sums.iter_mut().zip(b) {
-                    // Narrower products are exact, and their sum is rounded once, at the end.
-                    *sum = match elements[0] {
-                        Element::F64 => a.mul_add(b, *sum),
-                        Element::F32 => (a as f32).mul_add(b as f32, *sum as f32).into(),
-                        _ => a * b + *sum,
-                    };
-                }
-            }
-        }
-        for (&Place { lane, bit }, sum) in product.places[2].iter().zip(sums) {
-            let (dst, lane) = (op.dst.plus(usize::from(bit / 32)), usize::from(lane));
-            let word = match elements[2] {
-                Element::F64 => {
-                    wave.set_lane(dst.plus(1), lane, (sum.to_bits() >> 32) as u32);
-                    sum.to_bits() as u32
-                }
-                Element::F32 => (sum as f32).to_bits(),
-                Element::Signed(_) if product.clamp => sum as i32 as u32,
-                Element::Signed(_) => sum as i64 as u32,
-                element => {
-                    let half = if element == Element::F16 { F16 } else { BF16 }
-                        .narrow(sum, Rounding::Nearest);
-                    wave.lane32(&dst.into(), lane) & !(0xffff << (bit % 32))
-                        | (half as u32) << (bit % 32)
-                }
-            };
-            wave.set_lane(dst, lane, word);
+        match product.side {
+            4 => product.multiply::<4>(op, wave),
+            _ => product.multiply::<16>(op, wave),
         }
         Flow::Break(op.after(1))
+    }
+}
+
+impl Product {
+    /// `N` is the length of a run.
+    #[inline(always)]
+    fn multiply<const N: usize>(&self, op: &Op, wave: &mut Wave) {
+        let Self { side, depth, elements, .. } = *self;
+        let mut values = Vec::with_capacity(self.places.iter().map(Vec::len).sum());
+        for (index, places) in self.places.iter().enumerate() {
+            let flipped = u64::from(self.negated >> index & 1) << 63;
+            let kept = !(u64::from(index == 2 && self.absolute_addend) << 63);
+            for &place in places {
+                let mut run: [f64; N] = elements[index].read(wave, &op.src[index], place);
+                for value in &mut run {
+                    *value = f64::from_bits(value.to_bits() & kept ^ flipped);
+                }
+                values.push(run);
+            }
+        }
+        let (a, rest) = values.split_at(self.places[0].len());
+        let (a, (b, c)) = (a.as_flattened(), rest.split_at(a.len()));
+        let (across, per_block) = (side / N, side * side / N);
+        for (index, (&(mut sums), &place)) in c.iter().zip(&self.places[2]).enumerate() {
+            let (block, row) = (index >> per_block.ilog2(), index >> across.ilog2() & (side - 1));
+            let factors = |k: usize| {
+                let line = block * depth + k;
+                (a[line * side + row], &b[line * across + (index & (across - 1))])
+            };
+            macro_rules! accumulate {
+                (|$a:ident, $b:ident, $sum:ident| $next:expr) => {
+                    for k in 0..depth {
+                        let ($a, run) = factors(k);
+                        for lane in 0..N {
+                            let ($b, $sum) = (run[lane], sums[lane]);
+                            sums[lane] = $next;
+                        }
+                    }
+                };
+            }
+            match elements[0] {
+                Element::F64 => accumulate!(|a, b, sum| a.mul_add(b, sum)),
+                Element::F32 => {
+                    accumulate!(|a, b, sum| (a as f32).mul_add(b as f32, sum as f32).into())
+                }
+                // Narrower products are exact, and their sum is rounded once, at the end.
+                _ => accumulate!(|a, b, sum| a * b + sum),
+            }
+            elements[2].write(wave, op.dst, place, sums, self.clamp);
+        }
     }
 }

@@ -7,7 +7,7 @@
 use std::ops::ControlFlow;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32};
 
 use super::compile::{Alu, Condition, Traced};
 use super::context::Context;
@@ -98,6 +98,10 @@ pub(crate) enum Kind {
     Scalar(&'static Shape, Option<Alu>),
     /// To global memory or LDS, with its address in vector registers.
     Access,
+    /// See `memory::PRIVATE`.
+    Private,
+    LaneByLane,
+    Fence,
     ScalarLoad,
     Shuffle,
     ReadLane,
@@ -115,6 +119,8 @@ pub(crate) enum Payload {
     /// How often the block has been entered.
     Count(AtomicU32),
     None,
+    /// A bit for each `Space` that an access has gone to.
+    Spaces(AtomicU8),
     Loop(Loop),
     Update(Update),
     /// A branch's target, once it has been taken.

@@ -10,7 +10,7 @@ use std::{panic, thread};
 use super::buffer::Buffer;
 use super::context::{Context, FUEL, Stop};
 use super::launch::{Launch, WorkItemIds, advance, coordinates};
-use super::memory::LDS_PADDING;
+use super::memory::PADDING;
 use super::op::Op;
 use super::wave::Wave;
 use crate::{Fault, FaultKind};
@@ -44,21 +44,20 @@ pub struct Workspace {
 // SAFETY: the pointers that it holds into a job's code are used only during `run`.
 unsafe impl Send for Workspace {}
 
+/// They are boxed since they move from list to list.
+type Slots = Vec<Box<Slot>>;
+
 #[derive(Default)]
 struct Spare {
-    waves: Vec<Storage>,
+    waves: Slots,
     ids: WorkItemIds,
 }
 
+/// Room for a wave, and where that wave has got to.
 #[derive(Default)]
-struct Storage {
+struct Slot {
     registers: Buffer,
     scratch: Buffer,
-}
-
-/// A wave that has started and not ended.
-struct Paused {
-    storage: Storage,
     index: u32,
     next: *const Op,
     at_barrier: bool,
@@ -69,7 +68,8 @@ struct Group {
     id: [u32; 3],
     shape: [u32; 3],
     started: bool,
-    waves: Vec<Paused>,
+    /// Those that have started and not ended.
+    waves: Slots,
     lds: Buffer,
 }
 
@@ -171,22 +171,21 @@ impl Group {
         context: &mut Context,
     ) -> Result<bool, Fault> {
         let no_memory = |kind| Fault::new(kind, launch.entry);
-        self.lds.reserve(launch.lds_size as usize + LDS_PADDING).map_err(no_memory)?;
+        self.lds.reserve(launch.lds_size as usize + PADDING).map_err(no_memory)?;
         context.memory.enter_group(self.lds.start(), launch.lds_size, launch.private_size);
         context.fuel = FUEL;
         if !self.started {
             self.started = true;
-            let work_items = self.shape[0] * self.shape[1] * self.shape[2];
-            for index in 0..work_items.div_ceil(launch.wave_size()) {
-                let mut storage =
-                    spare.waves.pop().map_or_else(Storage::new, Ok).map_err(no_memory)?;
-                let scratch = launch.private_size * launch.wave_size();
-                storage.scratch.reserve(scratch as usize).map_err(no_memory)?;
-                launch.start(storage.wave(), self.id, self.shape, index, &mut spare.ids);
-                let mut wave = Paused { storage, index, next: first, at_barrier: false };
-                match wave.resume(self.id, self.shape, context)? {
-                    true => spare.waves.push(wave.storage),
-                    false => self.waves.push(wave),
+            let start = launch.group(self.id, self.shape, &mut spare.ids);
+            let scratch = (launch.private_size * launch.wave_size()) as usize + PADDING;
+            for index in 0..start.waves {
+                let mut slot = spare.waves.pop().map_or_else(Slot::new, Ok).map_err(no_memory)?;
+                slot.scratch.reserve(scratch).map_err(no_memory)?;
+                start.prepare(slot.wave(), index);
+                (slot.index, slot.next) = (index, first);
+                match slot.resume(&self.id, &self.shape, context)? {
+                    true => spare.waves.push(slot),
+                    false => self.waves.push(slot),
                 }
             }
         }
@@ -198,8 +197,8 @@ impl Group {
             last_pass = !released || context.fuel <= 0;
             let mut index = 0;
             while let Some(wave) = self.waves.get_mut(index) {
-                if (released || !wave.at_barrier) && wave.resume(self.id, self.shape, context)? {
-                    spare.waves.push(self.waves.remove(index).storage);
+                if (released || !wave.at_barrier) && wave.resume(&self.id, &self.shape, context)? {
+                    spare.waves.push(self.waves.remove(index));
                 } else {
                     index += 1;
                 }
@@ -209,31 +208,30 @@ impl Group {
     }
 }
 
-impl Storage {
-    fn new() -> Result<Self, FaultKind> {
-        let mut storage = Self::default();
-        storage.registers.reserve(size_of::<Wave>())?;
-        storage.wave().initialise();
-        Ok(storage)
+impl Slot {
+    #[cold]
+    fn new() -> Result<Box<Self>, FaultKind> {
+        let mut slot = Box::<Self>::default();
+        slot.registers.reserve(size_of::<Wave>())?;
+        slot.wave().initialise();
+        Ok(slot)
     }
 
     fn wave(&mut self) -> &mut Wave {
         // SAFETY: `new` reserved a wave's bytes, aligned and zeroed, and any bits are a valid wave.
         unsafe { &mut *self.registers.start().cast() }
     }
-}
 
-impl Paused {
     /// Runs until the wave stops or its fuel is spent, and returns whether it has ended.
     #[inline(always)]
     fn resume(
         &mut self,
-        id: [u32; 3],
-        shape: [u32; 3],
+        id: &[u32; 3],
+        shape: &[u32; 3],
         context: &mut Context,
     ) -> Result<bool, Fault> {
-        context.memory.enter_wave(self.storage.scratch.start());
-        let (wave, mut next) = (self.storage.wave(), self.next);
+        context.memory.enter_wave(self.scratch.start());
+        let (index, mut next, wave) = (self.index, self.next, self.wave());
         // What the workgroup has left is counted down too, for loops that hold a barrier.
         let group_fuel = std::mem::replace(&mut context.fuel, FUEL);
         let stop = loop {
@@ -253,14 +251,14 @@ impl Paused {
             Stop::Yield(next) => (self.next, self.at_barrier) = (next, false),
             Stop::Panic => panic::resume_unwind(context.panic.take().expect("a payload")),
             Stop::Fault { kind, pc, lane } => {
-                let item = lane.map(|lane| self.index as usize * wave.size() + lane);
+                let item = lane.map(|lane| index as usize * wave.size() + lane);
                 let pc = context.code.address(pc);
                 return Err(Fault {
                     kind,
                     pc,
                     instruction: context.code.describe(pc, &mut context.memory),
-                    workgroup: id,
-                    work_item: item.map(|item| coordinates(item as u64, shape)),
+                    workgroup: *id,
+                    work_item: item.map(|item| coordinates(item as u64, *shape)),
                 });
             }
         }

@@ -149,12 +149,16 @@ pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
 /// The padding keeps a register's two halves out of the same cache set.
 const ROWS: usize = 1024 + 16;
 
+const TRAILS: usize = 16;
+
 /// The registers of one wave. All zeros is a valid value, and only those in use are ever touched.
 #[repr(C, align(64))]
 pub(crate) struct Wave {
     pub(crate) sgprs: [u32; 256 + 16],
     /// 1 for wave32, 2 for wave64.
     pub(crate) halves: usize,
+    /// Where some accesses last went, for each eight lanes. Compiled code prefetches by them.
+    trails: [[u64; 8]; TRAILS],
     vgprs: Vgprs,
 }
 
@@ -167,6 +171,10 @@ impl Wave {
 
     pub(crate) fn sgpr_offset(reg: Reg) -> usize {
         offset_of!(Self, sgprs) + 4 * usize::from(reg.number())
+    }
+
+    pub(crate) fn trail_offset(site: u8) -> usize {
+        offset_of!(Self, trails) + size_of::<[u64; 8]>() * (usize::from(site) % TRAILS)
     }
 
     pub(crate) fn row_offset(reg: Reg) -> usize {

@@ -1,20 +1,22 @@
-//! Global memory and LDS, one vector of lanes at a time, with every address checked.
+//! Global memory, LDS and scratch, one vector of lanes at a time, with every address checked.
 //!
 //! There are three ways. The usual one moves whole vectors: a load's lanes lie close to the first,
-//! a store's follow one another. The second serves any lanes inside the operation's window. The
-//! third goes lane by lane in Rust, which finds the faults and moves the window.
+//! a store's follow one another, and in scratch all have the same address. The second serves any
+//! lanes inside the operation's window. The third goes lane by lane in Rust, which finds the faults
+//! and moves the window.
 
 use std::array::from_fn;
 use std::mem::offset_of;
 
-use super::frame::{Callback, Frame, SPARE, SPARE_MASK, in_context, vgpr};
+use super::frame::{Callback, Frame, PART, SPARE, SPARE_MASK, WAVE, in_context, vgpr};
 use super::graph::Work;
 use super::opcodes::*;
 use super::trace::{Traced, Tracer};
-use super::x86::{Binary, Condition, Label, Place, R10, R11, RAX, RCX, RDI};
+use super::x86::{Assembler, Binary, Condition, Label, Place, R10, R11, RAX, RCX, RDI};
+use crate::Space;
 use crate::exec::context::Context;
-use crate::exec::lanes::{Lanes, Wide};
-use crate::exec::memory::{self, Access, Addressing, Direction, Memory, Window};
+use crate::exec::lanes::{Lanes, Row, Wide};
+use crate::exec::memory::{self, APERTURE, Access, Addressing, Direction, Memory, Window};
 use crate::exec::op::{Flow, Kind, Op};
 use crate::exec::wave::{Reg, Source, Wave};
 
@@ -22,10 +24,22 @@ use crate::exec::wave::{Reg, Source, Wave};
 const ADDRESS: Reg = Reg::STAGED;
 const DATA: Reg = Reg::STAGED.plus(2);
 
+/// The memory that the first two ways are for.
+fn space(op: &Op) -> Space {
+    match (op.kind, op.access.addressing) {
+        (Kind::Private, _) => Space::Private,
+        (_, Addressing::Lds) => Space::Lds,
+        _ => Space::Global,
+    }
+}
+
 fn window(op: &Op, field: usize) -> Place {
-    let start = match op.access.addressing {
-        Addressing::Lds => offset_of!(Memory, lds),
-        _ => offset_of!(Memory, windows) + Memory::window_index(op) * size_of::<Window>(),
+    let start = match space(op) {
+        Space::Lds => offset_of!(Memory, lds),
+        Space::Private => offset_of!(Memory, scratch),
+        Space::Global => {
+            offset_of!(Memory, windows) + Memory::window_index(op) * size_of::<Window>()
+        }
     };
     in_context(offset_of!(Context, memory) + start + field)
 }
@@ -36,6 +50,7 @@ fn window(op: &Op, field: usize) -> Place {
 pub(super) fn trace<'a>(
     tracer: Tracer<'a>,
     op: &Op,
+    looped: bool,
     exec: Traced<'a>,
     [low, high]: Wide<Traced<'a>>,
     data: &[Traced<'a>],
@@ -43,11 +58,16 @@ pub(super) fn trace<'a>(
     let (size, splat) = (u32::from(op.access.size), Traced::splat);
     let (avx512, loads) = (tracer.0.borrow().avx512, op.access.direction == Direction::Load);
     let distance = low - tracer.with(BROADCAST, None, [low]);
+    let private = space(op) == Space::Private;
     let mut unusual = match loads {
+        _ if private && !op.src[0].reg.is_vector() => splat(0),
+        _ if private => distance.eq(splat(0)).not(),
         true => distance.masked(!(if avx512 { 64 } else { 32 } - size.min(4))).eq(splat(0)).not(),
         false => distance.eq(tracer.row(|lane| lane * size)).not(),
     };
-    if op.access.addressing != Addressing::Lds {
+    if private && op.access.addressing == Addressing::Flat {
+        unusual = unusual | high.eq(splat(APERTURE)).not();
+    } else if space(op) == Space::Global {
         let mut graph = tracer.0.borrow_mut();
         graph.places.push(window(op, offset_of!(Window, start) + 4));
         let place = graph.places.len() - 1;
@@ -55,10 +75,10 @@ pub(super) fn trace<'a>(
         unusual = unusual | high.eq(tracer.leaf(Work::Uniform(place), false)).not();
     }
     let picks = [distance.shr(splat(2)), distance.masked(3).shl(splat(3))];
-    let rest = if loads { &picks[..1 + usize::from(size < 4)] } else { data };
+    let rest = if loads && !private { &picks[..1 + usize::from(size < 4)] } else { data };
     let mut inputs = vec![tracer.mask(exec), tracer.mask(unusual & exec)];
     inputs.extend([low, high].iter().chain(rest).map(|&value| tracer.vector(value)));
-    let node = tracer.0.borrow_mut().push(Work::Access(op), &inputs, false);
+    let node = tracer.0.borrow_mut().push(Work::Access(op, looped), &inputs, false);
     let output = |_| Traced::Node(tracer, tracer.0.borrow_mut().push(Work::Output, &[node], false));
     let words: Vec<_> = (0..if loads { size.div_ceil(4) } else { 0 }).map(output).collect();
     words.into_iter().map(|word| if size < 4 { memory::extend(word, op) } else { word }).collect()
@@ -71,10 +91,11 @@ struct Site<'a> {
     /// The registers that are loaded or stored.
     words: &'a [u8],
     loads: bool,
+    looped: bool,
     lanes: usize,
 }
 
-pub(super) fn emit(frame: &mut Frame, op: &Op, inputs: &[u8], outputs: &[u8]) {
+pub(super) fn emit(frame: &mut Frame, op: &Op, looped: bool, inputs: &[u8], outputs: &[u8]) {
     let &[exec, unusual, low, high, ref rest @ ..] = inputs else { unreachable!("see `trace`") };
     let (loads, lanes) = (!outputs.is_empty(), frame.asm.lanes());
     let site = Site {
@@ -83,12 +104,16 @@ pub(super) fn emit(frame: &mut Frame, op: &Op, inputs: &[u8], outputs: &[u8]) {
         address: [low, high],
         words: if loads { outputs } else { rest },
         loads,
+        looped,
         lanes,
     };
     let (second, third) = (frame.asm.label(), frame.asm.label());
     frame.jump_if_any(unusual, second);
-    if loads {
+    if space(op) == Space::Private {
+        site.move_rows(frame, second);
+    } else if loads {
         site.find_first(frame, site.offset(outputs.len() - 1) + 4 * lanes, second);
+        site.prefetch(frame);
         for (word, &output) in outputs.iter().enumerate() {
             frame.asm.vector(PERMUTE, output, rest[0], Place::At(RAX, site.offset(word) as i32));
         }
@@ -112,13 +137,22 @@ pub(super) fn emit(frame: &mut Frame, op: &Op, inputs: &[u8], outputs: &[u8]) {
 }
 
 impl Site<'_> {
-    /// How far a word lies from its lane's address.
+    /// How far apart a lane's words lie on the host.
+    fn pitch(&self) -> usize {
+        if self.private() { size_of::<Row>() } else { 4 }
+    }
+
+    /// How far a word lies from its lane's first.
     fn offset(&self, word: usize) -> usize {
-        4 * word + if word >= self.words.len() / 2 { self.op.aux as usize } else { 0 }
+        self.pitch() * word + if word >= self.words.len() / 2 { self.op.aux as usize } else { 0 }
     }
 
     fn global(&self) -> bool {
-        self.op.access.addressing != Addressing::Lds
+        space(self.op) == Space::Global
+    }
+
+    fn private(&self) -> bool {
+        space(self.op) == Space::Private
     }
 
     fn room(&self) -> Place {
@@ -141,6 +175,78 @@ impl Site<'_> {
         asm.binary(true, Binary::Add, RAX, window(op, offset_of!(Window, host)));
     }
 
+    /// Asks for what will be wanted after the vector at `rax`. A loop often strides over the whole
+    /// grid, which is too far for the host to notice. Otherwise the neighbours come next.
+    fn prefetch(&self, frame: &mut Frame) {
+        let (asm, mut ahead) = (&mut frame.asm, Place::At(RAX, 256));
+        if !self.global() {
+            return;
+        } else if self.looped {
+            let last =
+                Place::At(WAVE, Wave::trail_offset(self.op.access.site) as i32).indexed(PART, 3);
+            asm.load(true, RCX, RAX);
+            asm.binary(true, Binary::Sub, RCX, last);
+            asm.store(true, last, RAX);
+            ahead = Place::At(RAX, 0).indexed(RCX, 2);
+        }
+        asm.general(false, &[0x0f, 0x18], 1, ahead);
+    }
+
+    /// Turns a private address in `register` into the place of this vector's part of its row.
+    fn find_row(&self, frame: &mut Frame, register: u8) {
+        let asm = &mut frame.asm;
+        asm.address(RCX, Place::At(PART, -4));
+        asm.binary(false, Binary::Add, RCX, self.room());
+        asm.immediate(false, Binary::Compare, PART, 4);
+        asm.move_if(false, Condition::Below, RCX, PART);
+        asm.binary(false, Binary::Add, register, RCX);
+        asm.shift_left(register, 5);
+        asm.binary(true, Binary::Add, register, window(self.op, offset_of!(Window, host)));
+    }
+
+    fn move_rows(&self, frame: &mut Frame, otherwise: Label) {
+        let (asm, size) = (&mut frame.asm, i32::from(self.op.access.size));
+        if size < 4 {
+            return asm.jump(otherwise);
+        }
+        asm.vector(GET_FIRST, self.address[0], 0, RAX);
+        asm.immediate(false, Binary::Add, RAX, self.op.imm as i32);
+        asm.address(RCX, Place::At(RAX, size));
+        asm.binary(true, Binary::Compare, RCX, self.room());
+        asm.jump_if(Condition::Above, otherwise);
+        asm.immediate(false, Binary::And, RCX, 3);
+        asm.jump_if(Condition::NotEqual, otherwise);
+        self.find_row(frame, RAX);
+        for (word, &register) in self.words.iter().enumerate() {
+            let row = Place::At(RAX, self.offset(word) as i32);
+            match self.loads {
+                true => frame.asm.vector(LOAD, register, 0, row),
+                false => frame.store_lanes(row, register, self.exec),
+            }
+        }
+    }
+
+    /// Turns the checked private addresses in the first spare register into offsets from `r10`.
+    fn spread_over_rows(&self, frame: &mut Frame, otherwise: Label) {
+        let ([offsets, other, bytes], size) = (SPARE, u32::from(self.op.access.size));
+        let [aligned, byte, shift, aperture] =
+            [!(size.min(4) - 1), 3, 5, APERTURE].map(|word| frame.asm.constant([word; 16]));
+        if self.op.access.addressing == Addressing::Flat {
+            frame.asm.vector(LOAD, other, 0, aperture);
+            frame.jump_if_differ([other, self.address[1], self.exec, other], otherwise);
+        }
+        frame.asm.vector(AND, other, offsets, aligned);
+        frame.jump_if_differ([other, offsets, self.exec, other], otherwise);
+        let lanes = frame.asm.constant(from_fn(|lane| 4 * lane as u32));
+        frame.asm.vector(AND, bytes, offsets, byte);
+        frame.asm.vector(SUB, offsets, offsets, bytes);
+        frame.asm.vector(SHL, offsets, offsets, shift);
+        frame.asm.vector(ADD, offsets, offsets, bytes);
+        frame.asm.vector(ADD, offsets, offsets, lanes);
+        frame.asm.set(R10, 0);
+        self.find_row(frame, R10);
+    }
+
     /// Leaves the window's place in `r10` and the offsets in the first spare register, if it holds
     /// the bytes of every active lane.
     fn find_each(&self, frame: &mut Frame, otherwise: Label) {
@@ -154,9 +260,9 @@ impl Site<'_> {
             frame.asm.vector(BROADCAST, other, 0, start);
             frame.asm.vector(SUB, offsets, offsets, other);
         }
-        // A gather reads whole words.
-        let extent =
-            if self.loads { self.offset(self.words.len() - 1) + 4 } else { op.access.size.into() };
+        // A gather reads whole words, for which only global memory has no padding.
+        let size = u32::from(op.access.size) + op.aux;
+        let extent = if self.loads && self.global() { size.max(4) } else { size };
         frame.asm.load(false, RAX, self.room());
         frame.asm.immediate(false, Binary::Sub, RAX, extent as i32);
         frame.asm.jump_if(Condition::Below, otherwise);
@@ -164,7 +270,10 @@ impl Site<'_> {
         frame.asm.vector(BROADCAST, other, 0, other);
         frame.asm.vector(MIN_UNSIGNED, other, other, offsets);
         frame.jump_if_differ([other, offsets, self.exec, other], otherwise);
-        frame.asm.load(true, R10, window(op, offset_of!(Window, host)));
+        match self.private() {
+            true => self.spread_over_rows(frame, otherwise),
+            false => frame.asm.load(true, R10, window(op, offset_of!(Window, host))),
+        }
     }
 
     fn require_all_lanes(&self, frame: &mut Frame, otherwise: Label) {
@@ -207,6 +316,7 @@ impl Site<'_> {
             self.require_all_lanes(frame, otherwise);
         }
         self.find_first(frame, size * lanes, otherwise);
+        self.prefetch(frame);
         if count == 1 {
             let opcode = [STORE_BYTES, STORE_SHORTS, STORE][size / 2];
             return frame.asm.masked(opcode, [self.words[0], 0, self.exec], Place::At(RAX, 0), &[]);
@@ -220,7 +330,7 @@ impl Site<'_> {
 
     fn gather(&self, frame: &mut Frame, done: Label) {
         let ([offsets, other, _], count, lanes) = (SPARE, self.words.len(), self.lanes);
-        if count > 1 && self.op.aux == 0 {
+        if count > 1 && self.op.aux == 0 && !self.private() {
             let scattered = frame.asm.label();
             let steps = frame.asm.constant(from_fn(|lane| (4 * count * lane) as u32));
             self.require_all_lanes(frame, scattered);
@@ -255,18 +365,45 @@ impl Site<'_> {
         }
     }
 
-    /// The highest lane goes last, and eight bytes move as one.
+    /// The highest lane goes last.
     fn scatter(&self, frame: &mut Frame) {
         Self::stage(frame, ADDRESS, &SPARE[..1]);
         Self::stage(frame, DATA, self.words);
+        let key = (self.op.access.size, self.pitch());
+        let routine = frame.scatters.get(&key).copied().unwrap_or_else(|| self.routine(frame));
+        frame.scatters.insert(key, routine);
+        frame.asm.call(routine);
+    }
+
+    fn routine(&self, frame: &mut Frame) -> Label {
+        let (past, next) = (frame.asm.label(), frame.asm.label());
+        frame.asm.jump(past);
+        let start = frame.asm.here();
         frame.load_exec(R11);
-        let (asm, pair) = (&mut frame.asm, SPARE[1]);
-        let (next, staged) = (asm.here(), |reg| vgpr(reg).indexed(RCX, 2));
+        let asm = &mut frame.asm;
+        asm.immediate(false, Binary::Compare, R11, (1 << self.lanes) - 1);
+        asm.jump_if(Condition::NotEqual, next);
+        (0..self.lanes).for_each(|lane| self.store_lane(asm, |reg| vgpr(reg).plus(4 * lane)));
+        asm.ret();
+        asm.bind(next);
         asm.lowest_bit(RCX, R11);
+        self.store_lane(asm, |reg| vgpr(reg).indexed(RCX, 2));
+        asm.address(RCX, Place::At(R11, -1));
+        asm.binary(false, Binary::And, R11, RCX);
+        asm.jump_if(Condition::NotEqual, next);
+        asm.ret();
+        asm.bind(past);
+        start
+    }
+
+    /// Where other threads can see them, eight bytes move as one.
+    fn store_lane(&self, asm: &mut Assembler, staged: impl Fn(Reg) -> Place) {
+        let (step, pair) = (if self.private() { 1 } else { 2 }, SPARE[1]);
         asm.load(false, RAX, staged(ADDRESS));
-        for word in (0..self.words.len()).step_by(2) {
-            let (from, to) = (DATA.plus(word), Place::At(R10, 4 * word as i32).indexed(RAX, 0));
-            if word + 1 < self.words.len() {
+        for word in (0..self.words.len()).step_by(step) {
+            let from = DATA.plus(word);
+            let to = Place::At(R10, self.offset(word) as i32).indexed(RAX, 0);
+            if step == 2 && word + 1 < self.words.len() {
                 asm.vector(SET_FIRST, pair, 0, staged(from));
                 asm.masked(SET_WORD, [pair, pair, 0], staged(from.plus(1)), &[1]);
                 asm.vector(STORE_PAIR, pair, 0, to);
@@ -276,9 +413,6 @@ impl Site<'_> {
             asm.put(&[0x66][..usize::from(self.op.access.size == 2)]);
             asm.general(false, &[if self.op.access.size == 1 { 0x88 } else { 0x89 }], RDI, to);
         }
-        asm.address(RCX, Place::At(R11, -1));
-        asm.binary(false, Binary::And, R11, RCX);
-        asm.jump_if(Condition::NotEqual, next);
     }
 
     fn lane_by_lane(&self, frame: &mut Frame) {
@@ -299,9 +433,11 @@ struct Staged<const LANES: usize>;
 impl<const LANES: usize> Callback for Staged<LANES> {
     fn run(op: &Op, wave: &mut Wave, context: &mut Context, first_lane: usize) -> Flow {
         let mut access: Access = op.access;
-        if access.addressing == Addressing::Based {
-            access.addressing = Addressing::Global;
-        }
+        access.addressing = match access.addressing {
+            Addressing::Based => Addressing::Global,
+            Addressing::Buffer | Addressing::RdnaBuffer => Addressing::Scratch,
+            other => other,
+        };
         let src = [ADDRESS.into(), Source::ZERO, DATA.into(), Source::ZERO];
         let op = Op { src, dst: DATA, access, kind: Kind::Opaque, ..op.without_payload() };
         let lanes = wave.exec() & ((1 << LANES) - 1) << first_lane;

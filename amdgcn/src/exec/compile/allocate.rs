@@ -139,15 +139,19 @@ impl Allocator<'_> {
                 asm.general(true, &[0xd3], 4, RAX.into());
                 asm.update(true, Binary::Or, place, RAX);
             }
-            Work::Access(op) | Work::Exact(op) => {
+            Work::Access(op, _) | Work::Exact(op) => {
                 let registers: Vec<_> = inputs.iter().map(|&input| self.register(input)).collect();
                 let outputs =
                     (id + 1..nodes.len()).take_while(|&it| nodes[it].work == Work::Output);
                 let outputs: Vec<_> = outputs.map(|output| self.take(output)).collect();
-                let emit =
-                    if nodes[id].work == Work::Access(op) { access::emit } else { exact::emit };
                 // SAFETY: the operation lies in the block that is being compiled.
-                emit(self.frame, unsafe { &*op }, &registers, &outputs);
+                let op = unsafe { &*op };
+                match nodes[id].work {
+                    Work::Access(_, looped) => {
+                        access::emit(self.frame, op, looped, &registers, &outputs)
+                    }
+                    _ => exact::emit(self.frame, op, &registers, &outputs),
+                }
             }
             _ => return,
         }
@@ -199,13 +203,6 @@ impl Allocator<'_> {
             self.register(old);
             self.values[old].memory = None;
         }
-        let (asm, spare) = (&mut self.frame.asm, SPARE[0]);
-        if asm.avx512 {
-            asm.masked(STORE, [value, 0, lanes], vgpr(reg), &[]);
-        } else {
-            asm.vector(LOAD, spare, 0, vgpr(reg));
-            asm.masked(BLEND_BY_SIGN, [spare, spare, 0], value.into(), &[lanes << 4]);
-            asm.vector(STORE, spare, 0, vgpr(reg));
-        }
+        self.frame.store_lanes(vgpr(reg), value, lanes);
     }
 }

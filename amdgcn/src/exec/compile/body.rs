@@ -27,14 +27,25 @@ pub(super) struct Body<'a> {
     masks: BTreeMap<Reg, Traced<'a>>,
     /// The scalar registers that it reads, by the first and their count, and the graph's place.
     scalars: BTreeMap<(Reg, usize), usize>,
-    /// How it has used global memory and LDS.
+    /// How it has used global memory and LDS, where lanes can see each other.
     traffic: [Option<Direction>; 2],
+    accesses: bool,
+}
+
+/// The parts of `Body::traffic` that an operation may add to.
+fn shared_spaces(op: &Op) -> &'static [usize] {
+    match (op.kind, op.access.addressing) {
+        (Kind::Access | Kind::Private, Addressing::Flat) => &[0, 1],
+        (Kind::Access, Addressing::Lds) => &[1],
+        (Kind::Access, _) => &[0],
+        _ => &[],
+    }
 }
 
 impl<'a> Body<'a> {
     pub(super) fn new(graph: &'a RefCell<Graph>, halves: usize) -> Self {
-        let (vectors, masks, scalars, traffic) = Default::default();
-        Self { tracer: Tracer(graph), halves, vectors, masks, scalars, traffic }
+        let (vectors, masks, scalars, traffic, accesses) = Default::default();
+        Self { tracer: Tracer(graph), halves, vectors, masks, scalars, traffic, accesses }
     }
 
     /// Whether the loop writes one of these registers.
@@ -54,10 +65,10 @@ impl<'a> Body<'a> {
         if self.writes((Reg::EXEC, 2)) {
             return true;
         }
-        let (Kind::Lanes(..) | Kind::Access) = op.kind else {
+        let (Kind::Lanes(..) | Kind::Access | Kind::Private) = op.kind else {
             let exec = |&(reg, count): &(Reg, usize)| reg.overlaps(count as u16, Reg::EXEC, 2);
             return matches!(op.kind, Kind::WriteLane | Kind::Branch(_))
-                || matches!(op.kind, Kind::ScalarLoad)
+                || matches!(op.kind, Kind::ScalarLoad | Kind::Fence)
                     && self.traffic[0] == Some(Direction::Store)
                 || written.iter().any(exec)
                 || read.iter().chain(written).any(|&run| self.writes(run));
@@ -65,13 +76,15 @@ impl<'a> Body<'a> {
         let whole_mask = |run: &(Reg, usize)| self.masks.contains_key(&run.0);
         let is_bit = |index: usize| matches!(op.kind, Kind::Lanes(shape, _) if shape.sources[index] == Type::Bit);
         let clashes = |run: &(Reg, usize)| !run.0.is_vector() && self.writes(*run);
-        let traffic = self.traffic[usize::from(op.access.addressing == Addressing::Lds)];
-        let reads_only = (traffic, op.access.direction) == (Some(Direction::Load), Direction::Load);
+        let conflicts = |&space: &usize| {
+            self.traffic[space]
+                .is_some_and(|it| (it, op.access.direction) != (Direction::Load, Direction::Load))
+        };
         read.iter()
             .enumerate()
             .any(|(index, run)| clashes(run) && !(is_bit(index) && whole_mask(run)))
             || written.iter().any(|run| clashes(run) && !whole_mask(run))
-            || matches!(op.kind, Kind::Access) && traffic.is_some() && !reads_only
+            || shared_spaces(op).iter().any(conflicts)
     }
 
     /// Copies what the loop reads of these scalar registers, which are about to change.
@@ -124,9 +137,9 @@ impl<'a> Body<'a> {
     }
 
     /// `live` is what may be read after the operation.
-    pub(super) fn add(&mut self, op: &Op, live: &Registers) {
+    pub(super) fn add(&mut self, op: &Op, live: &Registers, looped: bool) {
         let exec = self.bits(&Reg::EXEC.into());
-        let Kind::Lanes(shape, trace) = op.kind else { return self.access(op, exec) };
+        let Kind::Lanes(shape, trace) = op.kind else { return self.access(op, exec, looped) };
         let mut sources = [[Traced::splat(0); 2]; 4];
         for ((words, source), kind) in sources.iter_mut().zip(&op.src).zip(shape.sources) {
             *words = match kind {
@@ -154,18 +167,23 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn access(&mut self, op: &Op, exec: Traced<'a>) {
-        let (low, lds) = (self.word(&op.src[0], 0), op.access.addressing == Addressing::Lds);
+    fn access(&mut self, op: &Op, exec: Traced<'a>, looped: bool) {
+        let low = self.word(&op.src[0], 0);
         let address = match op.access.addressing {
             Addressing::Lds => [low; 2],
+            Addressing::Scratch => [low + self.word(&op.src[1], 0); 2],
+            Addressing::Buffer | Addressing::RdnaBuffer => {
+                [low + self.word(&op.src[1], 0).shr(Traced::splat(4 + self.halves as u32)); 2]
+            }
             Addressing::Based => wide_add([low, Traced::splat(0)], self.wide(&op.src[1])),
-            _ => self.wide(&op.src[0]),
+            Addressing::Global | Addressing::Flat => self.wide(&op.src[0]),
         };
         let stored =
             if op.access.direction == Direction::Load { 0 } else { op.access.size.div_ceil(4) };
         let data: Vec<_> = (0..stored.into()).map(|word| self.word(&op.src[2], word)).collect();
-        self.traffic[usize::from(lds)] = Some(op.access.direction);
-        self.assign(op.dst, &access::trace(self.tracer, op, exec, address, &data));
+        shared_spaces(op).iter().for_each(|&it| self.traffic[it] = Some(op.access.direction));
+        self.accesses = true;
+        self.assign(op.dst, &access::trace(self.tracer, op, looped, exec, address, &data));
     }
 
     /// Emits the loop, and starts afresh.
@@ -173,7 +191,7 @@ impl<'a> Body<'a> {
         let (tracer, wave64, mut totals) = (self.tracer, self.halves == 2, Vec::new());
         self.vectors.retain(|&reg, _| live.contains(reg));
         self.masks.retain(|&reg, _| live.any(reg, self.halves));
-        if !self.vectors.is_empty() || !self.masks.is_empty() || self.traffic != [None; 2] {
+        if !self.vectors.is_empty() || !self.masks.is_empty() || self.accesses {
             let masks = std::mem::take(&mut self.masks);
             let exec = tracer.mask(self.bits(&Reg::EXEC.into()));
             for (&reg, &value) in &self.vectors {

@@ -3,6 +3,7 @@
 //! It is entered as a handler, and keeps the wave and the context where they arrive. It has no
 //! stack frame and uses no register that a callee must preserve.
 
+use std::collections::BTreeMap;
 use std::mem::offset_of;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -69,8 +70,10 @@ pub(super) struct Frame {
     /// How many bytes of the context's spare room are taken.
     pub(super) taken: usize,
     pub(super) overflowed: bool,
-    /// The first registers of scalar pairs that were last written as one.
+    /// The first registers of scalar pairs that were not just written word by word.
     pub(super) pairs: Registers,
+    /// The routines that scatter so many bytes, with a distance between words.
+    pub(super) scatters: BTreeMap<(u8, usize), Label>,
 }
 
 impl Frame {
@@ -105,7 +108,8 @@ impl Frame {
         asm.immediate(true, Binary::Add, RSP, SIZE + 8);
         asm.ret();
         asm.section = Section::Hot;
-        Self { asm, gate, taken: 0, overflowed: false, pairs: Registers::default() }
+        let (pairs, scatters) = Default::default();
+        Self { asm, gate, taken: 0, overflowed: false, pairs, scatters }
     }
 
     pub(super) fn call<C: Callback>(&mut self, op: &Op) {
@@ -126,6 +130,18 @@ impl Frame {
     pub(super) fn load_exec(&mut self, register: u8) {
         let code = if self.asm.avx512 { 0xb7 } else { 0xb6 };
         self.asm.general(false, &[0x0f, code], register, sgpr(Reg::EXEC).indexed(PART, 0));
+    }
+
+    /// Writes some lanes of a vector to memory that is this thread's alone.
+    pub(super) fn store_lanes(&mut self, place: Place, value: u8, lanes: u8) {
+        let (asm, spare) = (&mut self.asm, SPARE[0]);
+        if asm.avx512 {
+            asm.masked(STORE, [value, 0, lanes], place, &[]);
+        } else {
+            asm.vector(LOAD, spare, 0, place);
+            asm.masked(BLEND_BY_SIGN, [spare, spare, 0], value.into(), &[lanes << 4]);
+            asm.vector(STORE, spare, 0, place);
+        }
     }
 
     /// Jumps if a comparison's result holds in any lane.

@@ -1,6 +1,6 @@
 //! What a loop's body computes for one vector of lanes, with each value made once.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::opcodes::Opcode;
 use super::x86::{Place, Words};
@@ -20,7 +20,8 @@ pub(super) enum Work {
     Bits(usize),
     Compute(Opcode, Option<u8>),
     /// These two are followed by their outputs. See `access` and `exact` for their inputs.
-    Access(*const Op),
+    /// An access has whether it lies in a loop of the kernel.
+    Access(*const Op, bool),
     Exact(*const Op),
     Output,
     /// Writes the first input to a vector register, in the lanes of the second.
@@ -43,6 +44,8 @@ pub(crate) struct Graph {
     /// Each comes after its inputs.
     pub(super) nodes: Vec<Node>,
     pub(super) places: Vec<Place>,
+    /// The values that are known to be no denormals.
+    pub(super) flushed: FxHashSet<Id>,
     known: FxHashMap<Node, Id>,
 }
 
@@ -76,7 +79,7 @@ impl Graph {
         let writes = |id: Id| matches!(self.nodes[id].work, Work::Keep(_) | Work::Flags(_));
         let mut needed = vec![false; self.nodes.len()];
         for (id, node) in self.nodes.iter().enumerate().rev() {
-            if needed[id] || writes(id) || matches!(node.work, Work::Access(_)) {
+            if needed[id] || writes(id) || matches!(node.work, Work::Access(..)) {
                 needed[id] = true;
                 node.inputs.iter().for_each(|&input| needed[input] = true);
             }

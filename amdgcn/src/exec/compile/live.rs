@@ -1,5 +1,6 @@
 //! Which registers may be read again after each operation. Results that none reads are not stored.
 
+use super::{Alu, Binary};
 use crate::exec::meaning::Type;
 use crate::exec::memory::{Addressing, Direction};
 use crate::exec::op::{Kind, Op};
@@ -50,24 +51,34 @@ pub(super) fn touched(op: &Op, halves: usize) -> Option<(Runs, Runs)> {
             let written = [(op.dst, shape.result.words().into())].into_iter();
             (each(&sources), written.chain(shape.flag.then_some(flag)).collect())
         }
-        Kind::Access => {
-            let address = 1 + usize::from(matches!(
-                op.access.addressing,
-                Addressing::Global | Addressing::Flat
-            ));
-            match op.access.direction {
-                Direction::Load => (each(&[address, 2]), vec![(op.dst, words)]),
-                Direction::Store => (each(&[address, 2, words]), vec![]),
-                Direction::Atomic => (each(&[address, 2, 2 * words]), vec![(op.dst, words)]),
-            }
+        Kind::Access | Kind::Private | Kind::LaneByLane => {
+            let wide = matches!(op.access.addressing, Addressing::Global | Addressing::Flat);
+            let (data, result) = match op.access.direction {
+                Direction::Load => (0, words),
+                Direction::Store => (words, 0),
+                Direction::Atomic => (2 * words, words),
+            };
+            let mut read: Runs = each(&[1 + usize::from(wide), 2, data, 1]);
+            read.extend((op.mask != Reg::SINK).then_some((op.mask, 4)));
+            (read, vec![(op.dst, result)])
         }
         Kind::ScalarLoad => (each(&[2, 1]), vec![(op.dst, words)]),
         Kind::Shuffle => (each(&[1, 1, 2, 1]), vec![(op.dst, 1), (op.mask, halves)]),
         Kind::ReadLane | Kind::ReadFirstLane => (each(&[1, 1]), vec![(op.dst, 1)]),
         Kind::WriteLane | Kind::Branch(_) => (each(&[1, 1]), vec![]),
-        Kind::Idle | Kind::Barrier | Kind::Poll | Kind::End => Default::default(),
+        Kind::Idle | Kind::Fence | Kind::Barrier | Kind::Poll | Kind::End => Default::default(),
         Kind::Opaque => return None,
     })
+}
+
+/// Whether an operation that writes EXEC can only take lanes out of it.
+fn narrows_exec(op: &Op) -> bool {
+    let [first, second, ..] = op.src.map(|source| source == op.dst.into());
+    match op.kind {
+        Kind::Scalar(_, Some(Alu::Binary(Binary::And, _))) => first || second,
+        Kind::Scalar(_, Some(Alu::Complemented(Binary::And))) => first,
+        _ => false,
+    }
 }
 
 /// What may be read from some point on.
@@ -75,7 +86,7 @@ pub(super) fn touched(op: &Op, halves: usize) -> Option<(Runs, Runs)> {
 pub(super) struct Future {
     /// Before it is written.
     pub(super) live: Registers,
-    /// At all. A write to a vector register hides the old value only until EXEC changes.
+    /// Vector registers in lanes that may be inactive now, which no write hides until EXEC changes.
     vectors: Registers,
 }
 
@@ -109,14 +120,17 @@ pub(super) fn analyse(
             future.vectors.add(&target.vectors);
         }
         if written.iter().any(|&(reg, count)| reg.overlaps(count as u16, Reg::EXEC, 2)) {
+            if !narrows_exec(op) {
+                future.vectors.add(&future.live);
+            }
             future.vectors.0[..Reg::LANE.index() / 64].fill(0);
             future.live.add(&future.vectors);
             after[index] = future.live;
         }
         written.into_iter().for_each(|(reg, count)| future.live.set(reg, count, false));
-        for (reg, count) in read {
-            future.live.set(reg, count, true);
-            future.vectors.set(reg, count, true);
+        read.into_iter().for_each(|(reg, count)| future.live.set(reg, count, true));
+        if let Kind::Shuffle | Kind::ReadLane | Kind::ReadFirstLane = op.kind {
+            future.vectors.set(op.src[0].reg, 1, true);
         }
     }
     (after, future)

@@ -32,8 +32,10 @@ use self::live::{Future, Registers};
 use self::x86::{Label, Place, RAX, RCX, RDI};
 use super::context::Context;
 use super::meaning::Type;
-use super::memory::{Addressing, Direction};
+use super::memory::{ADD_TID, Addressing, Direction, usual_space};
 use super::op::{Handler, Kind, Op, Payload};
+use super::wave::Reg;
+use crate::Space;
 
 pub(crate) use scalar::Alu;
 pub(crate) use trace::Traced;
@@ -43,31 +45,36 @@ pub(crate) use x86::{Binary, Condition};
 const HORIZON: usize = 12;
 
 /// Compiles a block in place, and returns the memory that holds its new handlers. `None` if it is too
-/// large or the system gives no executable memory. `target` gives the block where a branch leads.
+/// large or the system gives no executable memory. `image` is the device address that the offsets of
+/// operations count from, and `target` gives the block where a branch leads.
 pub(crate) fn compile<'a>(
     ops: &'a [Op],
+    image: u64,
     avx512: bool,
     halves: usize,
     target: impl FnMut(&Op) -> Option<&'a [Op]>,
 ) -> Option<Mmap> {
     let (live, graph) = (liveness(ops, halves, target), RefCell::new(Graph::new(avx512)));
     let mut frame = Frame::new(avx512);
-    let start = frame.asm.here();
-    let mut compiler = Compiler { frame, body: Body::new(&graph, halves), halves, ops, start };
-    let (mut entries, mut running) = (Vec::new(), false);
-    for (index, op) in ops.iter().enumerate() {
-        let (before, compiled) = (&live[index.saturating_sub(1)], is_compiled(op));
-        if compiled && !running {
-            entries.push((op, compiler.frame.asm.offset()));
-            compiler.frame.pairs = Registers::default();
-        }
-        if compiled {
-            compiler.operation(op, before, &live[index]);
+    let (start, body) = (frame.asm.here(), Body::new(&graph, halves));
+    let mut compiler = Compiler { frame, body, halves, ops, image, start, scratch_resource: None };
+    let (mut entries, mut running, pairs) = (Vec::new(), false, whole_pairs(ops, halves));
+    let mut index = 0;
+    while let Some(first) = ops.get(index) {
+        let before = &live[index.saturating_sub(1)];
+        let (chosen, count) = choose(&ops[index..]);
+        index += count;
+        if let Some(op) = chosen {
+            if !running {
+                entries.push((first, compiler.frame.asm.offset()));
+                (compiler.frame.pairs, compiler.scratch_resource) = (pairs, None);
+            }
+            compiler.operation(op, before, &live[index - 1]);
         } else if running {
             compiler.body.end(&mut compiler.frame, before);
-            compiler.interpret(op);
+            compiler.interpret(first);
         }
-        running = compiled;
+        running = chosen.is_some();
     }
     let image = (!compiler.frame.overflowed).then(|| compiler.frame.asm.finish())?;
     let mut memory = MmapMut::map_anon(image.len()).ok()?;
@@ -113,6 +120,29 @@ fn liveness<'a>(
     }
 }
 
+/// The scalar pairs of which the block never writes one word alone.
+fn whole_pairs(ops: &[Op], halves: usize) -> Registers {
+    let mut pairs = Registers::ALL;
+    let written = ops.iter().filter_map(|op| live::touched(op, halves)).flat_map(|it| it.1);
+    for (reg, _) in written.filter(|&(reg, count)| count == 1 && !reg.is_vector()) {
+        pairs.set(Reg::sgpr(reg.number() & !1), 1, false);
+    }
+    pairs
+}
+
+/// The operation to compile next, if any, and how many it stands for. Of the two that make up a flat
+/// or buffer access, it is the one that has done the work so far.
+fn choose(ops: &[Op]) -> (Option<&Op>, usize) {
+    let op = &ops[0];
+    match (op.kind, op.access.addressing, usual_space(op)) {
+        (Kind::Private, Addressing::Scratch, _) => (Some(op), 1),
+        (Kind::Private, _, Some(Space::Private)) => (Some(op), 2),
+        (Kind::Private, _, Some(Space::Global)) if is_compiled(&ops[1]) => (Some(&ops[1]), 2),
+        (Kind::Private, ..) => (None, 2),
+        _ => (is_compiled(op).then_some(op), 1),
+    }
+}
+
 fn is_compiled(op: &Op) -> bool {
     let [first, second, ..] = op.src.map(|source| source.reg.is_vector());
     match op.kind {
@@ -120,14 +150,12 @@ fn is_compiled(op: &Op) -> bool {
             let uniform = source.as_constant().is_none_or(|bits| bits == 0 || bits == !0);
             kind != Type::Bit || uniform && !source.reg.is_vector()
         }),
-        Kind::Access => {
-            op.access.addressing != Addressing::Flat && op.access.direction != Direction::Atomic
-        }
+        Kind::Access => op.access.direction != Direction::Atomic,
         Kind::Scalar(_, alu) => alu.is_some(),
         Kind::ReadLane | Kind::ReadFirstLane => first && !second,
         Kind::WriteLane => !first && !second,
-        Kind::Idle | Kind::Poll | Kind::ScalarLoad | Kind::Branch(_) => true,
-        Kind::Opaque | Kind::Looped(_) | Kind::Shuffle | Kind::Barrier | Kind::End => false,
+        Kind::Idle | Kind::Poll | Kind::Fence | Kind::ScalarLoad | Kind::Branch(_) => true,
+        _ => false,
     }
 }
 
@@ -136,24 +164,34 @@ struct Compiler<'a> {
     body: Body<'a>,
     halves: usize,
     ops: &'a [Op],
+    image: u64,
     start: Label,
+    /// A buffer descriptor that has been found to be that of scratch.
+    scratch_resource: Option<Reg>,
 }
 
 impl Compiler<'_> {
     /// With the registers that are live before the operation and after it.
     fn operation(&mut self, op: &Op, before: &Registers, after: &Registers) {
+        if matches!(op.kind, Kind::Private) && op.mask != Reg::SINK {
+            self.require_scratch(op, before);
+        }
+        let looped = matches!(op.kind, Kind::Access) && self.is_in_loop(op);
         let (frame, body) = (&mut self.frame, &mut self.body);
         let (read, written) = live::touched(op, self.halves).expect("a known operation");
         if body.must_end_before(op, &read, &written) {
             body.end(frame, before);
         }
-        if let Kind::Lanes(..) | Kind::Access = op.kind {
-            return body.add(op, after);
+        self.scratch_resource.take_if(|resource| {
+            written.iter().any(|&(reg, count)| reg.overlaps(count as u16, *resource, 4))
+        });
+        if let Kind::Lanes(..) | Kind::Access | Kind::Private = op.kind {
+            return body.add(op, after, looped);
         }
         written.into_iter().for_each(|run| body.preserve(frame, run));
         match op.kind {
             Kind::Scalar(shape, Some(alu)) => {
-                scalar::arithmetic(frame, op, shape, alu, after.contains(super::wave::Reg::SCC));
+                scalar::arithmetic(frame, op, shape, alu, after.contains(Reg::SCC));
             }
             Kind::ScalarLoad => scalar::load_memory(frame, op),
             Kind::ReadLane | Kind::ReadFirstLane | Kind::WriteLane => {
@@ -164,9 +202,35 @@ impl Compiler<'_> {
                 frame.asm.put(&[1]);
                 frame.asm.immediate(false, Binary::Sub, FUEL, Context::POLL_COST);
             }
+            Kind::Fence => {
+                frame.asm.put(&[0xf0]);
+                frame.asm.immediate(false, Binary::Or, FUEL, 0);
+            }
             Kind::Branch(condition) => self.branch(op, condition),
             _ => {}
         }
+    }
+
+    fn is_in_loop(&self, op: &Op) -> bool {
+        let later =
+            self.ops.iter().filter(|it| it.pc > op.pc && matches!(it.kind, Kind::Branch(_)));
+        let mut targets = later.filter_map(|branch| branch.src[3].as_constant());
+        targets.any(|target| target.wrapping_sub(self.image) <= op.pc.into())
+    }
+
+    /// Leaves a buffer access to the interpreter, unless its descriptor is that of scratch.
+    fn require_scratch(&mut self, op: &Op, before: &Registers) {
+        if self.scratch_resource.replace(op.mask) == Some(op.mask) {
+            return;
+        }
+        self.body.end(&mut self.frame, before);
+        let (asm, flags) = (&mut self.frame.asm, sgpr(op.mask.plus(3)));
+        let passed = asm.label();
+        asm.load(false, RAX, flags);
+        asm.immediate(false, Binary::And, RAX, ADD_TID as i32);
+        asm.jump_if(Condition::NotEqual, passed);
+        self.interpret(op);
+        self.frame.asm.bind(passed);
     }
 
     /// Goes on with the operation's own handler.

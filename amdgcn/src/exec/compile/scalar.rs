@@ -27,15 +27,14 @@ pub(crate) enum Alu {
     ShiftSigned,
 }
 
-/// A pair is read word by word unless it was written as one, or else the load would stall.
+/// A pair that was just written word by word is read so, or else the load would stall.
 pub(super) fn load(frame: &mut Frame, register: u8, source: Source, wide: bool) {
     let (whole, asm) = (frame.pairs.contains(source.reg), &mut frame.asm);
     match source.as_constant() {
         Some(value) => asm.set(register, if wide { value } else { value & 0xffff_ffff }),
         None if wide && !whole => {
             asm.load(false, register, sgpr(source.reg).plus(4));
-            asm.general(true, &[0xc1], 4, register.into());
-            asm.put(&[32]);
+            asm.shift_left(register, 32);
             asm.load(false, R11, sgpr(source.reg));
             asm.binary(true, Binary::Or, register, R11);
         }

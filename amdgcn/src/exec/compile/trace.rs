@@ -9,7 +9,7 @@ use super::graph::{Graph, Id, Work};
 use super::opcodes::*;
 use super::x86::Words;
 use crate::exec::float::Rounding;
-use crate::exec::lanes::{Host, Lanes, Portable, Wide};
+use crate::exec::lanes::{Host, Lanes, Portable, Wide, without_denormals};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Traced<'a> {
@@ -287,6 +287,17 @@ impl Lanes for Traced<'_> {
         funordered(a, b) => FCOMPARE UNORDERED;
         signed_to_f32(a) => FROM_SIGNED;
         f32_to_signed(a) => TO_SIGNED;
+    }
+
+    fn flushed(self) -> Self {
+        if matches!(self, Node(tracer, id) if tracer.0.borrow().flushed.contains(&id)) {
+            return self;
+        }
+        let result = without_denormals(self);
+        if let Node(tracer, id) = result {
+            tracer.0.borrow_mut().flushed.insert(id);
+        }
+        result
     }
 
     fn le_unsigned(self, other: Self) -> Self {

@@ -262,6 +262,11 @@ impl Assembler {
         self.put(&value.to_le_bytes()[..if short { 1 } else { 4 }]);
     }
 
+    pub(super) fn shift_left(&mut self, register: u8, amount: u8) {
+        self.general(true, &[0xc1], 4, register.into());
+        self.put(&[amount]);
+    }
+
     pub(super) fn test(&mut self, wide: bool, register: u8) {
         self.general(wide, &[0x85], register, register.into());
     }

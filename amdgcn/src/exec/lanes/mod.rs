@@ -121,6 +121,11 @@ pub(crate) fn wide_add<L: Lanes>(a: Wide<L>, b: Wide<L>) -> Wide<L> {
     [low, a[1] + b[1] - carry]
 }
 
+#[inline(always)]
+pub(crate) fn without_denormals<L: Lanes>(a: L) -> L {
+    a.masked(0x7f80_0000).eq(L::splat(0)).select(a.masked(1 << 31), a)
+}
+
 /// Comparisons give all ones or zero in each lane, which is what `select` takes. Shifts by 32 or
 /// more shift everything out. Methods that start with `f` see f32, those with `d` f64.
 pub(crate) trait Lanes:
@@ -184,6 +189,12 @@ pub(crate) trait Lanes:
     #[inline(always)]
     fn masked(self, mask: u32) -> Self {
         self & Self::splat(mask)
+    }
+
+    /// Zero of the same sign in place of a denormal f32.
+    #[inline(always)]
+    fn flushed(self) -> Self {
+        without_denormals(self)
     }
 
     #[inline(always)]

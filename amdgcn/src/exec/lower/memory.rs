@@ -7,7 +7,7 @@ use super::Lowering;
 use crate::decode::{Buffer, Encoding, Flat, Generation, Lds, MemoryFlags, Operand, ScalarMemory};
 use crate::exec::meaning::Type;
 use crate::exec::memory::{self, Access, Addressing, Direction, Update};
-use crate::exec::op::Payload;
+use crate::exec::op::{Kind, Payload};
 use crate::exec::wave::{Reg, Source};
 use crate::exec::{control, cross_lane};
 
@@ -199,6 +199,10 @@ impl Lowering {
         let access = Access { addressing, direction, size, signed, site: site() };
         let (moves, torn) =
             (update.is_none(), coherent && size > 4 && direction == Direction::Load);
+        // A wait is all that keeps a sequentially consistent load behind an earlier store.
+        if coherent && direction == Direction::Load && addressing != Addressing::Scratch {
+            self.emit(control::FENCE, Reg::SINK, &[]);
+        }
         let handlers = match addressing {
             Addressing::Scratch if moves => [Some(memory::PRIVATE), None],
             Addressing::Scratch => [None, Some(memory::LANE_BY_LANE)],
@@ -221,7 +225,10 @@ impl Lowering {
             let op = self.emit(handlers, result, &[vector, address.scalar, data, address.index]);
             (op.imm, op.aux, op.mask, op.access) =
                 (address.offset, address.gap, address.resource, access);
-            op.payload = update.map_or(Payload::None, Payload::Update);
+            op.payload = match handlers.1 {
+                Kind::Private => Payload::Spaces(0.into()),
+                _ => update.map_or(Payload::None, Payload::Update),
+            };
         }
         if let (Direction::Load, Some(offset)) = (direction, half) {
             let value = self.insert(dst.into(), result.into(), offset, 16)?;
@@ -296,7 +303,10 @@ impl Lowering {
     pub(super) fn buffer(&mut self, name: &str, buffer: &Buffer) -> Option<()> {
         let name = name.strip_prefix("buffer_")?;
         if name.contains("inv") || name == "wbl2" {
-            self.emit(control::FENCE, Reg::SINK, &[]);
+            // The nearest cache is the workgroup's, whose waves all run on one thread.
+            if name != "gl0_inv" {
+                self.emit(control::FENCE, Reg::SINK, &[]);
+            }
             return Some(());
         }
         let addressing = if self.generation() >= Generation::Gfx10 {

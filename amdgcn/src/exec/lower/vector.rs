@@ -19,6 +19,10 @@ fn selected(selector: u8) -> Option<(u32, u32)> {
     }
 }
 
+fn disables_lanes(extension: Extension) -> bool {
+    matches!(extension, Extension::Dpp(dpp) if !dpp.bound_control || cross_lane::dpp_lanes(dpp) != !0)
+}
+
 impl Lowering {
     pub(super) fn vector(&mut self, vector: &Vector, encoding: Encoding) -> Option<()> {
         let name = names::vector(vector.operation(), self.generation());
@@ -269,7 +273,9 @@ impl Lowering {
             _ => return Some(source),
         };
         let (words, copy) = (usize::from(kind.words()), self.temporary(2));
-        self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
+        if disables_lanes(extension) {
+            self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
+        }
         for word in 0..words {
             let table = match extension {
                 Extension::Dpp(dpp) => cross_lane::dpp_table(dpp.control, self.generation())?,
@@ -284,15 +290,16 @@ impl Lowering {
                 &[source.word(word), Source::ZERO, Source::constant(lanes)],
             );
             (op.aux, op.payload) = (flags, table);
-            op.mask = if word + 1 == words { Reg::EXEC } else { Reg::SINK };
+            op.mask =
+                if word + 1 == words && disables_lanes(extension) { Reg::EXEC } else { Reg::SINK };
         }
         Some(copy.into())
     }
 
     pub(super) fn restore_exec(&mut self, vector: &Vector) -> Option<()> {
-        match vector.extension {
-            Extension::Dpp(_) | Extension::Dpp8(..) => self.move_mask(Reg::EXEC, Reg::SAVED_EXEC),
-            _ => Some(()),
+        match disables_lanes(vector.extension) {
+            true => self.move_mask(Reg::EXEC, Reg::SAVED_EXEC),
+            false => Some(()),
         }
     }
 

@@ -12,11 +12,6 @@ const INFINITY: u32 = 0x7f80_0000;
 const TWO_TO_31: u32 = (127 + 31) << 23;
 const QUIET: u32 = 1 << 22;
 
-#[inline(always)]
-pub(super) fn flushed<L: Lanes>(a: L) -> L {
-    a.masked(INFINITY).eq(L::splat(0)).select(a.masked(SIGN), a)
-}
-
 /// The greater or the lesser of two numbers, with -0 below 0.
 #[inline(always)]
 fn extreme<L: Lanes>(a: L, b: L, greater: bool) -> L {
@@ -202,7 +197,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "mul_f32" => lanes!(|a: f32, b: f32| -> f32 { a.fmul(b) }),
         "fma_f32" => lanes!(|a: f32, b: f32, c: f32| -> f32 { a.fma(b, c) }),
         "mad_f32" => lanes!(|a: f32, b: f32, c: f32| -> f32 {
-            flushed(flushed(flushed(a).fmul(flushed(b))).fadd(flushed(c)))
+            a.flushed().fmul(b.flushed()).flushed().fadd(c.flushed()).flushed()
         })
         .typed(&[Type::Raw32; 3], F32),
         "mul_legacy_f32" => {
@@ -394,7 +389,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
 
         // The steps of other instructions.
         "copy_f32" => lanes!(|a: f32| -> f32 { a }),
-        "flush_f32" => lanes!(|a: f32| -> f32 { flushed(a) }),
+        "flush_f32" => lanes!(|a: f32| -> f32 { a.flushed() }),
         "flush_f64" => {
             each!(|a: f64| -> f64 { if a.is_subnormal() { 0f64.copysign(a) } else { a } })
         }

@@ -4,7 +4,7 @@
 
 use std::f64::consts::{LN_2, SQRT_2, TAU};
 
-use super::float::{flushed, frexp, outside};
+use super::float::{frexp, outside};
 use super::step::{each, lanes, mapped};
 use super::value::Usually;
 use super::{Meaning, Type};
@@ -235,11 +235,11 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
     Some(match name {
         // In f32 these neither take nor give denormals, whatever the mode.
         "rcp_f32" | "rcp_iflag_f32" => {
-            lanes!(|a: f32| -> f32 { flushed(L::splat(1f32.to_bits()).fdiv(flushed(a))) })
+            lanes!(|a: f32| -> f32 { L::splat(1f32.to_bits()).fdiv(a.flushed()).flushed() })
         }
-        "sqrt_f32" => lanes!(|a: f32| -> f32 { flushed(a).fsqrt() }),
+        "sqrt_f32" => lanes!(|a: f32| -> f32 { a.flushed().fsqrt() }),
         "rsq_f32" => {
-            lanes!(|a: f32| -> f32 { L::narrow_f64(reciprocal(L::dsqrt(flushed(a).widen_f32()))) })
+            lanes!(|a: f32| -> f32 { L::narrow_f64(reciprocal(L::dsqrt(a.flushed().widen_f32()))) })
         }
         "exp_f32" | "exp_legacy_f32" => mapped!(|a: f32| -> f32 { exp2(a) }),
         "log_f32" | "log_legacy_f32" => mapped!(|a: f32| -> f32 { log2(a) }),

@@ -8,8 +8,8 @@ use crate::exec::lanes::Row;
 use crate::exec::op::Op;
 use crate::exec::wave::{Reg, Wave, join, lanes_of};
 
-/// Applies an operation at `host` plus the offset of each of these lanes, which lie in one half of
-/// the wave. The places must be writable and aligned. The flag says whether other threads see them.
+/// Applies an operation at `host` plus the offset of each of these lanes, which are some of one half
+/// of the wave. The places must be writable and aligned. The flag says whether other threads see them.
 pub(crate) type Update = unsafe fn(&Op, &mut Wave, *mut u8, &Row, u64, bool);
 
 /// An update from an expression for the new value. A second operand follows the first in registers.
@@ -29,23 +29,32 @@ macro_rules! update {
         ) {
             const WORDS: usize = size_of::<$t>() / 4;
             let half = usize::from(lanes as u32 == 0);
-            for lane in lanes_of(lanes).map(|lane| lane % 32) {
-                let rows = wave.rows(op.src[2].reg, half);
+            let (lanes, rows) = ((lanes >> (32 * half)) as u32, wave.rows(op.src[2].reg, half));
+            let mut found = [0; 32];
+            let mut step = |old: $t, lane: usize| {
                 let operand = |row: usize| join([rows[row].0[lane], rows[row + 1].0[lane]]) as $t;
-                let (a, b) = (operand(0), operand(WORDS));
-                // SAFETY: the caller's promise.
-                let place = unsafe { $atomic::from_ptr(host.add(offsets.0[lane] as usize).cast()) };
-                let old = if shared {
-                    place.update(SeqCst, SeqCst, |old| apply(old, a, b))
-                } else {
-                    let old = place.load(Relaxed);
-                    place.store(apply(old, a, b), Relaxed);
-                    old
-                };
-                if op.dst != Reg::SINK {
-                    for (word, row) in wave.rows_mut(op.dst, half)[..WORDS].iter_mut().enumerate() {
-                        row.0[lane] = (old >> (32 * word)) as u32;
-                    }
+                found[lane] = old;
+                apply(old, operand(0), operand(WORDS))
+            };
+            // SAFETY: the caller's promise.
+            let place = |lane: usize| unsafe {
+                $atomic::from_ptr(host.add(offsets.0[lane] as usize).cast())
+            };
+            let each = || lanes_of(lanes.into()).map(|lane| lane % 32);
+            let first = lanes.trailing_zeros() as usize % 32;
+            if !shared {
+                each().for_each(|lane| {
+                    place(lane).store(step(place(lane).load(Relaxed), lane), Relaxed)
+                });
+            } else if each().all(|lane| offsets.0[lane] == offsets.0[first]) {
+                place(first).update(SeqCst, SeqCst, |old| each().fold(old, &mut step));
+            } else {
+                each()
+                    .for_each(|lane| _ = place(lane).update(SeqCst, SeqCst, |old| step(old, lane)));
+            }
+            if op.dst != Reg::SINK {
+                for (word, row) in wave.rows_mut(op.dst, half)[..WORDS].iter_mut().enumerate() {
+                    each().for_each(|lane| row.0[lane] = (found[lane] >> (32 * word)) as u32);
                 }
             }
         }

@@ -5,7 +5,7 @@
 
 use super::ADD_TID;
 use crate::exec::context::Context;
-use crate::exec::op::{Flow, Handlers, NEXT, Op, Payload, step};
+use crate::exec::op::{Flow, Handlers, Kind, NEXT, Op, Payload, step};
 use crate::exec::wave::{Wave, join, lanes_of};
 use crate::{FaultKind, PRIVATE_APERTURE, SHARED_APERTURE, Space};
 
@@ -93,7 +93,7 @@ fn in_buffer(op: &Op, wave: &Wave, index: u64, offset: u64) -> (Space, u64, u64)
 }
 
 pub(crate) const LANE_BY_LANE: Handlers =
-    step!(|op, wave, context| lane_by_lane(op, wave, context, wave.exec()));
+    step!(|op, wave, context| lane_by_lane(op, wave, context, wave.exec())).of(Kind::LaneByLane);
 
 #[inline(never)]
 pub(crate) fn lane_by_lane(op: &Op, wave: &mut Wave, context: &mut Context, lanes: u64) -> Flow {

@@ -13,7 +13,7 @@ use std::ptr;
 
 pub(crate) use atomic::{Update, update};
 pub(crate) use lane::{Access, Addressing, Direction, LANE_BY_LANE, lane_by_lane};
-pub(crate) use private::PRIVATE;
+pub(crate) use private::{APERTURE, PRIVATE, usual_space};
 pub(crate) use scalar::{scalar_access, scalar_load, word_by_word};
 pub(crate) use vector::{aim, extend, vector_access};
 
@@ -21,13 +21,13 @@ use super::op::Op;
 use crate::{FaultKind, Machine, Region, Space};
 
 /// The bit of a buffer descriptor's last word that interleaves lanes. Only scratch has it.
-const ADD_TID: u32 = 1 << 23;
+pub(crate) const ADD_TID: u32 = 1 << 23;
 
 /// The descriptor through which buffer instructions reach scratch.
 pub(crate) const PRIVATE_RESOURCE: [u32; 4] = [0, 1 << 31, !0, ADD_TID];
 
-/// Readable bytes that follow the LDS, so that a whole vector can be read from any place in it.
-pub(crate) const LDS_PADDING: usize = 64;
+/// Readable bytes that follow LDS and scratch, so that a whole vector can be read from any place.
+pub(crate) const PADDING: usize = 64;
 
 const WINDOWS: usize = 256;
 /// No instruction adds more than this to an address in vector registers.
@@ -54,9 +54,8 @@ pub(crate) struct Memory<'a> {
     /// The most recently used first.
     regions: [Region; 8],
     pub(crate) lds: Window,
-    /// For each half of the wave and each word, a row of 32 lanes.
-    scratch: *mut u8,
-    private_size: u32,
+    /// For each half of the wave and each word, a row of 32 lanes. The room is one lane's.
+    pub(crate) scratch: Window,
 }
 
 impl<'a> Memory<'a> {
@@ -66,20 +65,19 @@ impl<'a> Memory<'a> {
             windows: [NO_WINDOW; WINDOWS],
             regions: [NO_REGION; 8],
             lds: NO_WINDOW,
-            scratch: ptr::null_mut(),
-            private_size: 0,
+            scratch: NO_WINDOW,
         }
     }
 
     #[inline]
     pub(crate) fn enter_group(&mut self, lds: *mut u8, lds_size: u32, private_size: u32) {
         self.lds = Window { start: 0, host: lds, room: [lds_size.into(); 2] };
-        self.private_size = private_size;
+        self.scratch.room = [private_size.into(); 2];
     }
 
     #[inline]
     pub(crate) fn enter_wave(&mut self, scratch: *mut u8) {
-        self.scratch = scratch;
+        self.scratch.host = scratch;
     }
 
     #[inline]
@@ -144,7 +142,7 @@ impl<'a> Memory<'a> {
             }
             Space::Private => {
                 let (word, byte) = (address as usize / 4, address as usize % 4);
-                let allowed = end <= self.private_size.into() && byte + size as usize <= 4;
+                let allowed = end <= self.scratch.room[0] && byte + size as usize <= 4;
                 allowed.then(|| {
                     self.scratch_of(lane / 32).wrapping_add(128 * word + 4 * (lane % 32) + byte)
                 })
@@ -154,7 +152,7 @@ impl<'a> Memory<'a> {
 
     #[inline(always)]
     fn scratch_of(&self, half: usize) -> *mut u8 {
-        self.scratch.wrapping_add(half * 32 * self.private_size as usize)
+        self.scratch.host.wrapping_add(half * 32 * self.scratch.room[0] as usize)
     }
 
     /// Reads or writes one lane's bytes. Eight aligned ones move as one.

@@ -1,37 +1,67 @@
 //! Scratch, 32 lanes at a time. Lanes nearly always use one address, which is then a row.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::lane::lane_by_lane;
 use super::vector::extend;
 use super::{ADD_TID, Addressing, Direction};
-use crate::PRIVATE_APERTURE;
 use crate::exec::context::Context;
 use crate::exec::lanes::{Host, Row};
-use crate::exec::op::{Flow, Handlers, NEXT, Op, Step};
+use crate::exec::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step};
 use crate::exec::wave::{Wave, lanes_of};
+use crate::{PRIVATE_APERTURE, SHARED_APERTURE, Space};
 
 /// A load or store that may be to scratch. If a flat or buffer access is not, the next operation
 /// does it; if it is, that operation is skipped.
-pub(crate) const PRIVATE: Handlers = Handlers::tuned::<Private>();
+pub(crate) const PRIVATE: Handlers = Handlers::tuned::<Private>().of(Kind::Private);
 
-const APERTURE: u32 = (PRIVATE_APERTURE >> 32) as u32;
+pub(crate) const APERTURE: u32 = (PRIVATE_APERTURE >> 32) as u32;
+
+/// Where such an operation has gone so far, if always to the same kind of memory. A buffer access
+/// that has not run is taken for one to scratch, as nearly all are.
+pub(crate) fn usual_space(op: &Op) -> Option<Space> {
+    let Payload::Spaces(spaces) = &op.payload else { return None };
+    match spaces.load(Relaxed) {
+        0 if op.access.addressing != Addressing::Flat => Some(Space::Private),
+        seen => [Space::Global, Space::Lds, Space::Private].into_iter().find(|&it| seen == bit(it)),
+    }
+}
+
+#[inline(always)]
+fn bit(space: Space) -> u8 {
+    1 << space as u8
+}
 
 struct Private;
 
 impl Step for Private {
     #[inline(always)]
     fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
-        let scalar = wave.scalar32(&op.src[1]);
-        let base = match op.access.addressing {
-            Addressing::Scratch => scalar,
+        let (scalar, exec) = (wave.scalar32(&op.src[1]), wave.exec());
+        let (space, base) = match op.access.addressing {
+            Addressing::Scratch => (Space::Private, scalar),
+            _ if exec == 0 => return NEXT,
             Addressing::Flat => {
-                match wave.lane_word(&op.src[0], 1, wave.exec().trailing_zeros() as usize) {
-                    APERTURE => 0,
-                    _ => return NEXT,
+                match u64::from(wave.lane_word(&op.src[0], 1, exec.trailing_zeros() as usize)) << 32
+                {
+                    PRIVATE_APERTURE => (Space::Private, 0),
+                    SHARED_APERTURE => (Space::Lds, 0),
+                    _ => (Space::Global, 0),
                 }
             }
-            _ if wave.sgpr(op.mask, 3) & ADD_TID != 0 => scalar >> (4 + wave.halves),
-            _ => return NEXT,
+            _ if wave.sgpr(op.mask, 3) & ADD_TID != 0 => {
+                (Space::Private, scalar >> (4 + wave.halves))
+            }
+            _ => (Space::Global, 0),
         };
+        if let Payload::Spaces(spaces) = &op.payload
+            && spaces.load(Relaxed) & bit(space) == 0
+        {
+            spaces.fetch_or(bit(space), Relaxed);
+        }
+        if space != Space::Private {
+            return NEXT;
+        }
         for half in wave.each_half() {
             let exec = wave.exec_of(half);
             if exec != 0 && !access::<L>(op, wave, context, half, base.wrapping_add(op.imm)) {
@@ -54,7 +84,9 @@ fn access<L: Host>(
     let (exec, size) = (wave.exec_of(half), u32::from(op.access.size));
     let [addresses, apertures] = wave.read_wide::<L>(&op.src[0], half);
     let addresses = addresses + L::splat(base);
-    let Some(last) = context.memory.private_size.checked_sub(size) else { return false };
+    let Some(last) = (context.memory.scratch.room[0] as u32).checked_sub(size) else {
+        return false;
+    };
     let mut valid =
         addresses.le_unsigned(L::splat(last)) & addresses.masked(size.min(4) - 1).eq(L::splat(0));
     if op.access.addressing == Addressing::Flat {

@@ -1,0 +1,217 @@
+//! Every engine leaves the same registers and memory as the plainest, on random machine code.
+//!
+//! Compilers' output is too regular for this: here registers overlap, EXEC changes at any point, and
+//! addresses follow every pattern that has a fast path, and some that just miss one.
+
+use amdgcn::Isa;
+
+use crate::device::{Device, Random, assemble, engines, launch_one_wave};
+
+/// `v`, `s` and `x` stand for a vector register, a scalar one and any source, and in capitals for a
+/// pair. `m` is a lane mask, `w` its width, `n` a small number and `q` four vector registers.
+const ARITHMETIC: &str = "v_mov_b32 #v, #x|v_xor_b32 #v, #x, #v|v_and_or_b32 #v, #x, #v, #v\
+    |v_lshl_add_u32 #v, #v, #x, #v|v_mul_hi_i32 #v, #x, #v|v_mul_lo_u32 #v, #x, #v|v_bfe_i32 #v, #v, #x, #n\
+    |v_perm_b32 #v, #v, #v, #x|v_med3_u32 #v, #v, #x, #v|v_bcnt_u32_b32 #v, #x, #v|v_ffbh_i32 #v, #x\
+    |v_ashrrev_i64 #V, #x, #V|v_mad_i64_i32 #V, #m, #x, #v, #V|v_add_co_u32 #v, #m, #x, #v\
+    |v_cndmask_b32 #v, #v, -#v, #m|v_cmp_lt_i32 #m, #x, #v|v_cmp_ge_u64 #m, #V, #V|v_cmp_ne_u16 #m, #v, #x\
+    |v_cmp_nlt_f32 #m, #x, #v|v_cmp_le_f64 #m, -#V, #X|v_cmp_class_f64 #m, #V, #v|v_cmp_eq_u32 #m, #n, #n\
+    |v_min_f32 #v, #x, #v|v_max_f64 #V, -#V, #V|v_cvt_f32_u32 #v, #x|v_cvt_u32_f32 #v, #v|v_cvt_f64_i32 #V, #x\
+    |v_cvt_i32_f64 #v, #V|v_cvt_f32_f64 #v, -#V|v_cvt_f64_f32 #V, #x|v_cvt_f32_f16 #v, #x|v_cvt_f16_f32 #v, #v\
+    |v_floor_f64 #V, #X|v_rndne_f32 #v, #v|v_ldexp_f32 #v, #v, #x|v_frexp_mant_f64 #V, #V|v_rcp_f32 #v, #x\
+    |v_mul_f64 #V, -#V, 0.5|v_add_f32 #v, #x, 4.0|v_div_fixup_f32 #v, #v, #v, #v|v_exp_f32 #v, #v\
+    |v_pk_sub_i16 #v, #v, #v|v_mov_b32_dpp #v, #v row_shr:3|v_add_u32_dpp #v, #v, #v row_ror:5 bank_mask:0xd\
+    |v_xor_b32_dpp #v, #v, #v row_shl:1 bound_ctrl:1|ds_bpermute_b32 #v, #v, #v\
+    |v_readlane_b32 #s, #v, #n|v_readlane_b32 #s, #v, #s|v_readfirstlane_b32 #s, #v|v_writelane_b32 #v, #s, #n\
+    |s_mov_b64 #S, #S|s_add_u32 #s, #s, #s|s_addc_u32 #s, #s, #n|s_sub_i32 #s, #s, #s|s_subb_u32 #s, #s, #s\
+    |s_min_i32 #s, #s, #s|s_max_u32 #s, #s, #n|s_mul_i32 #s, #s, #s|s_ashr_i64 #S, #S, #s|s_lshl_b32 #s, #s, #n\
+    |s_xnor_b64 #S, #S, #S|s_cselect_b64 #S, #S, -1|s_cmp_ge_u32 #s, #s|s_cmp_lg_u64 #S, #S|s_brev_b32 #s, #s\
+    |s_mul_hi_u32 #s, #s, #s|s_mul_hi_i32 #s, #s, #s|s_sext_i32_i16 #s, #s|s_not_b64 #S, #S\
+    |s_load_dwordx2 #S, s[0:1], 4*#n|s_orn2_#w #m, #m, #m|s_and_saveexec_#w #m, #m|s_or_#w #e, #e, #m\
+    |s_mov_#w #e, -1|s_mov_#w #e, -1|s_mov_#w #e, #m|s_cbranch_scc1 1f\nv_not_b32 #v, #v\ns_not_b32 #s, #s\n1:\
+    |s_cbranch_vccz 1f\nv_mov_b32 #v, #x\n1:";
+
+/// `v1` holds an offset, and `v[2:3]` that added to the address of the memory.
+const ACCESSES: &str = "global_load_sbyte #v, v1, s[0:1] offset:#n|global_load_ushort #v, v[2:3], off\
+    |global_load_dword #v, v[2:3], off offset:-#n|global_load_dwordx2 #V, v1, s[0:1]\
+    |global_load_dwordx3 v[8:10], v[2:3], off|global_load_dwordx4 #q, v[2:3], off offset:4*#n\
+    |global_store_byte v[2:3], #v, off|global_store_short v1, #v, s[0:1] offset:#n|global_store_dword v[2:3], #v, off\
+    |global_store_dwordx2 v[2:3], #V, off|global_store_dwordx3 v1, v[6:8], s[0:1]|global_store_dwordx4 v[2:3], #q, off\
+    |flat_load_dword #v, v[2:3]|flat_store_dwordx2 v[2:3], #V\
+    |ds_read_i16 #v, v1|ds_read_u8 #v, v1 offset:#n|ds_read_b32 #v, v1 offset:16*#n|ds_read_b128 #q, v1\
+    |ds_read2_b32 #V, v1 offset1:#n|ds_read2_b64 #q, v1 offset0:2 offset1:#n|ds_write_b8 v1, #v|ds_write_b32 v1, #v\
+    |ds_write_b64 v1, #V|ds_write2_b32 v1, #v, #v offset1:1|ds_write_b128 v1, #q\
+    |global_load_dword #v, v[2:3], off glc|v_and_b32 v20, 0x3c, v1\nglobal_atomic_add #v, v20, #v, s[0:1] glc\
+    |v_and_b32 v2, 0xfc, v1\nds_add_u32 v2, #v\nds_add_rtn_u32 #v, v2, #v\n#a";
+
+/// `v18` is set to a place in scratch, which `v19` makes a flat address. `s[24:27]` describes scratch,
+/// and `s[28:31]` the start of the memory.
+const PRIVATE: &str = "scratch_load_dword #v, v18, off|scratch_load_sbyte #v, v18, off offset:3\
+    |scratch_load_dwordx4 #q, v18, off|scratch_store_short v18, #v, off offset:2|scratch_store_dwordx2 v18, #V, off\
+    |scratch_store_dword off, #v, s20 offset:8|scratch_load_dwordx2 #V, off, s20 offset:4\
+    |buffer_store_dword #v, v18, s[24:27], 0 offen|buffer_load_dword #v, off, s[24:27], 64 offset:16\
+    |buffer_store_byte #v, v18, s[24:27], 64 offen|buffer_load_ushort #v, v18, s[24:27], 0 offen\
+    |buffer_load_dword #v, v18, s[28:31], 0 offen|buffer_store_dword #v, v18, s[28:31], 0 offen\
+    |flat_load_dwordx2 #V, v[18:19]|flat_store_dword v[18:19], #v|flat_store_dwordx3 v[18:19], v[6:8]\
+    |v_cndmask_b32 v20, v2, v18, #c\nv_cndmask_b32 v21, v3, v19, #c\nflat_load_dword #v, v[20:21]";
+
+const ADDRESS: &str =
+    "v_mov_b32 v3, s1\nv_add_co_u32 v2, #c, s0, v1\nv_addc_co_u32 v3, #c, 0, v3, #c";
+
+/// Words of memory. The last part takes the registers, and lies across a multiple of 4 GiB.
+const WORDS: usize = 4096;
+
+struct Writer {
+    random: Random,
+    wave64: bool,
+    rdna: bool,
+}
+
+impl Writer {
+    fn operand(&mut self, code: char) -> String {
+        let (n, pair) = (self.random.below(12), self.random.below(6) * 2);
+        match code {
+            'v' => format!("v{}", 4 + n),
+            's' => format!("s{}", 4 + n),
+            'V' => format!("v[{}:{}]", 4 + pair, 5 + pair),
+            'S' => format!("s[{}:{}]", 4 + pair, 5 + pair),
+            'q' => format!("v[{}:{}]", 4 + n / 3 * 2, 7 + n / 3 * 2),
+            'n' => self.random.below(32).to_string(),
+            'w' => if self.wave64 { "b64" } else { "b32" }.into(),
+            'e' => if self.wave64 { "exec" } else { "exec_lo" }.into(),
+            'c' => if self.wave64 { "vcc" } else { "vcc_lo" }.into(),
+            'a' => self.expand(ADDRESS),
+            _ => {
+                let mask = if self.wave64 { 'S' } else { 's' };
+                let choices =
+                    [('x', ['v', 's', 'n']), ('X', ['V', 'V', 'S']), ('m', ['c', mask, mask])];
+                let code = self.random.pick(&choices.iter().find(|it| it.0 == code).unwrap().1);
+                self.operand(code)
+            }
+        }
+    }
+
+    fn expand(&mut self, template: &str) -> String {
+        let mut parts = template.split('#');
+        let first = parts.next().unwrap().to_string();
+        let text =
+            parts.fold(first, |text, it| text + &self.operand(it.as_bytes()[0].into()) + &it[1..]);
+        if self.rdna {
+            text.replace("v_addc_co", "v_add_co_ci").replace("v_add_u32", "v_add_nc_u32")
+        } else {
+            text
+        }
+    }
+
+    /// Sets `v1` in every lane. It stays within the LDS.
+    fn pattern(&mut self) -> String {
+        let lanes = self.random.pick(&["v0", "v0", "v0", "0", "#v"]);
+        let (mask, stride) = (
+            self.random.pick(&[63, 63, 63, 15, 62, 5]),
+            self.random.pick(&[1, 2, 4, 4, 8, 12, 16]),
+        );
+        let start = if stride == 16 { 0 } else { self.random.pick(&[0, 4, 33, 64]) };
+        self.expand(&format!(
+            "s_or_saveexec_#w {saved}, -1\nv_and_b32 v1, {mask}, v0\nv_and_b32 v1, {lanes}, v1\n\
+             v_mad_u32_u24 v1, v1, {stride}, {start}\nv_min_u32 v1, 1008, v1\n#a\ns_mov_#w #e, {saved}",
+            saved = if self.wave64 { "s[2:3]" } else { "s2" }
+        ))
+    }
+
+    fn program(&mut self) -> String {
+        let every =
+            |line: &dyn Fn(usize) -> String| (0..3).map(line).collect::<Vec<_>>().join("\n");
+        let mut lines = vec![
+            "s_add_u32 s0, s0, 64\ns_mov_b32 m0, -1\ns_mov_b64 vcc, 0\nv_lshlrev_b32 v1, 4, v0"
+                .into(),
+            every(&|n| {
+                format!(
+                    "global_load_dwordx4 v[{}:{}], v1, s[0:1] offset:{}",
+                    4 + 4 * n,
+                    7 + 4 * n,
+                    1000 * n
+                )
+            }),
+            every(&|n| {
+                format!("s_load_dwordx4 s[{}:{}], s[0:1], {}", 4 + 4 * n, 7 + 4 * n, 16 * n)
+            }),
+            "ds_write_b128 v1, v[4:7]\ns_movk_i32 s20, 2".into(),
+            "s_mov_b32 s27, 0x800000\ns_mov_b64 s[28:29], s[0:1]\ns_mov_b32 s30, 40\ns_mov_b32 s31, 0x30000000".into(),
+            "v_mov_b32 v19, 0x20000".into(),
+            self.pattern(),
+            "2:".into(),
+        ];
+        for _ in 0..60 {
+            let kind = self.random.below(14);
+            let templates = match kind {
+                0..4 => ACCESSES,
+                4..6 => {
+                    let (mask, lanes) = (
+                        self.random.pick(&[44, 44, 12, 47]),
+                        self.random.pick(&["#n", "#s", "#v"]),
+                    );
+                    lines.push(
+                        self.expand(&format!("v_mov_b32 v18, {lanes}\nv_and_b32 v18, {mask}, v18")),
+                    );
+                    PRIVATE
+                }
+                _ => ARITHMETIC,
+            };
+            let templates: Vec<_> = templates.split('|').collect();
+            let template = self.random.pick(&templates);
+            lines.push(if kind == 0 { self.pattern() } else { self.expand(template) });
+        }
+        lines.push("s_cselect_b32 s21, 1, 0\ns_sub_u32 s20, s20, 1\ns_cbranch_scc0 2b".into());
+        lines.push(self.expand(
+            "s_mov_b32 s22, exec_lo\ns_mov_b32 s23, vcc_lo\ns_mov_#w #e, -1\nv_mov_b32 v16, 0",
+        ));
+        lines.extend((4..16).chain(21..24).map(|n| format!("v_writelane_b32 v16, s{n}, {n}")));
+        lines.push("v_lshlrev_b32 v1, 4, v0\nds_read_b128 v[20:23], v1".into());
+        for n in 0..5 {
+            let store = format!("global_store_dwordx4 v1, v[{}:{}], s[0:1]", 4 + 4 * n, 7 + 4 * n);
+            lines.push(self.expand(&format!("v_add_u32 v1, 2048, v1\n{store}")));
+        }
+        lines.join("\n") + "\ns_endpgm"
+    }
+}
+
+fn agree(seeds: std::ops::Range<u64>) {
+    for (processor, wave64) in [("gfx90a", true), ("gfx1030", false), ("gfx1030", true)] {
+        let (isa, rdna) = (Isa::from_name(processor).unwrap(), processor == "gfx1030");
+        let write = |seed| Writer { random: Random(seed), wave64, rdna }.program();
+        let sources: Vec<_> = seeds.clone().map(write).collect();
+        for ((seed, source), code) in
+            seeds.clone().zip(&sources).zip(assemble(isa, wave64, &sources))
+        {
+            let memory = crate::random::input(seed).repeat(WORDS / 1024);
+            let mut outcomes = engines().map(|engine| {
+                let mut device = Device::default();
+                let words =
+                    launch_one_wave(&mut device, isa, wave64, engine, &code, memory.clone());
+                (
+                    engine,
+                    words.unwrap_or_else(|fault| panic!("{source}\n{engine:?}: {fault}")).to_vec(),
+                )
+            });
+            let (_, wanted) = outcomes.next().unwrap();
+            for (engine, got) in outcomes {
+                let wrong =
+                    got.iter().zip(&wanted).enumerate().find(|(_, (got, wanted))| got != wanted);
+                assert!(
+                    wrong.is_none(),
+                    "{source}\nseed {seed} on {isa} with {engine:?}: {wrong:x?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn engines_agree_on_random_machine_code() {
+    agree(0..300);
+}
+
+#[test]
+#[ignore = "full tier"]
+fn engines_agree_on_much_more() {
+    agree(300..5000);
+}
