@@ -4,5 +4,6 @@ mod decoder;
 mod device;
 mod engines;
 mod generator;
+mod programs;
 mod random;
 mod table;

@@ -1,0 +1,168 @@
+//! Whole programs under `hipstate run`, on every kind of target and at both ends of optimisation.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use test_support::{Build, clang22, hipcc, repository, run};
+
+/// In `tests/isa/programs`.
+const VARIED: [&str; 12] = [
+    "fourier", "graphs", "halves", "hashing", "images", "learning", "numbers", "science",
+    "sorting", "stencils", "text", "waiting",
+];
+
+/// In `tests/programs`.
+const BASIC: [&str; 9] =
+    ["calls", "globals", "kernargs", "math", "matmul", "printf", "reduce", "saxpy", "streams"];
+
+/// The targets of Debian's libraries.
+const SHIPPED: [&str; 4] = ["gfx803", "gfx906", "gfx90a", "gfx1030"];
+
+/// What clang 22 builds for, each with a processor that runs it. The second program is in wave64.
+const RECENT: [&[(&str, &str)]; 2] = [
+    &[
+        ("gfx942", "gfx942"),
+        ("gfx1100", "gfx1100"),
+        ("gfx9-generic", "gfx900"),
+        ("gfx10-3-generic", "gfx1032"),
+        ("gfx11-generic", "gfx1151"),
+    ],
+    &[("gfx9-4-generic", "gfx942"), ("gfx1030", "gfx1030"), ("gfx1100", "gfx1100")],
+];
+
+fn built(build: Build, name: &str) -> PathBuf {
+    let folder = if VARIED.contains(&name) || name == "matrices" { "isa/" } else { "" };
+    let build = build.input(format!("tests/{folder}programs/{name}.hip"));
+    build.depends_on("tests/isa/programs/common.h").output(name)
+}
+
+fn recent(targets: &[&str], wave64: bool) -> Build {
+    let flags = ["-mwavefrontsize64", "-D__AMDGCN_WAVEFRONT_SIZE=64"];
+    clang22(targets).args(flags.iter().filter(|_| wave64))
+}
+
+fn command(program: &Path, processor: &str, threads: u32) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hipstate"));
+    command.args(["run", "--agents", &format!("soft:{processor}")]).arg(program);
+    command.env("HIPSTATE_THREADS", threads.to_string());
+    command
+}
+
+/// Runs each program on its processor, and reports all that fail.
+fn all_pass(cases: impl Iterator<Item = (PathBuf, &'static str)>) {
+    let failures = cases.filter_map(|(program, processor)| {
+        let finished = run(&mut command(&program, processor, 3));
+        let passed = finished.status.success() && finished.stdout.ends_with("PASS\n");
+        (!passed).then(|| format!("{finished:#?}"))
+    });
+    assert_eq!(failures.inspect(|failure| eprintln!("{failure}")).count(), 0);
+}
+
+fn shipped(names: &[&str], level: &str, libraries: &[&str]) {
+    all_pass(names.iter().flat_map(|name| {
+        let program = built(hipcc(&SHIPPED).args([level]).args(libraries), name);
+        SHIPPED.map(|processor| (program.clone(), processor))
+    }));
+}
+
+fn newer(names: &[&str], level: &str) {
+    for (cases, wave64) in RECENT.into_iter().zip([false, true]) {
+        let targets: Vec<_> = cases.iter().map(|case| case.0).collect();
+        all_pass(names.iter().flat_map(|name| {
+            let program = built(recent(&targets, wave64).args([level]), name);
+            cases.iter().map(move |case| (program.clone(), case.1))
+        }));
+    }
+}
+
+#[test]
+fn varied_programs_pass_on_one_target_each() {
+    let cases = VARIED.iter().zip(SHIPPED.into_iter().cycle());
+    all_pass(cases.map(|(name, target)| (built(hipcc(&[target]), name), target)));
+}
+
+#[test]
+#[ignore = "full tier"]
+fn varied_programs_pass_optimised() {
+    shipped(&VARIED, "-O2", &[]);
+}
+
+#[test]
+#[ignore = "full tier"]
+fn varied_programs_pass_unoptimised() {
+    shipped(&VARIED, "-O0", &[]);
+}
+
+#[test]
+#[ignore = "full tier"]
+fn varied_programs_pass_on_newer_targets() {
+    newer(&VARIED, "-O2");
+}
+
+#[test]
+#[ignore = "full tier"]
+fn basic_programs_pass_on_shipped_targets() {
+    shipped(&BASIC, "-O2", &[]);
+    shipped(&BASIC, "-O0", &[]);
+}
+
+#[test]
+#[ignore = "full tier"]
+fn basic_programs_pass_on_newer_targets() {
+    newer(&BASIC, "-O2");
+    newer(&BASIC, "-O0");
+}
+
+#[test]
+#[ignore = "full tier"]
+fn library_programs_pass() {
+    for level in ["-O2", "-O0"] {
+        shipped(&["rocrand"], level, &["-lrocrand"]);
+        shipped(&["rocsparse"], level, &["-lrocsparse"]);
+        shipped(&["rocprim"], level, &[]);
+    }
+}
+
+#[test]
+fn workgroups_that_wait_for_others_finish_on_any_number_of_threads() {
+    let program = built(hipcc(&["gfx1030"]), "waiting");
+    for threads in [1, 2, 7] {
+        run(&mut command(&program, "gfx1030", threads)).passed();
+    }
+}
+
+#[test]
+fn an_interrupt_stops_a_kernel_that_never_ends() {
+    let mut command = command(&built(hipcc(&["gfx1030"]), "waiting"), "gfx1030", 2);
+    let mut child = command.arg("for ever").stdout(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
+    // SAFETY: it signals our own child, which has not been waited for.
+    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
+    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGINT));
+    assert_eq!(line.unwrap().unwrap(), "spinning");
+}
+
+#[test]
+fn other_targets_are_refused_by_name() {
+    for processor in ["gfx700", "gfx950", "gfx1010", "gfx1201"] {
+        let finished = run(&mut command(&repository("fixtures/saxpy"), processor, 1));
+        assert!(!finished.said(&[&format!("cannot be a {processor}"), "gfx90a"]).status.success());
+    }
+}
+
+#[test]
+fn matrix_products_equal_the_hosts() {
+    let cases = [
+        ("gfx908", false, "20"),
+        ("gfx90a", false, "27"),
+        ("gfx942", false, "24"),
+        ("gfx1100", false, "5"),
+        ("gfx1100", true, "5"),
+    ];
+    for (target, wave64, products) in cases {
+        let program = built(recent(&[target], wave64), "matrices");
+        run(command(&program, target, 1).arg(products)).passed();
+    }
+}
