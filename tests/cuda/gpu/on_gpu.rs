@@ -1,6 +1,6 @@
 //! Launches by host address, from Rust in libraries that are opened after first use, and from C.
 
-use std::thread;
+use std::{env, thread};
 
 use hipstate::{Agent, Buffer, Grid, Kernel, KernelArgument, ProgramState, Stream};
 use test_support::{Build, cache, run};
@@ -168,10 +168,14 @@ fn parameters(driver: &libloading::Library, kernel: &Kernel) -> Vec<(usize, usiz
     (0..).map_while(place).collect()
 }
 
+/// `HIPSTATE_TEST_LIBRARIES` names more libraries, with colons between them.
 #[test]
 #[ignore = "not run: needs an NVIDIA GPU"]
 fn layouts_equal_the_drivers() {
     let _own = BUILDS.map(|flags| Library::open(&kernels(nvcc(), flags)));
+    let others = env::var_os("HIPSTATE_TEST_LIBRARIES");
+    let _others =
+        Vec::from_iter(others.iter().flat_map(env::split_paths).map(|it| Library::open(&it)));
     let gpu = Session::open(&cache("curand13/nvidia/cu13/lib/libcurand.so.10"));
     // SAFETY: the agent has loaded it already.
     let driver = unsafe { libloading::Library::new("libcuda.so.1") }.unwrap();
@@ -185,6 +189,7 @@ fn layouts_equal_the_drivers() {
             compared += 1;
         }
     }
+    println!("{compared} layouts compared");
     assert!(compared >= 296 + 7 * BUILDS.len(), "{compared}");
 }
 
