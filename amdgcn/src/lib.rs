@@ -5,6 +5,7 @@
 //! calls [`Job::run`] on as many threads as it likes.
 
 mod decode;
+mod event;
 mod exec;
 mod fault;
 mod flow;
@@ -13,6 +14,7 @@ mod machine;
 mod print;
 
 pub use decode::Instruction;
+pub use event::{Access, Event, Order, Run};
 pub use exec::{Code, Job, Simd, Workspace};
 pub use fault::{Fault, FaultKind, Space};
 pub use flow::{Control, File, Function, Liveness, Registers, Step};

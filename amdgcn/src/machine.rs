@@ -1,5 +1,7 @@
 //! What the executor needs from its caller: device memory, and a description of each dispatch.
 
+use crate::Event;
+
 /// Where flat addresses reach the workgroup's LDS, for 4 GiB.
 pub const SHARED_APERTURE: u64 = 1 << 48;
 
@@ -32,6 +34,13 @@ pub unsafe trait Machine {
     /// A wave ran `s_sendmsg(MSG_INTERRUPT)` with `payload` in `m0`.
     fn interrupt(&mut self, payload: u32) {
         let _ = payload;
+    }
+
+    /// Told what the waves of [observed](crate::Code::observed) code do. If it answers an access with
+    /// false, lanes that would fault read zeros and write nothing instead.
+    fn observe(&mut self, event: &Event<'_>) -> bool {
+        let _ = event;
+        true
     }
 
     /// Polled now and then. Once it is true the job ends with a fault.

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use memmap2::Mmap;
 
 use super::compile::compile;
-use super::lower::Lowering;
+use super::lower::{Lowering, Observed};
 use super::memory::Memory;
 use super::mode::Mode;
 use super::op::{Op, Simd};
@@ -24,6 +24,7 @@ pub struct Code {
     pub(crate) isa: Isa,
     pub(crate) simd: Simd,
     compile_after: Option<NonZero<u32>>,
+    pub(crate) observed: Observed,
     range: Range<u64>,
     /// Blocks are never removed, so pointers into them last as long as `self`.
     blocks: Mutex<BTreeMap<(u32, Mode), Arc<Block>>>,
@@ -53,7 +54,8 @@ impl Code {
     /// Like [`Code::new`], but uses `simd` and not the fastest. `None` if the CPU lacks it.
     pub fn with_simd(isa: Isa, range: Range<u64>, simd: Simd) -> Option<Self> {
         let recent = [const { AtomicPtr::new(ptr::null_mut()) }; RECENT];
-        let code = Self { isa, simd, compile_after: None, range, blocks: Mutex::default(), recent };
+        let (observed, blocks) = Default::default();
+        let code = Self { isa, simd, compile_after: None, observed, range, blocks, recent };
         Simd::available().any(|it| it == simd).then(|| code.compiled_after(COMPILE_AFTER))
     }
 
@@ -64,6 +66,14 @@ impl Code {
             compile_after: NonZero::new(entries).filter(|_| self.simd != Simd::Baseline),
             ..self
         }
+    }
+
+    /// Has waves tell [`Machine::observe`](crate::Machine::observe) what they do, which other code
+    /// spends no time on. With `instructions` they also tell which ones they run.
+    pub fn observed(self, instructions: bool) -> Self {
+        let observed =
+            if instructions { Observed::EventsAndInstructions } else { Observed::Events };
+        Self { observed, ..self }
     }
 
     /// The device address of an offset in the image.
@@ -115,7 +125,7 @@ impl Code {
 
     fn lower(&self, address: u64, mode: Mode, memory: &mut Memory) -> Box<[Op]> {
         let lowering = Lowering::new(self.isa, self.simd, mode, self.range.start);
-        lowering.block(address, self.compile_after, |address| {
+        lowering.observed(self.observed).block(address, self.compile_after, |address| {
             Instruction::decode(self.isa, &self.fetch(address, memory))
         })
     }

@@ -20,6 +20,7 @@ mod matrix;
 mod meaning;
 mod memory;
 mod mode;
+mod observe;
 mod op;
 mod schedule;
 mod wave;

@@ -10,10 +10,11 @@ use std::{panic, thread};
 use super::buffer::Buffer;
 use super::context::{Context, FUEL, Stop};
 use super::launch::{Launch, WorkItemIds, advance, coordinates};
+use super::lower::Observed;
 use super::memory::PADDING;
 use super::op::Op;
 use super::wave::Wave;
-use crate::{Fault, FaultKind};
+use crate::{Event, Fault, FaultKind};
 
 /// How many waves a thread holds at once, unless the launch is cooperative.
 const MAX_RESIDENT_WAVES: usize = 2048;
@@ -231,6 +232,9 @@ impl Slot {
         context: &mut Context,
     ) -> Result<bool, Fault> {
         context.memory.enter_wave(self.scratch.start());
+        if context.code.observed != Observed::Nothing {
+            context.memory.machine.observe(&Event::Resume { workgroup: *id, wave: self.index });
+        }
         let (index, mut next, wave) = (self.index, self.next, self.wave());
         // What the workgroup has left is counted down too, for loops that hold a barrier.
         let group_fuel = std::mem::replace(&mut context.fuel, FUEL);

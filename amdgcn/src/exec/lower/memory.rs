@@ -148,6 +148,7 @@ impl Lowering {
             memory.offset as u32,
             Access { addressing, direction, size, signed: false, site: site() },
         );
+        self.observe_access(1, true, memory.glc);
         if memory.glc {
             self.emit(control::POLL, Reg::SINK, &[]);
         }
@@ -230,6 +231,7 @@ impl Lowering {
                 _ => update.map_or(Payload::None, Payload::Update),
             };
         }
+        self.observe_access(handlers.iter().flatten().count(), false, coherent);
         if let (Direction::Load, Some(offset)) = (direction, half) {
             let value = self.insert(dst.into(), result.into(), offset, 16)?;
             self.assign(dst, value, 1)?;

@@ -1,11 +1,12 @@
 //! Instructions to operations.
 //!
 //! Whatever is known before a wave runs is settled here: the wave's size and mode, modifiers,
-//! constants and names. An observer of accesses or fences would add its own operations here too,
-//! and so cost nothing when absent.
+//! constants and names. An observer adds its own operations here too, and so costs nothing when
+//! absent.
 
 mod memory;
 mod names;
+mod observe;
 mod operand;
 mod packed;
 mod scalar;
@@ -14,6 +15,7 @@ mod vector;
 use std::num::NonZero;
 use std::sync::atomic::AtomicPtr;
 
+pub(crate) use self::observe::Observed;
 use super::control;
 use super::matrix::{PRODUCT, Product};
 use super::meaning::{self, Meaning, Type};
@@ -41,6 +43,9 @@ pub(crate) struct Lowering {
     taken: u16,
     /// Whether control never reaches the next instruction.
     ended: bool,
+    observed: Observed,
+    /// The operation that counts this instruction along with those before it.
+    counter: Option<usize>,
 }
 
 impl Instruction {
@@ -63,6 +68,8 @@ impl Lowering {
             ops: Vec::new(),
             taken: 0,
             ended: false,
+            observed: Observed::Nothing,
+            counter: None,
         }
     }
 
@@ -81,7 +88,7 @@ impl Lowering {
         while !self.ended && self.ops.len() < BLOCK_LENGTH {
             self.pc = self.next;
             let length = self.ops.len();
-            if fetch(self.pc).and_then(|instruction| self.instruction(&instruction)).is_none() {
+            if fetch(self.pc).and_then(|it| self.observed_instruction(&it)).is_none() {
                 self.ops.truncate(length);
                 self.leave(control::UNKNOWN, &[]);
             }

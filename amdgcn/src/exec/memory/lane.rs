@@ -47,7 +47,7 @@ pub(crate) enum Direction {
 
 /// Where a lane's access begins, and how many bytes from there a buffer's range check lets through.
 #[inline]
-pub(super) fn place(op: &Op, wave: &Wave, lane: usize) -> (Space, u64, u64) {
+pub(crate) fn place(op: &Op, wave: &Wave, lane: usize) -> (Space, u64, u64) {
     let [vector, scalar, _, index] = &op.src;
     let offset = op.imm as i32 as u64;
     let narrow = wave.lane32(vector, lane).wrapping_add(op.imm);

@@ -12,7 +12,7 @@ mod vector;
 use std::ptr;
 
 pub(crate) use atomic::{Update, update};
-pub(crate) use lane::{Access, Addressing, Direction, LANE_BY_LANE, lane_by_lane};
+pub(crate) use lane::{Access, Addressing, Direction, LANE_BY_LANE, lane_by_lane, place};
 pub(crate) use private::{APERTURE, PRIVATE, usual_space};
 pub(crate) use scalar::{scalar_access, scalar_load, word_by_word};
 pub(crate) use vector::{aim, extend, vector_access};
@@ -157,7 +157,7 @@ impl<'a> Memory<'a> {
 
     /// Reads or writes one lane's bytes. Eight aligned ones move as one.
     #[inline]
-    fn transfer(
+    pub(crate) fn transfer(
         &mut self,
         space: Space,
         address: u64,
