@@ -6,6 +6,7 @@
 mod agent;
 #[cfg(feature = "capi")]
 mod capi;
+mod check;
 mod error;
 #[allow(dead_code, unused_imports)]
 mod format;

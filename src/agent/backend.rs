@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{AgentKind, DeviceAddress};
+use crate::check::record::Launch;
 use crate::error::{Result, error};
 use crate::format::{KernelMetadata, Target};
 
@@ -253,4 +254,19 @@ pub(crate) struct Dispatch<'a> {
     pub shape: Shape,
     /// The explicit arguments at their offsets, as long as the layout's explicit size.
     pub arguments: &'a [u8],
+}
+
+impl Dispatch<'_> {
+    /// For the profile and the trace.
+    pub(crate) fn describe(&self, agent: &Properties) -> Launch {
+        let (name, Shape { grid, workgroup, .. }) =
+            (self.kernel.metadata.name.to_string(), self.shape);
+        Launch {
+            name,
+            agent: format!("{}:{}", agent.kind, agent.target),
+            grid,
+            workgroup,
+            counts: None,
+        }
+    }
 }

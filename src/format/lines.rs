@@ -13,14 +13,49 @@ pub(crate) type Places<'data> = addr2line::Context<EndianSlice<'data, LittleEndi
 /// Of inlined calls, this is the innermost outside system and HIP headers, since that is the line
 /// that the user wrote. It is safe to print.
 pub(crate) fn source_line(code_object: &[u8], address: u64) -> Option<String> {
-    let context = places(&Elf::parse(code_object).ok()?)?;
-    let mut frames = context.find_frames(address).skip_all_loads().ok()?;
-    let mut places = Vec::new();
-    while let Ok(Some(frame)) = frames.next() {
-        places.extend(frame.location.and_then(|place| place.file.zip(place.line)));
+    let mut frames = LineTables::of(code_object)?.frames(address);
+    frames.retain(|frame| frame.line != 0);
+    let frame = frames.iter().find(|frame| frame.is_users()).or(frames.first())?;
+    Some(format!("{}:{}", Escaped(&frame.file), frame.line))
+}
+
+pub(crate) struct LineTables<'data>(Places<'data>);
+
+/// A place in a function that may have been inlined. The line is 0 if the compiler gave none.
+pub(crate) struct Frame {
+    pub(crate) file: String,
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+    pub(crate) function: String,
+}
+
+impl Frame {
+    pub(crate) fn is_users(&self) -> bool {
+        self.line != 0 && !is_system_header(&self.file)
     }
-    let (file, line) = places.iter().find(|(file, _)| !is_system_header(file)).or(places.first())?;
-    Some(format!("{}:{line}", Escaped(file)))
+}
+
+impl<'data> LineTables<'data> {
+    pub(crate) fn of(code_object: &'data [u8]) -> Option<Self> {
+        places(&Elf::parse(code_object).ok()?).map(Self)
+    }
+
+    /// From the innermost. Empty if the tables do not cover `address`.
+    pub(crate) fn frames(&self, address: u64) -> Vec<Frame> {
+        let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else {
+            return Vec::new();
+        };
+        let frames = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| {
+            let (place, function) = (frame.location?, frame.function.map(|it| it.name));
+            Some(Frame {
+                file: place.file?.into(),
+                line: place.line.unwrap_or(0),
+                column: place.column.unwrap_or(0),
+                function: function.map(|name| name.to_string_lossy().into()).unwrap_or_default(),
+            })
+        });
+        frames.collect()
+    }
 }
 
 pub(super) fn places<'data>(elf: &Elf<'data>) -> Option<Places<'data>> {

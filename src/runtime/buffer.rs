@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use super::sequence::Sequence;
 use super::stream::KernelArgument;
 use crate::agent::{Agent, DeviceAddress, Memory, Place};
+use crate::check::timeline;
 use crate::error::{Result, error};
 use crate::process;
 
@@ -90,8 +91,10 @@ impl<T: Pod> Buffer<T> {
     /// Both addresses must be good for the buffer's size.
     unsafe fn copy(&self, to: u64, from: u64) -> Result<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
+        let is_upload = to == self.address.get();
+        let work = || timeline::copy(timeline::direction(!is_upload, is_upload), memory.size);
         // SAFETY: the caller's promise.
-        unsafe { self.agent.backend().copy(to, from, memory.size) }
+        timeline::timed(work, || unsafe { self.agent.backend().copy(to, from, memory.size) })
     }
 }
 

@@ -10,6 +10,7 @@ mod mark;
 pub(crate) mod occupancy;
 mod sequence;
 mod stream;
+mod trace;
 mod transfer;
 
 pub use buffer::Buffer;

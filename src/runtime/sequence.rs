@@ -261,7 +261,7 @@ impl Sequence {
             state = self.drive(state, position)?;
         }
         if state.queue.is_none() {
-            state.queue = Some(self.agent.backend().queue(self.priority)?);
+            state.queue = Some(super::trace::queue(&self.agent, self.priority)?);
         }
         Ok(state)
     }

@@ -7,6 +7,7 @@ use std::{ptr, slice};
 use super::allocation::Allocations;
 use super::lane::Lane;
 use crate::agent::{Agent, DeviceAddress};
+use crate::check::timeline;
 use crate::error::{Result, error};
 
 /// An idle stream does this much on the caller's thread, rather than wake its helper.
@@ -174,6 +175,16 @@ impl Transfer {
     }
 
     fn perform(&self) -> Result<()> {
+        let direction = || match &self.from {
+            Source::Pattern(_) => "fill",
+            Source::Memory(from) => {
+                timeline::direction(from.agent.is_some(), self.to.agent.is_some())
+            }
+        };
+        timeline::timed(|| timeline::copy(direction(), self.extent.bytes()), || self.move_rows())
+    }
+
+    fn move_rows(&self) -> Result<()> {
         let (to, width) = (&self.to, self.extent.width);
         // SAFETY: each row lies in an allocation that is held, or the caller vouched for it.
         self.extent.rows().try_for_each(|row| unsafe {

@@ -14,6 +14,7 @@ use crate::agent::{
     Agent, Bindings, DeviceAddress, Dispatch, HostGlobals, Image, LoadedKernel, Memory, Priority,
     Shape,
 };
+use crate::check::timeline;
 use crate::error::{Result, error, say};
 use crate::format::{Interface, KernelDescriptor, KernelKind, KernelMetadata, Layout, demangle};
 use crate::process;
@@ -66,7 +67,8 @@ impl Executable {
             bindings.globals.iter().map(|it| (it.name.clone(), (it.size, Some(it.address))));
         globals.extend(bound);
         let host_globals = bindings.owner.clone();
-        let image = agent.backend().load(code.clone(), bindings)?;
+        let load = || agent.backend().load(code.clone(), bindings);
+        let image = timeline::timed(|| timeline::load(path, code.len()), load)?;
         for (name, memory) in &managed {
             // The symbol holds the variable's address. The compiler drops it if no kernel uses it.
             if let Some((size, _)) = globals.get_mut(name) {

@@ -11,6 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::memory::{self, AddressSpace, Listing, PAGE};
 use crate::agent::{Bindings, DeviceAddress, Image};
+use crate::check::allocation::{Origin, Tracked, track};
+use crate::check::record::Settings;
+use crate::check::{self, Program};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::format::{CodeObject, Relocation, Segment, SymbolKind, source_line};
 
@@ -19,6 +22,9 @@ pub(super) struct SoftImage {
     mapping: Arc<MmapRaw>,
     size: usize,
     code: Arc<Code>,
+    /// The same with observers in it, if any check is on.
+    pub observed: Option<(Arc<Code>, Arc<Program>)>,
+    _variables: Vec<Tracked>,
     /// The offsets of descriptors and variables.
     symbols: FxHashMap<Box<str>, u64>,
     _listings: Vec<Listing>,
@@ -55,7 +61,27 @@ impl SoftImage {
         let list = |(part, writable)| space.list(&mapping, part, writable);
         let _listings = valid_parts(&segments).map(list).collect();
         let code = Arc::new(Code::new(isa, base..base + size as u64));
-        Ok(Self { file, mapping, size, code, symbols, _listings, _bindings: bindings })
+        let Settings { sanitize, advise, count, .. } = check::settings();
+        let observed = (sanitize || advise || count).then(|| {
+            let code = Code::new(isa, base..base + size as u64).observed(count);
+            (Arc::new(code), Arc::new(Program::new(&file, isa, base)))
+        });
+        let _variables = segments.iter().filter(|it| sanitize && it.writable).filter_map(|it| {
+            let origin = Origin::Variables(observed.as_ref()?.1.clone());
+            Some(track(base + it.address, it.memory_size as usize, origin))
+        });
+        let _variables = _variables.collect();
+        Ok(Self {
+            file,
+            mapping,
+            size,
+            code,
+            observed,
+            _variables,
+            symbols,
+            _listings,
+            _bindings: bindings,
+        })
     }
 
     pub(super) fn code(&self) -> Arc<Code> {

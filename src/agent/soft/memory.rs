@@ -8,7 +8,9 @@ use std::sync::Arc;
 use amdgcn::Region;
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
-use crate::agent::{HostRange, Memory};
+use crate::agent::{HostRange, Memory, Place};
+use crate::check;
+use crate::check::allocation::{MARGIN, Origin, track};
 use crate::error::{Result, error};
 use crate::sync::Lock;
 
@@ -81,6 +83,15 @@ impl AddressSpace {
         Ok(Memory::new(mapping.as_ptr() as u64, size, listing))
     }
 
+    /// For the program, whose use of it the sanitizer checks.
+    pub(super) fn allocate_checked(self: &Arc<Self>, size: usize, place: Place) -> Result<Memory> {
+        let mapping = map(size.saturating_add(2 * MARGIN))?;
+        let listing = self.list(&mapping, MARGIN..MARGIN + size.next_multiple_of(PAGE), true);
+        let address = (mapping.as_ptr() as usize + MARGIN) as u64;
+        let origin = if place == Place::Device { Origin::Device } else { Origin::Host };
+        Ok(Memory::new(address, size, (listing, track(address, size, origin(mapping)))))
+    }
+
     /// Makes a part of `mapping` valid. Parts must not overlap.
     pub(super) fn list(
         self: &Arc<Self>,
@@ -100,7 +111,10 @@ impl AddressSpace {
     pub(super) fn pin(self: &Arc<Self>, range: HostRange) -> Memory {
         let block = Arc::new(Block { range, _mapping: None });
         self.0.lock().pinned.push(block.clone());
-        Memory::new(range.address as u64, range.size, Listing { space: self.clone(), block })
+        let (address, listing) = (range.address as u64, Listing { space: self.clone(), block });
+        let is_checked = check::settings().sanitize && range.writable;
+        let tracked = is_checked.then(|| track(address, range.size, Origin::Pinned));
+        Memory::new(address, range.size, (listing, tracked))
     }
 
     pub(super) fn find(&self, address: u64) -> Option<Arc<Block>> {

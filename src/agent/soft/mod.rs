@@ -22,6 +22,7 @@ use super::{
     AgentKind, Backend, Bindings, DeviceAddress, HostRange, Image, Memory, Place, Priority,
     Properties, Queue,
 };
+use crate::check::{self, allocation};
 use crate::error::{Result, error};
 use crate::format::Target;
 
@@ -128,8 +129,13 @@ impl Backend for SoftAgent {
         &self.shared.properties
     }
 
-    fn allocate(&self, size: usize, _: Place) -> Result<Memory> {
-        self.platform.space.allocate(size)
+    fn allocate(&self, size: usize, place: Place) -> Result<Memory> {
+        let space = &self.platform.space;
+        if check::settings().sanitize {
+            space.allocate_checked(size, place)
+        } else {
+            space.allocate(size)
+        }
     }
 
     unsafe fn pin(&self, range: HostRange) -> Result<Memory> {
@@ -147,12 +153,18 @@ impl Backend for SoftAgent {
     unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
         // SAFETY: the caller vouches for both ranges, and device addresses are the host's here.
         unsafe { ptr::copy(from as *const u8, to as *mut u8, size) };
+        if check::settings().sanitize {
+            allocation::copied(to, from, size);
+        }
         Ok(())
     }
 
     unsafe fn fill(&self, to: DeviceAddress, pattern: [u8; 4], size: usize) -> Result<()> {
         // SAFETY: as for `copy`.
         unsafe { fill_host(to.get(), pattern, size) };
+        if check::settings().sanitize {
+            allocation::filled(to.get(), size);
+        }
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 use std::{ptr, slice};
 
-use amdgcn::{Job, Machine, PRIVATE_APERTURE, Region, SHARED_APERTURE, Workspace};
+use amdgcn::{Code, Event, Job, Machine, PRIVATE_APERTURE, Region, SHARED_APERTURE, Workspace};
 
 use super::image::SoftImage;
 use super::memory::{AddressSpace, Block, PAGE};
@@ -15,6 +15,8 @@ use super::pool::Task;
 use super::{Platform, Shared};
 use crate::agent::amd::{self, APERTURES_OFFSET, Hostcall, KERNARG_ALIGNMENT, Scope, Service};
 use crate::agent::{Dispatch, Fence, Memory, Queue, Shape};
+use crate::check::record::{Track, Work};
+use crate::check::{self, timeline};
 use crate::error::{Error, ErrorKind, Result, contain, error};
 use crate::sync::Lock;
 
@@ -28,6 +30,7 @@ pub(super) struct SoftQueue {
     platform: Platform,
     agent: Arc<Shared>,
     page: Memory,
+    track: Track,
     state: Lock<State>,
 }
 
@@ -47,7 +50,7 @@ impl SoftQueue {
         let kernargs = platform.space.allocate(PAGE)?;
         let state =
             State { kernargs, workspace: Workspace::default(), dispatched: 0, hostcall: None };
-        Ok(Self { platform, agent, page, state: Lock::new(state) })
+        Ok(Self { platform, agent, page, track: timeline::new_queue(), state: Lock::new(state) })
     }
 
     /// Writes `value` into the queue's page, while none of its kernels runs.
@@ -128,11 +131,20 @@ impl Queue for SoftQueue {
         let state = &mut *self.state.lock();
         let staged = self.stage(state, dispatch)?;
         let space = self.platform.space.clone();
-        let job = Job::new(image.code(), &staged, &mut View::new(&space)).map_err(explain)?;
-        let wanted = usize::try_from(job.workgroups()).unwrap_or(usize::MAX);
+        let (code, check) = prepare_check(image, dispatch, &staged).unzip();
+        let code = code.unwrap_or_else(|| image.code());
+        let job = Job::new(code, &staged, &mut View::new(&space)).map_err(explain)?;
+        let is_serial = check.as_ref().is_some_and(check::Launch::is_serial);
+        let wanted = if is_serial { 1 } else { job.workgroups().try_into().unwrap_or(usize::MAX) };
         let (hostcall, has_asserted) = (state.hostcall.clone(), false.into());
-        let run = Run { job, space, hostcall, has_asserted, failure: OnceLock::new() };
+        let run = Run { job, space, check, hostcall, has_asserted, failure: OnceLock::new() };
+        let start = check::settings().time.then(timeline::now);
         let run = self.platform.pool.run(run, wanted, &mut state.workspace);
+        if let Some(start) = start {
+            let mut launch = dispatch.describe(&self.agent.properties);
+            launch.counts = run.check.as_ref().and_then(check::Launch::counts);
+            timeline::record(self.track, [(Work::Kernel(launch), start, timeline::now())]);
+        }
         let Some(error) = run.failure.into_inner().or_else(|| run.job.fault().map(explain)) else {
             return Ok(());
         };
@@ -156,6 +168,24 @@ impl Queue for SoftQueue {
     fn reclaim(&self) {}
 }
 
+/// The code to run in place of the plain one and who watches it, if anybody does.
+fn prepare_check(
+    image: &SoftImage,
+    Dispatch { kernel, .. }: &Dispatch<'_>,
+    staged: &amdgcn::Dispatch,
+) -> Option<(Arc<Code>, check::Launch)> {
+    let (code, program) = image.observed.as_ref()?;
+    let geometry = check::Geometry {
+        grid: staged.grid,
+        workgroup: staged.workgroup.map(u32::from),
+        wave_size: kernel.metadata.wavefront_size,
+        lds_size: staged.group_segment_size,
+        private_size: staged.private_segment_size,
+    };
+    let launch = check::Launch::new(program, &kernel.metadata.name, staged.kernel_object, geometry);
+    Some((code.clone(), launch?))
+}
+
 /// Since `dispatch` returns when the kernel has run, a fence is reached when it is made.
 struct Reached(Duration);
 
@@ -177,6 +207,7 @@ impl Fence for Reached {
 struct Run {
     job: Job,
     space: Arc<AddressSpace>,
+    check: Option<check::Launch>,
     hostcall: Option<Arc<Hostcall>>,
     has_asserted: AtomicBool,
     /// A failure on the host's side, which cancels the job.
@@ -187,7 +218,9 @@ impl Task for Run {
     fn run(&self, workspace: &mut Workspace) {
         let mut view = View { run: Some(self), ..View::new(&self.space) };
         let outcome = contain(|| {
+            view.watcher = self.check.as_ref().map(|it| Box::new(it.watch()));
             self.job.run(workspace, &mut view);
+            view.watcher.take().into_iter().for_each(|it| it.finish());
             Ok(())
         });
         if let Err(error) = outcome {
@@ -200,13 +233,14 @@ impl Task for Run {
 struct View<'a> {
     space: &'a AddressSpace,
     run: Option<&'a Run>,
+    watcher: Option<Box<check::Watcher<'a>>>,
     /// By first address.
     touched: rustc_hash::FxHashMap<u64, Arc<Block>>,
 }
 
 impl<'a> View<'a> {
     fn new(space: &'a AddressSpace) -> Self {
-        Self { space, run: None, touched: Default::default() }
+        Self { space, run: None, watcher: None, touched: Default::default() }
     }
 }
 
@@ -223,6 +257,11 @@ unsafe impl Machine for View<'_> {
         if let Some(Run { hostcall: Some(hostcall), has_asserted, .. }) = self.run {
             hostcall.serve(|| has_asserted.store(true, Ordering::Relaxed));
         }
+    }
+
+    fn observe(&mut self, event: &Event<'_>) -> bool {
+        let regions = |address| self.space.find(address).map(|block| block.region());
+        self.watcher.as_mut().is_none_or(|watcher| watcher.observe(event, &regions))
     }
 
     fn cancelled(&self) -> bool {

@@ -1,6 +1,8 @@
 //! The `hipstate` command.
 
+mod advise;
 mod agents;
+mod check;
 mod compat;
 mod completions;
 mod diff;
@@ -29,6 +31,7 @@ enum Command {
     Extract(extract::Args),
     Compat(compat::Args),
     Diff(diff::Args),
+    Advise(advise::Args),
     Unsupported(unsupported::Args),
     Install(install::Args),
     Disasm(disasm::Args),
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Command::Extract(args) => extract::run(args),
         Command::Compat(args) => compat::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Advise(args) => advise::run(args),
         Command::Unsupported(args) => unsupported::run(args),
         Command::Disasm(args) => disasm::run(args),
         Command::Serve(args) => serve::run(args),

@@ -82,7 +82,7 @@ impl serde_json::ser::Formatter for AsciiJson {
 
 /// Writes rows under the first one. The first `text_columns` are aligned left, the rest right.
 pub(crate) fn table<const N: usize>(
-    out: &mut Out,
+    out: &mut impl Write,
     text_columns: usize,
     rows: &[[String; N]],
 ) -> io::Result<()> {

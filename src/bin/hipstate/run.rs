@@ -1,6 +1,6 @@
 //! `hipstate run`: becomes the program, with hipstate's libraries in place of AMD's.
 
-use std::ffi::{CString, OsString};
+use std::ffi::{CString, OsStr, OsString};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -12,6 +12,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::agents::Choice;
+use crate::check::Checks;
 use crate::libraries;
 use crate::output::shown;
 
@@ -22,20 +23,36 @@ const AUDITOR: &str = "libhipstate-audit.so";
 #[command(after_help = "Examples:
   hipstate run ./saxpy
   hipstate run --agents soft:gfx1030 -- ./train --epochs 3
-  hipstate run ctest")]
+  hipstate run --sanitize ctest
+  hipstate run --profile --trace trace.json ./saxpy")]
 pub(crate) struct Args {
     #[command(flatten)]
     choice: Choice,
+    #[command(flatten)]
+    checks: Checks,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM", "ARG"], num_args = 1..)]
     command: Vec<OsString>,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    args.choice.state()?;
     let (program, arguments) = args.command.split_first().context("no program was given")?;
-    let cannot_run = || format!("cannot run {}", shown(Path::new(program)));
-    check_not_privileged(program.as_ref()).with_context(cannot_run)?;
+    let mut command = command(program, &args.choice)?;
+    command.args(arguments);
+    if args.checks.any() {
+        return args.checks.run(command, &args.choice);
+    }
+    Err(command.exec()).with_context(|| cannot_run(program))
+}
+
+pub(crate) fn cannot_run(program: &OsStr) -> String {
+    format!("cannot run {}", shown(Path::new(program)))
+}
+
+/// A command that runs `program` on hipstate.
+pub(crate) fn command(program: &OsStr, choice: &Choice) -> Result<Command> {
+    choice.state()?;
+    check_not_privileged(program.as_ref()).with_context(|| cannot_run(program))?;
 
     let folder = libraries::cached()?;
     check_loadable(&folder).with_context(|| format!("cannot load from {}", shown(&folder)))?;
@@ -43,10 +60,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let others = env::split_paths(&inherited).filter(|it| it != "" && !it.ends_with(AUDITOR));
 
     let mut command = Command::new(program);
-    command.args(arguments);
     command.env("LD_AUDIT", env::join_paths(others.chain([folder.join(AUDITOR)]))?);
-    command.envs(args.choice.agents.map(|list| ("HIPSTATE_AGENTS", list)));
-    Err(command.exec()).with_context(cannot_run)
+    command.envs(choice.agents.iter().map(|list| ("HIPSTATE_AGENTS", list)));
+    Ok(command)
 }
 
 /// The loader ignores `LD_AUDIT` for a program that changes its user or its group.

@@ -1,0 +1,164 @@
+//! What checked processes tell the command that started them, as MessagePack in one file.
+//!
+//! The command compiles this file too, so none of it is public.
+
+use serde::{Deserialize, Serialize};
+
+/// Holds the file's path.
+pub(crate) const VARIABLE: &str = "HIPSTATE_JOURNAL";
+
+/// The file starts with this, and each process appends [`Record`]s.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub sanitize: bool,
+    pub advise: bool,
+    /// Whether the software agent counts instructions and bytes.
+    pub count: bool,
+    /// Whether kernels, copies and loads are timed.
+    pub time: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Record {
+    /// The process has sanitized a kernel.
+    Sanitized,
+    Finding(Finding),
+    Allocated {
+        process: u32,
+        address: u64,
+        size: u64,
+    },
+    Freed {
+        process: u32,
+        address: u64,
+    },
+    Span(Span),
+    /// Instructions that waves ran for one place.
+    Hot {
+        place: Place,
+        instructions: u64,
+    },
+    /// What launches of a kernel, by its mangled name, have shown so far.
+    Fences {
+        kernel: String,
+        fences: Vec<(Place, Evidence)>,
+    },
+}
+
+/// An instruction, and the line that the user wrote for it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub source: Option<Source>,
+    /// The mangled name of the kernel or function that it lies in.
+    pub function: String,
+    /// From that function's start, and from the code object's.
+    pub offset: u32,
+    pub address: u32,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Source {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub kind: String,
+    pub kernel: String,
+    /// The first address, in words that relate it to its allocation.
+    pub address: String,
+    /// One, or the two of a race.
+    pub accesses: Vec<Culprit>,
+    pub count: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Culprit {
+    pub verb: String,
+    pub size: u32,
+    pub workgroup: [u32; 3],
+    pub work_item: [u32; 3],
+    pub wave: u32,
+    pub lane: u32,
+    pub place: Place,
+}
+
+/// What is known of a fence. Traffic is an access to a word that is written, and that several
+/// workgroups touch.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Evidence(pub u8);
+
+impl Evidence {
+    pub(crate) const REACHED: u8 = 1;
+    pub(crate) const NEEDED: u8 = 2;
+    pub(crate) const TRAFFIC_BEFORE: u8 = 4;
+    pub(crate) const TRAFFIC_AFTER: u8 = 8;
+    /// Memory was touched between it and the last barrier or fence, or there was none.
+    pub(crate) const OPEN_BEFORE: u8 = 16;
+    pub(crate) const OPEN_AFTER: u8 = 32;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub work: Work,
+    pub process: u32,
+    /// Spans of one track do not overlap.
+    pub track: Track,
+    /// Nanoseconds on `CLOCK_MONOTONIC`.
+    pub start: u64,
+    pub duration: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Track {
+    Queue(u32),
+    Thread(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Work {
+    Kernel(Launch),
+    Copy { direction: String, bytes: u64 },
+    Load { file: String, bytes: u64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Launch {
+    pub name: String,
+    /// Such as `soft:gfx90a`.
+    pub agent: String,
+    /// Both in work-items.
+    pub grid: [u32; 3],
+    pub workgroup: [u16; 3],
+    pub counts: Option<Counts>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    /// Each counts once for a wave.
+    pub instructions: u64,
+    pub vector_instructions: u64,
+    /// Summed over the vector instructions.
+    pub active_lanes: u64,
+    pub lanes: u64,
+    /// Read, and written.
+    pub global_bytes: [u64; 2],
+    pub lds_bytes: [u64; 2],
+    pub private_bytes: [u64; 2],
+}
+
+impl Counts {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.instructions += other.instructions;
+        self.vector_instructions += other.vector_instructions;
+        self.active_lanes += other.active_lanes;
+        self.lanes += other.lanes;
+        for side in 0..2 {
+            self.global_bytes[side] += other.global_bytes[side];
+            self.lds_bytes[side] += other.lds_bytes[side];
+            self.private_bytes[side] += other.private_bytes[side];
+        }
+    }
+}

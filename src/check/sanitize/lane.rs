@@ -1,0 +1,122 @@
+//! One lane's access that failed the quick test.
+//!
+//! Compilers widen loads, and copy padding with its struct. So a load is judged by its words, and by
+//! what the code goes on to do with each.
+
+use amdgcn::{Access, Run, Space};
+
+use super::{Area, Sanitizer, area_index};
+use crate::check::launch::Who;
+use crate::check::lines::pieces;
+use crate::check::program::Fate;
+use crate::check::site::{Site, Sites};
+
+/// How far outside LDS or the private segment an address still counts as beside it.
+const NEAR: i64 = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Verdict {
+    Fine,
+    /// Beside its memory, or in freed memory. The kernel goes on, so that more can be found.
+    Stray,
+    /// Nowhere near. The dispatch ends as it would unchecked, since a loop may have run away.
+    Wild,
+}
+
+impl Sanitizer<'_> {
+    #[cold]
+    pub(super) fn examine(
+        &mut self,
+        who: Who,
+        site: Site,
+        access: &Access<'_>,
+        lane: Run,
+        sites: &Sites,
+    ) -> Verdict {
+        let (geometry, area) = (self.launch.geometry, self.areas[area_index(access)].clone());
+        let (offset, size) = match (lane.space, &area) {
+            (Space::Lds, _) => (lane.address as i32 as i64, geometry.lds_size.into()),
+            (Space::Private, _) => (lane.address as i32 as i64, geometry.private_size.into()),
+            (_, Area::Allocation(it)) if it.is_freed() => {
+                self.report("use after free", who, site, access, lane, sites);
+                return Verdict::Stray;
+            }
+            (_, Area::Allocation(it)) => {
+                (lane.address.wrapping_sub(it.start) as i64, it.size as i64)
+            }
+            _ => {
+                let kind = if access.writes { "invalid write" } else { "invalid read" };
+                self.report(kind, who, site, access, lane, sites);
+                return Verdict::Wild;
+            }
+        };
+        let inside =
+            if offset < 0 { 0 } else { (size - offset).clamp(0, lane.bytes.into()) as u32 };
+        let fates = self.fates(access);
+        let words = || (0..access.size.div_ceil(4)).map(|word| (4 * word, fates[word as usize]));
+
+        // The scalar unit loads a whole word for a byte.
+        let needed = if access.scalar { 1 } else { access.size.min(4) };
+        let is_outside =
+            words().any(|(start, fate)| start + needed > inside && fate != Fate::Unused);
+        if is_outside {
+            let kind = if access.writes { "out-of-bounds write" } else { "out-of-bounds read" };
+            self.report(kind, who, site, access, lane, sites);
+        }
+        if inside != 0 && lane.space != Space::Private {
+            let valid = Run { bytes: inside, ..lane };
+            let written = self.written(who, &area, valid, access.writes);
+            let is_blank = |start: u32| start < inside && written >> start & 0xf == 0;
+            let live = || words().filter(|word| word.1 != Fate::Unused);
+            let is_uninitialised = live()
+                .any(|(start, fate)| is_blank(start) && fate == Fate::Used)
+                || live().count() != 0 && live().all(|(start, _)| is_blank(start));
+            if access.reads && is_uninitialised && !is_outside {
+                self.report("uninitialised read", who, site, access, lane, sites);
+            }
+            self.judged.push(valid);
+        }
+        match lane.space {
+            _ if inside == lane.bytes => Verdict::Fine,
+            Space::Lds | Space::Private if !(-NEAR..size + NEAR).contains(&offset) => Verdict::Wild,
+            _ => Verdict::Stray,
+        }
+    }
+
+    fn fates(&mut self, access: &Access<'_>) -> [Fate; 16] {
+        if access.writes {
+            return [Fate::Used; 16];
+        }
+        let find = || self.launch.program.fates(access.pc, self.launch.geometry.wave_size);
+        let fates = self.fates.entry(access.pc).or_insert_with(find);
+        std::array::from_fn(|word| {
+            *fates.get(access.first_word as usize + word).unwrap_or(&Fate::Used)
+        })
+    }
+
+    /// A bit for each of these bytes that was written before.
+    fn written(
+        &mut self,
+        who: Who,
+        area: &Area,
+        Run { space, address, bytes, .. }: Run,
+        writes: bool,
+    ) -> u64 {
+        let mut bits = 0;
+        if let (Space::Global, Area::Allocation(allocation)) = (space, area) {
+            bits = allocation.written_from(address) & !0 >> (64 - bytes);
+            if writes {
+                allocation.mark_written(address, bytes.into());
+            }
+        } else {
+            let mut done = 0;
+            for (line, mask) in pieces(address, bytes.into()) {
+                let word = &mut self.written[who.slot][line as usize];
+                bits |= (*word & mask) >> mask.trailing_zeros() << done;
+                *word |= if writes { mask } else { 0 };
+                done += mask.count_ones();
+            }
+        }
+        bits
+    }
+}

@@ -1,0 +1,117 @@
+//! Turns what was found into words and source lines.
+
+use std::collections::hash_map::Entry;
+
+use amdgcn::{Access, Run, Space};
+
+use super::Sanitizer;
+use crate::check::allocation::{self, relate};
+use crate::check::journal;
+use crate::check::launch::{Launch, Who};
+use crate::check::lines::LINE;
+use crate::check::race::{Kind, Race, Touch};
+use crate::check::record::{Culprit, Finding, Record};
+use crate::check::site::{Site, Sites};
+
+impl Sanitizer<'_> {
+    /// The first is written at once, in case the kernel never ends.
+    pub(super) fn report(
+        &mut self,
+        what: &'static str,
+        who: Who,
+        site: Site,
+        access: &Access<'_>,
+        lane: Run,
+        sites: &Sites,
+    ) {
+        let times = if access.scalar { 1 } else { lane.lanes.count_ones().into() };
+        let vacant = match self.findings.entry((site, what)) {
+            Entry::Occupied(known) => return known.into_mut().count += times,
+            Entry::Vacant(vacant) => vacant,
+        };
+        let kind = match (access.reads, access.writes) {
+            (_, false) => Kind::Load,
+            (false, true) => Kind::Store,
+            (true, true) => Kind::Atomic,
+        };
+        let touch = Touch {
+            kind,
+            site,
+            group: who.group,
+            wave: who.wave as u8,
+            size: access.size as u8,
+            origin: 0,
+        };
+        let finding = Finding {
+            kind: named(what, lane.space),
+            kernel: self.launch.kernel.clone(),
+            address: address(self.launch, lane.space, lane.address),
+            accesses: vec![culprit(self.launch, touch, lane.lanes.trailing_zeros(), sites)],
+            count: times,
+        };
+        journal::write([Record::Finding(finding.clone())]);
+        vacant.insert(Finding { count: 0, ..finding });
+    }
+
+    pub(in crate::check) fn finish(self, sites: &Sites) {
+        let launch = self.launch;
+        // A loop of compare-and-swap starts from a guess, which does no harm if it is stale.
+        let swaps = |pc| {
+            let name = launch.program.instruction(pc).map_or("", |it| it.mnemonic());
+            name.contains("cmpswap") || name.contains("cmpst")
+        };
+        let guesses = Vec::from_iter(self.guesses.iter().filter(|it| swaps(it.1)).map(|it| it.0));
+        let is_guess =
+            |load: Touch, other: Touch| other.kind == Kind::Atomic && guesses.contains(&load.site);
+
+        let mut races = self.races.finish();
+        races.retain(|it| !is_guess(it.earlier, it.later) && !is_guess(it.later, it.earlier));
+        races.sort_unstable_by_key(|it| (it.earlier.site, it.later.site));
+        let race = |Race { space, address: place, earlier, later, count }| Finding {
+            kind: named("data race", space),
+            kernel: launch.kernel.clone(),
+            address: address(launch, space, place),
+            accesses: [earlier, later]
+                .map(|it| culprit(launch, it, it.lane_at((place % LINE) as u32), sites))
+                .into(),
+            count,
+        };
+        let repeated = self.findings.into_values().filter(|it| it.count != 0);
+        journal::write(repeated.chain(races.into_iter().map(race)).map(Record::Finding));
+    }
+}
+
+fn named(what: &str, space: Space) -> String {
+    format!("{what} in {space}{}", if space == Space::Lds { "" } else { " memory" })
+}
+
+fn address(launch: &Launch, space: Space, address: u64) -> String {
+    let (offset, geometry) = (address as i32 as i64, launch.geometry);
+    match space {
+        Space::Lds => relate(offset, geometry.lds_size.into(), "the workgroup's LDS"),
+        Space::Private => {
+            relate(offset, geometry.private_size.into(), "the lane's private segment")
+        }
+        _ => allocation::describe(address),
+    }
+}
+
+fn culprit(launch: &Launch, touch: Touch, lane: u32, sites: &Sites) -> Culprit {
+    let coordinates = |index: u32, [x, y, _]: [u32; 3]| [index % x, index / x % y, index / x / y];
+    let (geometry, wave) = (launch.geometry, u32::from(touch.wave));
+    let workgroup = coordinates(touch.group, geometry.groups());
+    let verb = match touch.kind {
+        Kind::Load => "read",
+        Kind::Store => "write",
+        Kind::Atomic => "atomic",
+    };
+    Culprit {
+        verb: verb.into(),
+        size: touch.size.into(),
+        workgroup,
+        work_item: coordinates(wave * geometry.wave_size + lane, geometry.shape(workgroup)),
+        wave,
+        lane,
+        place: launch.program.place(&sites.chain(touch.site)),
+    }
+}
