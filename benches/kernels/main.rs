@@ -2,16 +2,14 @@
 //!
 //! `cargo bench --bench kernels -- [TARGET...] [CASE...]`; the names choose among the defaults.
 
+mod programs;
+
 use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 
-use test_support::{cc, hipcc, run};
-
-const TARGETS: [&str; 2] = ["gfx90a", "gfx1030"];
-const KERNELS: [&str; 8] =
-    ["saxpy", "matmul", "reduce", "stencil", "hash", "nbody", "mandelbrot", "histogram"];
-const LIBRARIES: [&str; 3] = ["rocrand", "rocprim", "rocsparse"];
+use programs::{KERNELS, LIBRARIES, TARGETS, built, chosen};
+use test_support::run;
 
 /// What a case printed, by name: see `race.h`.
 type Figures = HashMap<String, f64>;
@@ -22,12 +20,6 @@ fn measure(program: &Path, target: &str, threads: u32, case: &str) -> Figures {
     let output = run(command.env("HIPSTATE_THREADS", threads.to_string())).passed().stdout;
     let pairs = output.split_whitespace().filter_map(|pair| pair.split_once('='));
     pairs.map(|(name, value)| (name.into(), value.parse().unwrap())).collect()
-}
-
-fn chosen(names: &[&'static str], among: &[&[&str]]) -> Vec<&'static str> {
-    let given = |name: &&str| std::env::args().any(|argument| argument == *name);
-    let any = among.concat().iter().any(given);
-    names.iter().copied().filter(|name| !any || given(name)).collect()
 }
 
 fn table(program: &Path, target: &str, cases: &[&str]) {
@@ -56,16 +48,7 @@ fn overheads(kernels: &Path, libraries: &Path, target: &str) {
 }
 
 fn main() {
-    let flags = ["-O3", "-march=native", "-fopenmp-simd", "-fno-math-errno", "-fPIC", "-shared"];
-    let native = cc().args(flags).input("benches/kernels/bench_native.c");
-    let native = native.depends_on("benches/kernels/native.h").output("libnative.so");
-    let build = |name: &str, libraries: &[&str]| {
-        let build = hipcc(&TARGETS).input(format!("benches/kernels/{name}.hip"));
-        let build = build.depends_on("benches/kernels/race.h").args(libraries);
-        build.args([format!("-Wl,{}", native.display())]).output(name)
-    };
-    let kernels = build("bench", &[]);
-    let libraries = || build("libraries", &["-lrocrand", "-lrocsparse"]);
+    let (kernels, libraries) = (built("kernels/bench"), || built("kernels/libraries"));
     let cases = |names| chosen(names, &[&KERNELS, &LIBRARIES, &["overheads"]]);
     for target in chosen(&TARGETS, &[&TARGETS]) {
         println!("\n{target:14}  agent ms native ms     ratio   two threads");

@@ -57,5 +57,6 @@ inline int run_cases(int count, char **arguments, std::initializer_list<Case> ca
   for (const Case &it : cases)
     if (names.empty() || std::count(names.begin(), names.end(), it.name))
       it.run(it.name);
+  print_peak_memory("process");
   return pass();
 }

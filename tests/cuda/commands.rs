@@ -5,7 +5,7 @@ use std::process::Command;
 use test_support::{cc, run};
 
 use crate::fake::{driver, nvcc};
-use crate::programs::{HIPSTATE, example, hip_calls, program};
+use crate::programs::{HIPSTATE, assert_is_profiled, example, hip_calls, program};
 
 fn agents(driver: &std::path::Path, list: &[&str]) -> Command {
     let mut command = Command::new(HIPSTATE);
@@ -57,4 +57,9 @@ fn hips_calls_reach_the_driver() {
     let count = |line| printed.stdout.matches(line).count();
     assert_eq!([count("load sm_90\n"), count("load compute_90\n"), count("unload\n")], [5, 2, 6]);
     assert_eq!(count("launch add 256,1,1 256,1,1 0 "), 6 * 2 + 5);
+}
+
+#[test]
+fn kernels_are_profiled_by_the_drivers_events() {
+    assert_is_profiled(&hip_calls(nvcc, "-arch=sm_90", Some(&driver())));
 }

@@ -55,3 +55,27 @@ pub(crate) fn hip_calls(nvcc: fn() -> Build, arch: &str, driver: Option<&Path>) 
     command.args(["-cubin", "-fatbin", "-ptx"].map(module));
     command
 }
+
+/// Runs the program of `hip_calls` with `--profile` and `--trace`, and checks both.
+pub(crate) fn assert_is_profiled(calls: &Command) {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let mut command = Command::new(HIPSTATE);
+    command.envs(calls.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command.args(["run", "--profile", "--trace"]).arg(trace.path());
+    let printed = run(command.arg(calls.get_program()).args(calls.get_args())).passed();
+    let profile = printed.said(&["host to device", "CODE LOADED FROM"]).stderr;
+    assert!(!profile.contains("INSTRUCTIONS"), "{profile}");
+    let row = profile.lines().find(|line| line.ends_with("  add")).expect(&profile);
+    assert_eq!(row.split_whitespace().next(), Some("23"), "{profile}");
+
+    let trace: serde_json::Value = serde_json::from_reader(trace).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    let times = |key: &'static str, value: &'static str| {
+        let spans = events.iter().filter(move |it| it[key] == value);
+        Vec::from_iter(spans.map(|it| ["ts", "dur"].map(|key| it[key].as_f64().unwrap())))
+    };
+    // The GPU's clock is mapped onto the host's: no kernel runs before the first load, or long after.
+    let (kernels, loaded) = (times("name", "add"), times("cat", "load")[0][0]);
+    assert_eq!(kernels.len(), 23);
+    assert!(kernels.iter().all(|&[start, time]| time > 0.0 && (0.0..6e8).contains(&(start - loaded))), "{kernels:?}");
+}

@@ -6,7 +6,7 @@ use hipstate::{Agent, Buffer, Grid, Kernel, KernelArgument, ProgramState, Stream
 use test_support::{Build, cache, run};
 
 use crate::libraries::{Library, TWIN_KERNELS, TWIN_VARIABLES, kernels, names};
-use crate::programs::{example, hip_calls};
+use crate::programs::{assert_is_profiled, example, hip_calls};
 
 const NATIVE: &[&str] = &["-arch=native"];
 /// A cubin, a compressed one, PTX alone, and the output of a device link.
@@ -205,6 +205,12 @@ fn the_example() {
 fn hips_calls() {
     let printed = run(&mut hip_calls(nvcc, "-arch=native", None)).passed();
     assert_eq!(printed.said(&["CUDA_ERROR_ILLEGAL_ADDRESS"]).stdout, "hello 8\nPASS\n");
+}
+
+#[test]
+#[ignore = "not run: needs an NVIDIA GPU"]
+fn the_profile_and_the_trace() {
+    assert_is_profiled(&hip_calls(nvcc, "-arch=native", None));
 }
 
 #[test]

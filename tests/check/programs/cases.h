@@ -1,0 +1,32 @@
+// Named cases, chosen by the first argument. A comment `@NAME` marks a line for the tests to find.
+#pragma once
+#include "check.h"
+
+#include <map>
+
+inline std::map<std::string, void (*)(int)> cases;
+
+// The second argument is `n`. For a planted bug it is 1, and for its corrected twin 0.
+#define CASE(name)                                                                                 \
+  static void case_##name(int n);                                                                  \
+  static const bool known_##name = (cases[#name] = case_##name);                                   \
+  static void case_##name(int n)
+
+using Ints = DeviceArray<int>;
+
+inline std::vector<int> zeros(size_t count) { return std::vector<int>(count); }
+
+#define T threadIdx.x
+#define B blockIdx.x
+#define G (blockIdx.x * blockDim.x + threadIdx.x)
+#define LOAD(pointer, order) __hip_atomic_load(pointer, __ATOMIC_##order, __HIP_MEMORY_SCOPE_AGENT)
+#define STORE(pointer, value, order)                                                               \
+  __hip_atomic_store(pointer, value, __ATOMIC_##order, __HIP_MEMORY_SCOPE_AGENT)
+
+int main(int count, char **arguments) {
+  if (count != 3 || !cases.count(arguments[1]))
+    fail("no such case");
+  cases[arguments[1]](std::atoi(arguments[2]));
+  CHECK_KERNELS();
+  return pass();
+}

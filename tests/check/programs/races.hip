@@ -1,0 +1,255 @@
+// Data races. Workgroups run in order, so none of these changes its result from run to run.
+#include "cases.h"
+
+template <bool Bug> __global__ void reverse(int *out) {
+  __shared__ int stage[256];
+  stage[T] = T; // @missing_barrier
+  if (!Bug)
+    __syncthreads();
+  const int value = stage[T < 128 ? T : T - 128]; // @missing_barrier
+  out[G] = value;
+}
+#define PLANTED(name, kernel, grid, block, ...)                                                    \
+  CASE(name) { (n ? kernel<true> : kernel<false>)<<<grid, block>>>(__VA_ARGS__); }
+#define ZEROS(count) Ints(zeros(count)).get()
+PLANTED(missing_barrier, reverse, 2, 256, ZEROS(512))
+
+template <bool Bug> __global__ void tiles(int *out, int rounds) {
+  __shared__ int tile[256];
+  int sum = 0;
+#pragma unroll 1
+  for (int round = 0; round < rounds; ++round) {
+    tile[T] = round + T; // @reused_tile
+    __syncthreads();
+    sum += tile[255 - T]; // @reused_tile
+    if (!Bug)
+      __syncthreads();
+  }
+  out[G] = sum;
+}
+PLANTED(reused_tile, tiles, 1, 256, ZEROS(256), 3)
+
+template <bool Bug> __global__ void total(int *out) {
+  __shared__ int sum;
+  if (T == 0)
+    sum = 0; // @late_zero
+  if (!Bug)
+    __syncthreads();
+  atomicAdd(&sum, T); // @late_zero
+  __syncthreads();
+  out[G] = sum;
+}
+PLANTED(late_zero, total, 1, 256, ZEROS(256))
+
+template <bool Bug> __global__ void tally(int *out) {
+  __shared__ int sum;
+  if (T == 0)
+    sum = 0;
+  __syncthreads();
+  atomicAdd(&sum, T); // @early_total
+  if (!Bug)
+    __syncthreads();
+  const int value = sum; // @early_total
+  out[G] = value;
+}
+PLANTED(early_total, tally, 1, 256, ZEROS(256))
+
+template <bool Bug> __global__ void place(int *out) {
+  out[Bug ? T : G] = 7; // @same_output
+}
+PLANTED(same_output, place, 2, 64, ZEROS(128))
+
+template <bool Bug> __global__ void winner(int *out) {
+  if (T == 0)
+    out[Bug ? 0 : B] = B + 1; // @last_wins
+}
+PLANTED(last_wins, winner, 4, 64, ZEROS(4))
+
+template <bool Bug> __global__ void increment(int *sum) {
+  if (T == 0 && Bug)
+    *sum += B + 1; // @lost_update
+  else if (T == 0)
+    atomicAdd(sum, B + 1);
+}
+PLANTED(lost_update, increment, 8, 64, ZEROS(1))
+
+template <bool Bug> __global__ void smooth(int *data, int *out) {
+  const int next = data[(G + 1) % 128]; // @in_place
+  (Bug ? data : out)[G] = next + 1;     // @in_place
+}
+PLANTED(in_place, smooth, 2, 64, ZEROS(128), ZEROS(128))
+
+template <bool Bug> __global__ void neighbours(int *data, int *out) {
+  data[T] = T + 1; // @global_within_workgroup
+  if (!Bug)
+    __syncthreads();
+  const int value = data[T % 64]; // @global_within_workgroup
+  out[T] = value;
+}
+PLANTED(global_within_workgroup, neighbours, 1, 128, ZEROS(128), ZEROS(128))
+
+// Many have read it, the writer's own workgroup among them.
+template <bool Bug> __global__ void crowd(int *data, int *out) {
+  const int value = data[T % 2 + (Bug || B != 0 ? 0 : 2)]; // @many_readers
+  out[G] = value;
+  __syncthreads();
+  if (G == 0)
+    data[Bug ? 0 : 2] = 5; // @many_readers
+}
+PLANTED(many_readers, crowd, 6, 256, ZEROS(4), ZEROS(6 * 256))
+
+template <bool Bug> __global__ void interleave(char *out) {
+  out[2 * T + (Bug ? 0 : B)] = B + 1; // @bytes
+}
+PLANTED(bytes, interleave, 2, 64, DeviceArray<char>(128).get())
+
+// `producer` sends data to the other workgroup, which waits for the flag.
+template <bool Releases, bool Acquires>
+__global__ void message(int *data, int *flag, int *out, int producer) {
+  if (B == producer) {
+    data[T] = T + 1; // @no_fences @no_release @no_acquire @consumer_first
+    if (Releases)
+      __threadfence();
+    atomicExch(flag, 1);
+  } else {
+    while (atomicAdd(flag, 0) == 0) {
+    }
+    if (Acquires)
+      __threadfence();
+    const int value = data[T]; // @no_fences @no_release @no_acquire @consumer_first
+    out[T] = value;
+  }
+}
+template <bool Releases, bool Acquires> void send(int bug, int producer) {
+  const auto kernel = bug ? message<Releases, Acquires> : message<true, true>;
+  kernel<<<2, 32>>>(ZEROS(32), ZEROS(1), ZEROS(32), producer);
+}
+CASE(no_fences) { send<false, false>(n, 0); }
+CASE(no_release) { send<false, true>(n, 0); }
+CASE(no_acquire) { send<true, false>(n, 0); }
+CASE(consumer_first) { send<false, false>(n, 1); }
+
+template <bool Bug> __global__ void late(int *data, int *flag, int *out) {
+  if (B == 0) {
+    if (Bug)
+      STORE(flag, 1, RELEASE);
+    data[T] = T + 1; // @flag_before_data
+    if (!Bug)
+      STORE(flag, 1, RELEASE);
+  } else {
+    while (LOAD(flag, ACQUIRE) == 0) {
+    }
+    const int value = data[T]; // @flag_before_data
+    out[T] = value;
+  }
+}
+PLANTED(flag_before_data, late, 2, 32, ZEROS(32), ZEROS(1), ZEROS(32))
+
+// Each workgroup reads what all before it wrote, having heard only from the last of them.
+template <bool Bug> __global__ void chain(int *data, int *flags, int *out) {
+  if (T == 0 && B > (Bug ? 1 : 0))
+    while (LOAD(&flags[B - 1], ACQUIRE) == 0) {
+    }
+  __syncthreads();
+  int value = 0;
+  if (B > 0)
+    value = data[T % B * 128 + T]; // @broken_chain
+  data[G] = value + 1;             // @broken_chain
+  __syncthreads();
+  if (T == 0)
+    STORE(&flags[B], 1, RELEASE);
+}
+PLANTED(broken_chain, chain, 70, 128, ZEROS(70 * 128), ZEROS(70), ZEROS(1))
+
+template <bool Bug> __global__ void last_sums(int *parts, unsigned *done, int *out) {
+  __shared__ bool is_last;
+  if (T == 0) {
+    parts[B] = B + 1; // @last_workgroup
+    if (!Bug)
+      __threadfence();
+    is_last = atomicInc(done, gridDim.x) == gridDim.x - 1;
+  }
+  __syncthreads();
+  if (is_last) {
+    __threadfence();
+    const int value = parts[T]; // @last_workgroup
+    atomicAdd(out, value);
+    if (T == 0)
+      *done = 0;
+  }
+}
+PLANTED(last_workgroup, last_sums, 128, 128, ZEROS(128), (unsigned *)ZEROS(1), ZEROS(1))
+
+template <bool Bug> __global__ void locked(int *locks, int *sum) {
+  if (T != 0)
+    return;
+  int *lock = &locks[Bug ? B % 2 : 0];
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  *sum += B + 1; // @wrong_lock
+  __threadfence();
+  atomicExch(lock, 0);
+}
+PLANTED(wrong_lock, locked, 16, 64, ZEROS(2), ZEROS(1))
+
+// The rest is correct.
+
+__global__ void relaxed(int *word, int *out) {
+  STORE(word, G, RELAXED);
+  out[G] = LOAD(word, RELAXED);
+}
+CASE(relaxed_atomics) { relaxed<<<4, 128>>>(ZEROS(1), ZEROS(512)); }
+
+__global__ void any(int *found) {
+  __shared__ int here;
+  if (T == 0)
+    here = 0;
+  __syncthreads();
+  if (T % 3 == 0)
+    here = 1;
+  __syncthreads();
+  if (here)
+    *found = 1;
+}
+CASE(same_flag) { any<<<4, 256>>>(ZEROS(1)); }
+
+__global__ void in_step(int *out) {
+  __shared__ int stage[256];
+  stage[T] = T;
+  __threadfence_block();
+  out[G] = stage[T ^ 31];
+}
+CASE(one_wave) { in_step<<<2, 256>>>(ZEROS(512)); }
+
+__global__ void multiply(int *product) {
+  int old = *product, guess;
+  do
+    guess = old, old = atomicCAS(product, guess, guess * 3 + 1);
+  while (old != guess);
+}
+CASE(compare_and_swap) { multiply<<<4, 64>>>(ZEROS(1)); }
+
+__global__ void handover(int *out) {
+  __shared__ int ready, data[32];
+  if (T == 0)
+    ready = 0;
+  __syncthreads();
+  if (T / 32 == 2) {
+    data[T % 32] = T;
+    __threadfence_block();
+    atomicExch(&ready, 1);
+  } else if (T < 32) {
+    while (atomicOr(&ready, 2) % 2 == 0) {
+    }
+    __threadfence_block();
+    out[T] = data[T];
+  }
+}
+CASE(flag_in_lds) { handover<<<1, 128>>>(ZEROS(32)); }
+
+CASE(two_launches) {
+  Ints data(zeros(128)), out(zeros(128));
+  smooth<false><<<2, 64>>>(data.get(), out.get());
+  smooth<false><<<2, 64>>>(out.get(), data.get());
+}
