@@ -34,7 +34,7 @@ impl Grid {
     pub fn new(workgroups: [u32; 3], workgroup_size: [u32; 3]) -> Self {
         let along = |axis: usize| u64::from(workgroups[axis]) * u64::from(workgroup_size[axis]);
         Self {
-            work_items: [0, 1, 2].map(along),
+            work_items: [along(0), along(1), along(2)],
             workgroup: workgroup_size,
             shared_memory: 0,
             cooperative: false,
@@ -53,7 +53,7 @@ impl Grid {
         Self { shared_memory: bytes, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self, kernel: &Kernel) -> Result<Shape, Limit> {
         let (agent, metadata) = (kernel.executable().agent(), &kernel.loaded().metadata);
         let properties = agent.properties();
@@ -70,10 +70,11 @@ impl Grid {
         } else if self.is_bounded && size > metadata.max_flat_workgroup_size.into() {
             return Err(Limit::LaunchBounds);
         }
+        let ([x, y, z], workgroup) = (self.work_items, self.workgroup);
+        let along = |count: u64, axis: usize| count.min(workgroup[axis].into()) as u16;
         let shape = Shape {
-            grid: self.work_items.map(|count| count as u32),
-            workgroup: [0, 1, 2]
-                .map(|axis| self.work_items[axis].min(self.workgroup[axis].into()) as u16),
+            grid: [x as u32, y as u32, z as u32],
+            workgroup: [along(x, 0), along(y, 1), along(z, 2)],
             dynamic_shared_memory: self.shared_memory as u32,
             stack_size: agent.stack_size(),
             cooperative: self.cooperative,

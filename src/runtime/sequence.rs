@@ -103,7 +103,7 @@ impl Sequence {
     }
 
     /// `prepare` checks the launch, and packs the explicit arguments into zeroed bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn launch<E: From<Error>>(
         self: &Arc<Self>,
         callee: Callee<'_>,
@@ -253,7 +253,7 @@ impl Sequence {
     }
 
     /// The state, with a queue and with room in the backlog.
-    #[inline]
+    #[inline(always)]
     fn enter(&self) -> Result<Guard<'_>> {
         let mut state = self.state.lock();
         if state.backlog.len() >= MAX_BACKLOG && !IN_CALLBACK.get() {

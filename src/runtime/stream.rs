@@ -67,6 +67,7 @@ impl Stream {
 
 impl Sequence {
     /// A launch whose values come with their sizes.
+    #[inline(always)]
     pub(crate) fn launch_checked<'a>(
         self: &Arc<Self>,
         kernel: &Kernel,
@@ -81,6 +82,7 @@ impl Sequence {
 }
 
 /// Puts each value at its parameter's offset.
+#[inline(always)]
 fn pack<'a>(
     kernel: &Kernel,
     values: impl ExactSizeIterator<Item = &'a [u8]>,
@@ -103,7 +105,13 @@ fn pack<'a>(
                 "argument {number} takes {size} bytes, and was given {given}"
             ));
         }
-        packed[parameter.offset()..][..size].copy_from_slice(value);
+        // Known sizes need no call.
+        let place = &mut packed[parameter.offset()..];
+        match size {
+            4 => place[..4].copy_from_slice(value),
+            8 => place[..8].copy_from_slice(value),
+            _ => place[..size].copy_from_slice(value),
+        }
     }
     Ok(())
 }

@@ -90,7 +90,7 @@ impl Gpu {
 
     /// The CUDA runtime takes the current context for the thread's choice of device, so it is put
     /// back afterwards. Having none means the first GPU, which may therefore stay.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(&self) -> Result<Entered> {
         let (api, own) = (self.api, self.context()?);
         // SAFETY: the context is retained.

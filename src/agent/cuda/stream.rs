@@ -53,8 +53,10 @@ impl Queue for CudaQueue {
     fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
         let Dispatch { kernel, shape, arguments } = dispatch;
         let in_kernel = |error: Error| error.in_kernel(&kernel.metadata.name);
-        let size = shape.workgroup.map(u32::from);
-        let blocks = [0, 1, 2].map(|axis| shape.grid[axis] / size[axis]);
+        // `map` is not inlined, and after the driver's code every call here misses the cache.
+        let ([x, y, z], [width, height, depth]) = (shape.grid, shape.workgroup);
+        let size = [u32::from(width), u32::from(height), u32::from(depth)];
+        let blocks = [x / size[0], y / size[1], z / size[2]];
         if (0..3).any(|axis| blocks[axis] * size[axis] != shape.grid[axis]) {
             return Err(in_kernel(error!(
                 InvalidLaunch,

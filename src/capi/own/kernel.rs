@@ -20,6 +20,7 @@ pub(super) struct hipstate_kernel {
 }
 
 impl hipstate_kernel {
+    #[inline]
     pub(super) fn get(self) -> Result<Kernel> {
         KERNELS.get(self.handle).ok_or_else(|| stale("kernel"))
     }
