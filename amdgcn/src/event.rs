@@ -64,12 +64,14 @@ pub enum Order {
     Listen,
 }
 
-/// One instruction's access, for all its active lanes.
+/// One instruction's access. If its lanes go far apart, there is one for each part of them.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Access<'a> {
     /// The instruction's place.
     pub pc: u32,
+    /// The memory that its addresses count in.
+    pub space: Space,
     /// Whether it reads memory.
     pub reads: bool,
     /// Whether it writes memory. An atomic does both.
@@ -82,17 +84,17 @@ pub struct Access<'a> {
     pub rewrites: bool,
     /// Bytes for each lane.
     pub size: u32,
+    /// From one lane's address to the next in a run: at most `size`.
+    pub step: u32,
     /// How many of the instruction's results come before this access's: some make two accesses.
     pub first_word: u32,
     /// Where it goes, in the order of the lanes.
     pub runs: &'a [Run],
 }
 
-/// Lanes whose bytes follow one another. Any that are left over repeat the last one's address.
+/// Lanes whose bytes follow or overlap one another. Any that are left over repeat the last one's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Run {
-    /// The memory that `address` counts in.
-    pub space: Space,
     /// The first lane's first byte.
     pub address: u64,
     /// From there to the end of the last lane's.
@@ -102,14 +104,13 @@ pub struct Run {
 }
 
 impl Run {
-    /// Each lane by itself, if each takes `size` bytes.
-    pub fn each_lane(self, size: u32) -> impl Iterator<Item = Self> {
+    /// Each lane by itself, given the size and the step of its access.
+    pub fn each_lane(self, size: u32, step: u32) -> impl Iterator<Item = Self> {
         let lanes = (0..64).filter(move |lane| self.lanes >> lane & 1 != 0);
         lanes.zip(0..).map(move |(lane, index)| Self {
-            address: self.address.wrapping_add((index * size).min(self.bytes - size).into()),
+            address: self.address.wrapping_add((index * step).min(self.bytes - size).into()),
             bytes: size,
             lanes: 1 << lane,
-            ..self
         })
     }
 }

@@ -33,13 +33,17 @@ fn measure(folder: &Path, target: &str, arguments: &[&str]) -> [f64; 2] {
 fn compare(program: &Path, target: &str, case: &str) -> [f64; 2] {
     let (folder, program) = (TempDir::new().unwrap(), program.to_str().unwrap());
     let folder = folder.path();
-    let launched = |options: &[&str]| measure(folder, target, &[&["run"], options, &SHELL, &[program, case]].concat());
+    let launched = |options: &[&str]| {
+        measure(folder, target, &[&["run"], options, &SHELL, &[program, case]].concat())
+    };
     // Each buffer is uploaded once, whole.
     let plain = launched(&["--trace=trace.json"]);
-    let trace: Value = serde_json::from_slice(&fs::read(folder.join("trace.json")).unwrap()).unwrap();
+    let trace: Value =
+        serde_json::from_slice(&fs::read(folder.join("trace.json")).unwrap()).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
     let uploads = events.iter().filter(|it| it["name"] == "host to device");
-    let device = uploads.map(|it| it["args"]["bytes"].as_f64().unwrap()).sum::<f64>() / f64::from(1 << 20);
+    let device =
+        uploads.map(|it| it["args"]["bytes"].as_f64().unwrap()).sum::<f64>() / f64::from(1 << 20);
     let kernel = &events.iter().rfind(|it| it["cat"] == "kernel").unwrap()["name"];
     let conf = json!({
         "cmd": "sh", "args": [SHELL[1], SHELL[2], program], "input_file": "inputs", "tests": 1, "kernels": [kernel],
@@ -58,7 +62,11 @@ fn compare(program: &Path, target: &str, case: &str) -> [f64; 2] {
 }
 
 fn main() {
-    let suites = [("kernels/bench", &KERNELS[..]), ("kernels/libraries", &LIBRARIES), ("check/fenced", &FENCED)];
+    let suites = [
+        ("kernels/bench", &KERNELS[..]),
+        ("kernels/libraries", &LIBRARIES),
+        ("check/fenced", &FENCED),
+    ];
     for target in chosen(&TARGETS, &[&TARGETS]) {
         println!("\n{target:14}  plain ms  device MiB   sanitize  extra MiB     advise  extra MiB");
         let mut ratios = Vec::new();
@@ -67,7 +75,9 @@ fn main() {
                 ratios.push(compare(&programs::built(source), target, case));
             }
         }
-        let mean = |check: usize| (ratios.iter().map(|it| it[check].ln()).sum::<f64>() / ratios.len() as f64).exp();
+        let mean = |check: usize| {
+            (ratios.iter().map(|it| it[check].ln()).sum::<f64>() / ratios.len() as f64).exp()
+        };
         println!("{:36}{:10.1}x{:21.1}x", "geometric mean", mean(0), mean(1));
     }
 }

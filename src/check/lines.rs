@@ -42,6 +42,12 @@ impl<T: Copy + Default> Lines<T> {
         &mut self.values[self.recent[slot].1 + line as usize % PAGE_LINES]
     }
 
+    /// Makes no page.
+    pub(super) fn peek(&self, line: u64) -> T {
+        let start = self.pages.get(&(line / PAGE_LINES as u64));
+        start.map_or_else(T::default, |start| self.values[start + line as usize % PAGE_LINES])
+    }
+
     #[inline(never)]
     fn page(&mut self, page: u64) -> usize {
         *self.pages.entry(page).or_insert_with(|| {

@@ -8,6 +8,7 @@ pub(crate) mod allocation;
 mod journal;
 mod launch;
 mod lines;
+mod polls;
 mod profile;
 mod program;
 mod race;

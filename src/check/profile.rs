@@ -44,7 +44,7 @@ impl Counter {
         for run in access.runs {
             let bytes =
                 u64::from(access.size * if access.scalar { 1 } else { run.lanes.count_ones() });
-            let [read, written] = match run.space {
+            let [read, written] = match access.space {
                 Space::Lds => &mut self.counts.lds_bytes,
                 Space::Private => &mut self.counts.private_bytes,
                 _ => &mut self.counts.global_bytes,

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use amdgcn::{Control, Dialect, File, Function, Instruction, Isa, Liveness, Order, Registers};
 use rustc_hash::FxHashMap;
 
+use super::polls::polls;
 use super::record::{Place, Source};
 use crate::format::{CodeObject, Frame, LineTables, SymbolKind, demangle};
 use crate::sync::Lock;
@@ -42,6 +43,8 @@ pub(super) struct Outline {
     pub acquires: bool,
     /// The acquiring instructions in the kernel's own function.
     pub fences: Vec<u32>,
+    /// Loads that look plain, and are atomic or volatile.
+    pub polls: Vec<u32>,
     /// What the journal has been told of each fence, by its chain.
     pub evidence: Lock<Option<BTreeMap<Vec<u32>, u8>>>,
 }
@@ -128,18 +131,17 @@ impl Program {
 
     fn read_outline(&self, entry: u32) -> Outline {
         let end = self.function(entry).map_or(entry, |it| it.0.end as u32);
-        let (mut listens, mut calls, mut fences, mut read) = (false, false, Vec::new(), 0);
-        for (pc, instruction) in self.instructions(entry..end) {
-            listens |= instruction.order() == Some(Order::Listen);
-            calls |= matches!(instruction.mnemonic(), "s_swappc_b64" | "s_call_b64");
-            fences.extend((instruction.order() == Some(Order::Acquire)).then_some(pc));
-            read = pc + instruction.size() as u32;
-        }
-        let is_unknown = calls || read < end || end == entry;
+        let code = Vec::from_iter(self.instructions(entry..end));
+        let with = |order| code.iter().filter(move |it| it.1.order() == Some(order)).map(|it| it.0);
+        let (fences, polls) =
+            (Vec::from_iter(with(Order::Acquire)), polls(&code, |pc| self.bytes(pc.into())));
+        let is_unknown = code.last().is_none_or(|(pc, last)| pc + (last.size() as u32) < end)
+            || code.iter().any(|it| matches!(it.1.mnemonic(), "s_swappc_b64" | "s_call_b64"));
         Outline {
-            listens: listens || is_unknown,
+            listens: is_unknown || with(Order::Listen).next().is_some() || !polls.is_empty(),
             acquires: is_unknown || !fences.is_empty(),
             fences,
+            polls,
             evidence: Lock::default(),
         }
     }

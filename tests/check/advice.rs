@@ -45,7 +45,9 @@ impl Project {
 }
 
 fn conf(case: &str, kernels: &str, tests: usize) -> String {
-    format!("cmd: ./fences\nargs: {case}\ninput_file: inputs.txt\ntests: {tests}\nkernels: [{kernels}]\n")
+    format!(
+        "cmd: ./fences\nargs: {case}\ninput_file: inputs.txt\ntests: {tests}\nkernels: [{kernels}]\n"
+    )
 }
 
 /// The epoch, place and kind in each line of advice.
@@ -77,11 +79,20 @@ fn assert_advice(program: &Path, targets: &[&str]) {
     ];
     for &(case, inputs, expected) in cases {
         let project = Project::with(program, conf(case, case, inputs.lines().count()), inputs);
-        let line = |&(epoch, mark, kind): &(u32, &str, &str)| [epoch.to_string(), place("fences", mark), kind.into()];
+        let line = |&(epoch, mark, kind): &(u32, &str, &str)| {
+            [epoch.to_string(), place("fences", mark), kind.into()]
+        };
         for target in targets {
-            let printed = project.advise(&["--agents", &format!("soft:{target}")]).succeeded().stdout;
-            assert!(printed.starts_with(&format!("Suggestions after iterating over inputs for {case} kernel\n")));
-            assert_eq!(suggestions(&printed), Vec::from_iter(expected.iter().map(line)), "{case} {inputs:?} on {target}:\n{printed}");
+            let printed =
+                project.advise(&["--agents", &format!("soft:{target}")]).succeeded().stdout;
+            assert!(printed.starts_with(&format!(
+                "Suggestions after iterating over inputs for {case} kernel\n"
+            )));
+            assert_eq!(
+                suggestions(&printed),
+                Vec::from_iter(expected.iter().map(line)),
+                "{case} {inputs:?} on {target}:\n{printed}"
+            );
         }
     }
 }
@@ -102,7 +113,10 @@ fn with_other_compilers_and_targets() {
 
 #[test]
 fn notes_say_what_to_write_and_which_inputs_ruled_a_fence_out() {
-    let printed = Project::new(conf("all", "gather, kinds, fenceless, chatty", 2), "1\n4\n").advise(&[]).succeeded().stdout;
+    let printed = Project::new(conf("all", "gather, kinds, fenceless, chatty", 2), "1\n4\n")
+        .advise(&[])
+        .succeeded()
+        .stdout;
     for part in [
         &format!("{} is needed: ruled out by input 2 (4).", place("fences", "release")),
         &format!("{} was reached by no input", place("fences", "unreached")),
@@ -117,18 +131,24 @@ fn notes_say_what_to_write_and_which_inputs_ruled_a_fence_out() {
 
 #[test]
 fn json_has_every_fence() {
-    let printed = Project::new(conf("alternate", "_Z9alternatePiS_", 2), "1\n3\n2\n").advise(&["--json"]).succeeded();
+    let printed = Project::new(conf("alternate", "_Z9alternatePiS_", 2), "1\n3\n2\n")
+        .advise(&["--json"])
+        .succeeded();
     let report: Value = serde_json::from_str(&printed.stdout).unwrap();
     let fences = report["kernels"][0]["fences"].as_array().unwrap().iter();
     let fences = fences.map(|it| json!([it["line"], it["excessive"], it["kind"], it["needed_by"]]));
     let [first, second] = ["first", "second"].map(|mark| marked("fences", mark).pop_first());
-    assert_eq!(Value::from_iter(fences), json!([[first, true, "no_traffic", []], [second, false, "needed", [1]]]));
+    assert_eq!(
+        Value::from_iter(fences),
+        json!([[first, true, "no_traffic", []], [second, false, "needed", [1]]])
+    );
     assert_eq!(report["inputs"], json!(["1", "3"]));
 }
 
 #[test]
 fn without_line_tables_it_gives_offsets_and_the_flag() {
-    let project = Project::with(&built(hipcc(&["gfx90a"]), "fences"), conf("gather", "gather", 1), "1");
+    let project =
+        Project::with(&built(hipcc(&["gfx90a"]), "fences"), conf("gather", "gather", 1), "1");
     let printed = project.advise(&[]).succeeded().stdout;
     assert_eq!(printed.matches("Info: gather(int*, int*)+0x").count(), 2);
     assert!(printed.contains(LINES));
@@ -138,12 +158,17 @@ fn without_line_tables_it_gives_offsets_and_the_flag() {
 fn an_input_can_be_standard_input_or_go_to_a_prolog() {
     let redirected = |tests| conf("[from_input, 0]", "gather", tests) + "redirect: true\n";
     let count = |project: Project| suggestions(&project.advise(&[]).succeeded().stdout).len();
-    let files = |tests| Project::new(redirected(tests), "one group\nfour\n").file("one group", "1").file("four", "4");
+    let files = |tests| {
+        Project::new(redirected(tests), "one group\nfour\n")
+            .file("one group", "1")
+            .file("four", "4")
+    };
     assert_eq!([count(files(1)), count(files(2))], [2, 0]);
 
     // One run of each input serves both kernels.
     let conf = "{cmd: sh go.sh, args: , input_file: inputs.txt, tests: 2, kernels: [gather, kinds], prolog: yes, redirect: true}";
-    let project = Project::new(conf, "1 x\n4 y").file("prolog.sh", "echo $1 > groups; echo $2 >> log");
+    let project =
+        Project::new(conf, "1 x\n4 y").file("prolog.sh", "echo $1 > groups; echo $2 >> log");
     let project = project.file("go.sh", "echo run$# >> log; ./fences all $(cat groups)");
     assert_eq!(suggestions(&project.advise(&[]).succeeded().stdout).len(), 3);
     assert_eq!(fs::read_to_string(project.0.path().join("log")).unwrap(), "x\nrun0\ny\nrun0\n");
@@ -152,13 +177,17 @@ fn an_input_can_be_standard_input_or_go_to_a_prolog() {
 #[test]
 fn files_as_people_save_them_give_the_same_advice() {
     let (conf, inputs) = (conf("'\"alternate\"'", "alternate", 2), "1\n3\n");
-    let plain = run(hipstate().arg("advise").current_dir(&Project::new(&conf, inputs).0)).succeeded().stdout;
+    let plain = run(hipstate().arg("advise").current_dir(&Project::new(&conf, inputs).0))
+        .succeeded()
+        .stdout;
     assert_eq!(suggestions(&plain).len(), 1);
     let variants: [fn(&str) -> Vec<u8>; 4] = [
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{text}").into(),
         |text| format!("\n{}", text.replace('\n', "  \n\n")).into(),
-        |text| format!("\u{feff}{}", text.trim()).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| {
+            format!("\u{feff}{}", text.trim()).encode_utf16().flat_map(u16::to_le_bytes).collect()
+        },
     ];
     for saved in variants {
         assert_eq!(Project::new(saved(&conf), saved(inputs)).advise(&[]).succeeded().stdout, plain);
@@ -167,10 +196,17 @@ fn files_as_people_save_them_give_the_same_advice() {
 
 #[test]
 fn a_failed_run_or_a_kernel_that_never_ran_is_an_error() {
-    Project::new(conf("gather", "gather", 2), "1\n2 3").assert_fails(&["input 2 (2 3)", "exit status: 1", "no such case"]);
-    Project::new(conf("gather", "gather, gahter", 1), "1").assert_fails(&["gahter never ran", "gather(int*, int*)"]);
+    Project::new(conf("gather", "gather", 2), "1\n2 3").assert_fails(&[
+        "input 2 (2 3)",
+        "exit status: 1",
+        "no such case",
+    ]);
+    Project::new(conf("gather", "gather, gahter", 1), "1")
+        .assert_fails(&["gahter never ran", "gather(int*, int*)"]);
     let with = |extra| Project::new(conf("gather", "gather", 1) + extra, "1");
-    with("prolog: true").file("prolog.sh", "exit 3").assert_fails(&["prolog.sh failed", "status: 3"]);
+    with("prolog: true")
+        .file("prolog.sh", "exit 3")
+        .assert_fails(&["prolog.sh failed", "status: 3"]);
     with("redirect: true").assert_fails(&["input 1 (1)", "No such file"]);
 }
 

@@ -44,6 +44,7 @@ const RACES: &[(&str, &str)] = &[
     ("last_wins", GLOBAL),
     ("lost_update", GLOBAL),
     ("in_place", GLOBAL),
+    ("overlapping", GLOBAL),
     ("global_within_workgroup", GLOBAL),
     ("many_readers", GLOBAL),
     ("bytes", GLOBAL),
@@ -65,6 +66,7 @@ const CORRECT: &[(&str, &str)] = &[
     ("races", "one_wave"),
     ("races", "compare_and_swap"),
     ("races", "flag_in_lds"),
+    ("races", "polled_in_lds"),
     ("races", "two_launches"),
 ];
 
@@ -75,12 +77,18 @@ fn sanitized(program: &Path, target: &str, case: &str, is_planted: bool) -> Fini
 /// Runs every case before it fails, so that one failure does not hide the others.
 fn assert_found(name: &str, program: &Path, targets: &[&str], cases: &[(&str, &str)]) {
     let mut failures = Vec::new();
-    for (target, &(case, kind)) in targets.iter().flat_map(|it| cases.iter().map(move |case| (it, case))) {
+    for (target, &(case, kind)) in
+        targets.iter().flat_map(|it| cases.iter().map(move |case| (it, case)))
+    {
         let bug = sanitized(program, target, case, true);
-        let accesses = bug.stderr.lines().filter(|line| line.starts_with("  ") && line.contains(" byte"));
+        let accesses =
+            bug.stderr.lines().filter(|line| line.starts_with("  ") && line.contains(" byte"));
         let places = accesses.filter_map(|line| line.rsplit_once(" at /")?.1.rsplit('/').next());
         let expected = marked(name, case).into_iter().map(|line| format!("{name}.hip:{line}"));
-        let kinds = bug.stderr.lines().filter_map(|line| Some(line.strip_prefix("hipstate: ")?.split_once(", in kernel")?.0));
+        let kinds = bug
+            .stderr
+            .lines()
+            .filter_map(|line| Some(line.strip_prefix("hipstate: ")?.split_once(", in kernel")?.0));
         if BTreeSet::from_iter(places.map(String::from)) != expected.collect()
             || BTreeSet::from_iter(kinds) != [kind].into()
             || bug.status.code() != Some(1)
@@ -89,7 +97,10 @@ fn assert_found(name: &str, program: &Path, targets: &[&str], cases: &[(&str, &s
         }
         let twin = sanitized(program, target, case, false);
         if !twin.status.success() || !twin.stderr.is_empty() {
-            failures.push(format!("the twin of {case} on {target}: {}\n{}{}", twin.status, twin.stdout, twin.stderr));
+            failures.push(format!(
+                "the twin of {case} on {target}: {}\n{}{}",
+                twin.status, twin.stdout, twin.stderr
+            ));
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
@@ -98,7 +109,11 @@ fn assert_found(name: &str, program: &Path, targets: &[&str], cases: &[(&str, &s
 fn assert_silent(program: impl Fn(&str) -> std::path::PathBuf, targets: &[&str], except: &[&str]) {
     for &(name, case) in CORRECT.iter().filter(|it| !except.contains(&it.1)) {
         for target in targets {
-            assert_eq!(sanitized(&program(name), target, case, false).passed().stderr, "", "{case} on {target}");
+            assert_eq!(
+                sanitized(&program(name), target, case, false).passed().stderr,
+                "",
+                "{case} on {target}"
+            );
         }
     }
 }
@@ -145,7 +160,11 @@ fn with_a_newer_compiler() {
 #[test]
 #[ignore = "full tier"]
 fn in_unoptimised_code() {
-    assert_all(|| hipcc(&TARGETS).args(["-O0"]), &TARGETS, &["no_release", "last_workgroup"]);
+    assert_all(
+        || hipcc(&TARGETS).args(["-O0"]),
+        &TARGETS,
+        &["no_release", "last_workgroup", "polled_in_lds"],
+    );
 }
 
 #[test]
@@ -180,13 +199,18 @@ fn without_line_tables_it_gives_the_offset_and_the_flag() {
 
 #[test]
 fn a_leak_is_a_note() {
-    sanitized(&program("memory"), "gfx90a", "leak", false).passed().said(&["1 allocation leaked", "1234 bytes"]);
+    sanitized(&program("memory"), "gfx90a", "leak", false)
+        .passed()
+        .said(&["1 allocation leaked", "1234 bytes"]);
 }
 
 #[test]
 fn the_processes_of_a_script_share_one_report_and_keep_its_status() {
-    let script = |text: &str| run(checked(&["--sanitize"], "gfx90a", "sh").args(["-c", text]).arg(program("memory")));
-    let twice = script("$0 write_past 1; $0 write_past 1; true").said(&["6 times", "has 1 finding"]);
+    let script = |text: &str| {
+        run(checked(&["--sanitize"], "gfx90a", "sh").args(["-c", text]).arg(program("memory")))
+    };
+    let twice =
+        script("$0 write_past 1; $0 write_past 1; true").said(&["6 times", "has 1 finding"]);
     assert_eq!(twice.status.code(), Some(1));
     let at = place("memory", "write_past");
     assert_eq!(script("$0 write_past 1; exit 7").said(&[&at]).status.code(), Some(7));
@@ -199,15 +223,23 @@ fn the_processes_of_a_script_share_one_report_and_keep_its_status() {
 fn it_needs_the_software_agent() {
     let refused = run(hipstate().args(["run", "--sanitize", "--agents", "soft,hsa", "true"]));
     assert_eq!(refused.said(&["--sanitize needs the software agent"]).status.code(), Some(2));
-    let default = run(hipstate().args(["run", "--sanitize"]).arg(program("memory")).args(["freed", "0"]));
+    let default =
+        run(hipstate().args(["run", "--sanitize"]).arg(program("memory")).args(["freed", "0"]));
     assert_eq!(default.passed().stderr, "");
 }
 
 fn assert_programs_are_silent(names: &[&str], libraries: &[&str]) {
     for name in names {
-        let program = hipcc(&TARGETS).input(format!("tests/programs/{name}.hip")).args(libraries).output(name);
+        let program = hipcc(&TARGETS)
+            .input(format!("tests/programs/{name}.hip"))
+            .args(libraries)
+            .output(name);
         for target in TARGETS {
-            assert_eq!(run(&mut checked(&["--sanitize"], target, &program)).passed().stderr, "", "{name} on {target}");
+            assert_eq!(
+                run(&mut checked(&["--sanitize"], target, &program)).passed().stderr,
+                "",
+                "{name} on {target}"
+            );
         }
     }
 }
@@ -220,7 +252,10 @@ fn small_programs_are_silent() {
 #[test]
 #[ignore = "full tier"]
 fn larger_programs_are_silent() {
-    assert_programs_are_silent(&["kernargs", "matmul", "reduce", "math", "streams", "rocprim"], &[]);
+    assert_programs_are_silent(
+        &["kernargs", "matmul", "reduce", "math", "streams", "rocprim"],
+        &[],
+    );
     assert_programs_are_silent(&["rocrand"], &["-lrocrand"]);
     assert_programs_are_silent(&["rocsparse"], &["-lrocsparse"]);
 }

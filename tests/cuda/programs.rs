@@ -77,5 +77,8 @@ pub(crate) fn assert_is_profiled(calls: &Command) {
     // The GPU's clock is mapped onto the host's: no kernel runs before the first load, or long after.
     let (kernels, loaded) = (times("name", "add"), times("cat", "load")[0][0]);
     assert_eq!(kernels.len(), 23);
-    assert!(kernels.iter().all(|&[start, time]| time > 0.0 && (0.0..6e8).contains(&(start - loaded))), "{kernels:?}");
+    assert!(
+        kernels.iter().all(|&[start, time]| time > 0.0 && (0.0..6e8).contains(&(start - loaded))),
+        "{kernels:?}"
+    );
 }

@@ -58,16 +58,18 @@ pub(crate) const END: Handlers = step!(|_, _, context| tell(context, || Event::E
 pub(crate) const SCALAR_ACCESS: Handlers = step!(|op, wave, context| scalar(op, wave, context));
 pub(crate) const VECTOR_ACCESS: Handlers = Handlers::tuned::<Vector>();
 
-fn describe<'a>(op: &Op, runs: &'a [Run]) -> Access<'a> {
+fn describe<'a>(op: &Op, space: Space, runs: &'a [Run]) -> Access<'a> {
     let notes = Notes::of(op);
     Access {
         pc: op.pc,
+        space,
         reads: op.access.direction != Direction::Store,
         writes: op.access.direction != Direction::Load,
         listens: notes.listens,
         scalar: false,
         rewrites: false,
         size: op.access.size.into(),
+        step: op.access.size.into(),
         first_word: notes.first_word.into(),
         runs,
     }
@@ -78,8 +80,8 @@ fn scalar(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
     let offset = u64::from(wave.scalar32(&op.src[1])).wrapping_add(op.imm as i32 as u64);
     let address = wave.scalar64(&op.src[0]).wrapping_add(offset) & !3;
     let (bytes, lanes) = (op.access.size.into(), wave.exec().max(1));
-    let runs = [Run { space: Space::Global, address, bytes, lanes }];
-    let access = Access { scalar: true, ..describe(op, &runs) };
+    let runs = [Run { address, bytes, lanes }];
+    let access = Access { scalar: true, ..describe(op, Space::Global, &runs) };
     if context.memory.machine.observe(&Event::Access(access)) {
         return NEXT;
     }
@@ -89,80 +91,140 @@ fn scalar(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
     Flow::Break(op.after(2))
 }
 
+/// How the lanes' addresses relate.
+struct Pattern {
+    size: u32,
+    step: u32,
+    /// Lanes whose low word is a step after that of the lane before, and those where it is the same.
+    follows: u64,
+    repeats: u64,
+    low: [Row; 2],
+}
+
 struct Vector;
 
 impl Step for Vector {
     #[inline(always)]
     fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
-        let is_wide = matches!(op.access.addressing, Addressing::Global | Addressing::Flat);
+        let exec = wave.exec();
+        if exec == 0 {
+            return NEXT;
+        }
+        let (first, word) =
+            (exec.trailing_zeros() as usize, |word, lane| wave.lane_word(&op.src[0], word, lane));
         let size = u32::from(op.access.size) >> u32::from(op.aux != 0);
-        // Lanes whose address follows that of the lane before, and those whose address is the same.
-        let (mut follows, mut repeats) = (0, 0);
+        let step = word(0, (first + 1) % 64).wrapping_sub(word(0, first));
+        let step = if (1..size).contains(&step) { step } else { size };
+        let mut pattern = Pattern { size, step, follows: 0, repeats: 0, low: Default::default() };
+        let mut together = 0;
         for half in wave.each_half() {
             let before = (L::load(&const { Row::ramp(1, 32) }) - L::splat(1)).masked(31);
             let [low, high] = wave.read_wide::<L>(&op.src[0], half);
-            let is_first = L::from_bits(1);
-            let last_before = |word| L::splat(wave.lane_word(&op.src[0], word, 31));
-            let step = low - is_first.select(last_before(0), low.permute(before));
-            let joins = match is_wide {
-                true => high.eq(is_first.select(last_before(1), high.permute(before))).bits(),
-                false => !0,
-            };
+            let distance = low - L::from_bits(1).select(L::splat(word(0, 31)), low.permute(before));
             // A narrow address wraps around to zero.
-            let wraps = (low + L::splat(op.imm)).eq(L::splat(0)).bits();
-            follows |= u64::from(step.eq(L::splat(size)).bits() & joins & !wraps) << (32 * half);
-            repeats |= u64::from(step.eq(L::splat(0)).bits() & joins) << (32 * half);
+            let wraps = (low + L::splat(op.imm)).le_unsigned(L::splat(step - 1)).bits();
+            let bits = |value: u32| u64::from(value) << (32 * half);
+            pattern.follows |= bits(distance.eq(L::splat(step)).bits() & !wraps);
+            pattern.repeats |= bits(distance.eq(L::splat(0)).bits());
+            together |= bits(high.eq(L::splat(word(1, first))).bits());
+            pattern.low[half] = low.row();
         }
-        vector(op, wave, context, follows, repeats)
+        let is_whole = match op.access.addressing {
+            Addressing::Global | Addressing::Flat => exec & !together == 0,
+            Addressing::Buffer | Addressing::RdnaBuffer => {
+                place(op, wave, first).0 == Space::Private
+            }
+            _ => true,
+        };
+        let may_fault = if is_whole {
+            vector(op, wave, context, &pattern, exec)
+        } else {
+            in_parts(op, wave, context, &pattern)
+        };
+        if may_fault { NEXT } else { without_faults(op, wave, context) }
     }
 }
 
+/// By the high word of their address or, through a buffer's descriptor, lane by lane.
 #[inline(never)]
-fn vector(op: &Op, wave: &mut Wave, context: &mut Context, follows: u64, repeats: u64) -> Flow {
-    let exec = wave.exec();
-    if exec == 0 {
-        return NEXT;
+fn in_parts(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern) -> bool {
+    let (mut left, mut may_fault) = (wave.exec(), true);
+    while left != 0 {
+        let (first, high) =
+            (left.trailing_zeros() as usize, |lane| wave.lane_word(&op.src[0], 1, lane));
+        let part = match op.access.addressing {
+            Addressing::Buffer | Addressing::RdnaBuffer => 1 << first,
+            _ => lanes_of(left)
+                .filter(|&lane| high(lane) == high(first))
+                .fold(0, |all, lane| all | 1 << lane),
+        };
+        may_fault &= vector(op, wave, context, pattern, part);
+        left &= !part;
     }
-    let size = u32::from(op.access.size) >> u32::from(op.aux != 0);
-    // A buffer's descriptor checks each lane's range, and lanes may differ in their index.
-    let is_buffer = matches!(op.access.addressing, Addressing::Buffer | Addressing::RdnaBuffer)
-        && place(op, wave, 0).0 == Space::Global;
-    let paired = if is_buffer { 0 } else { exec & exec << 1 };
-    let repeats = repeats & paired;
-    let follows = follows & paired & !(repeats << 1);
+    may_fault
+}
+
+/// The addresses of `lanes` differ only by their low words.
+#[inline(never)]
+fn vector(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern, lanes: u64) -> bool {
+    let (&Pattern { size, step, .. }, first) = (pattern, lanes.trailing_zeros() as usize);
+    let (space, address, in_range) = place(op, wave, first);
+    if in_range < size.into() {
+        return true;
+    }
+    let low = |lane: usize| pattern.low[lane / 32 % 2].0[lane % 32];
+    let base = address.wrapping_sub(low(first).into());
+    let width = if space == Space::Global { !0 } else { u64::from(u32::MAX) };
+    let repeats = pattern.repeats & lanes & lanes << 1;
+    let follows = pattern.follows & lanes & lanes << 1 & !(repeats << 1);
 
     let (mut room, mut count) = ([const { MaybeUninit::uninit() }; 64], 0);
-    for lane in lanes_of(exec & !follows & !repeats) {
-        let (space, address, in_range) = place(op, wave, lane);
-        let length = |mask: u64| 1 + (mask >> lane >> 1).trailing_ones();
-        let lanes = !0 >> (64 - length(follows | repeats)) << lane;
-        room[count].write(Run { space, address, bytes: size * length(follows), lanes });
-        count += usize::from(in_range >= size.into());
+    let mut add = |lane, bytes, lanes| {
+        room[count % 64].write(Run {
+            address: base.wrapping_add(low(lane).into()) & width,
+            bytes,
+            lanes,
+        });
+        count += 1;
+    };
+    if follows | repeats == 0 {
+        lanes_of(lanes).for_each(|lane| add(lane, size, 1 << lane));
+    } else {
+        for lane in lanes_of(lanes & !follows & !repeats) {
+            let more = |mask: u64| (mask >> lane >> 1).trailing_ones();
+            add(lane, size + step * more(follows), !0 >> (63 - more(follows | repeats)) << lane);
+        }
     }
     // SAFETY: those were written.
     let runs = unsafe { room[..count].assume_init_mut() };
 
     let rewrites = op.access.direction == Direction::Store
-        && matches!(runs, [run] if run.bytes == size && rewrites(op, wave, context, run));
-    let access = Access { size, rewrites, ..describe(op, runs) };
-    let mut may_fault = context.memory.machine.observe(&Event::Access(access));
-    if op.aux != 0 {
-        for run in &mut *runs {
-            run.address = (run.address as u32).wrapping_add(op.aux + size).into();
-        }
-        let access = Access { size, first_word: size / 4, ..describe(op, runs) };
-        may_fault &= context.memory.machine.observe(&Event::Access(access));
+        && runs.iter().all(|run| (run.address, run.bytes) == (address, size))
+        && rewrites(op, wave, context, space, address, lanes);
+    let access = Access { size, step, rewrites, ..describe(op, space, runs) };
+    let may_fault = context.memory.machine.observe(&Event::Access(access));
+    if op.aux == 0 {
+        return may_fault;
     }
-    if may_fault { NEXT } else { without_faults(op, wave, context) }
+    runs.iter_mut().for_each(|run| run.address = (run.address + u64::from(op.aux + size)) & width);
+    let access = Access { size, step, first_word: size / 4, ..describe(op, space, runs) };
+    may_fault & context.memory.machine.observe(&Event::Access(access))
 }
 
-fn rewrites(op: &Op, wave: &Wave, context: &mut Context, run: &Run) -> bool {
-    let (mut old, size) = ([0; 16], run.bytes as usize);
-    let read = run.space != Space::Private
-        && context.memory.transfer(run.space, run.address, 0, &mut old[..size], false).is_ok();
-    let last = run.lanes.ilog2() as usize;
-    let new = [0, 1, 2, 3].map(|word| wave.lane_word(&op.src[2], word, last).to_le_bytes());
-    read && old[..size] == new.as_flattened()[..size]
+fn rewrites(
+    op: &Op,
+    wave: &Wave,
+    context: &mut Context,
+    space: Space,
+    address: u64,
+    lanes: u64,
+) -> bool {
+    let (mut old, size) = ([0; 16], usize::from(op.access.size));
+    let is_read = space != Space::Private
+        && context.memory.transfer(space, address, 0, &mut old[..size], false).is_ok();
+    let new = [0, 1, 2, 3]
+        .map(|word| wave.lane_word(&op.src[2], word, lanes.ilog2() as usize).to_le_bytes());
+    is_read && old[..size] == new.as_flattened()[..size]
 }
 
 /// Performs the access here. A lane that would fault reads zeros, and writes nothing.

@@ -23,6 +23,7 @@ static SPARE: Lock<Option<Box<Traffic>>> = Lock::new(None);
 struct Pending {
     run: Run,
     size: u32,
+    step: u32,
     /// Those of the run's lanes that still wait.
     lanes: u64,
     evidence: u8,
@@ -87,21 +88,27 @@ impl<'a> Adviser<'a> {
         }
         let group = &mut self.groups[who.slot];
         let wave = &mut group.waves[who.wave];
-        for &run in access.runs.iter().filter(|run| run.space != Space::Private) {
-            // Arguments are loaded wherever the compiler likes, and unoptimised code spills.
-            if !access.scalar {
-                wave.is_closed = false;
-                wave.just_fenced
-                    .take()
-                    .into_iter()
-                    .for_each(|it| self.fences[it].1 |= Evidence::OPEN_AFTER);
-            }
-            if run.space != Space::Global {
-                continue;
-            }
+        // Arguments are loaded wherever the compiler likes, and registers are spilled.
+        if !access.scalar && access.space != Space::Private {
+            wave.is_closed = false;
+            wave.just_fenced
+                .take()
+                .into_iter()
+                .for_each(|it| self.fences[it].1 |= Evidence::OPEN_AFTER);
+        }
+        if access.space != Space::Global {
+            return;
+        }
+        for &run in access.runs {
             self.traffic.touch(who.group, run.address, run.bytes, access.writes);
-            let pending =
-                Pending { run, size: access.size, lanes: run.lanes, evidence: after, heir: None };
+            let pending = Pending {
+                run,
+                size: access.size,
+                step: access.step,
+                lanes: run.lanes,
+                evidence: after,
+                heir: None,
+            };
             let mut unfenced = run.lanes;
             for &(fence, lanes) in &wave.previous {
                 pending.claim(&mut self.traffic, fence, lanes);
@@ -198,7 +205,11 @@ impl Pending {
         match self.lanes & lanes {
             0 => {}
             all if all == self.run.lanes || self.run.bytes == self.size => claim(self.run),
-            some => self.run.each_lane(self.size).filter(|it| it.lanes & some != 0).for_each(claim),
+            some => self
+                .run
+                .each_lane(self.size, self.step)
+                .filter(|it| it.lanes & some != 0)
+                .for_each(claim),
         }
     }
 }

@@ -6,7 +6,10 @@
 
 use std::sync::Arc;
 
+use amdgcn::Access;
+
 use super::order::{Knowledge, Message};
+use crate::check::launch::Who;
 use crate::check::site::Site;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,13 +24,13 @@ pub(in crate::check) enum Kind {
 pub(super) struct Line {
     /// What each kind has ever touched.
     touched: [u64; 3],
-    /// What atomics or cache-bypassing loads have read.
-    pub watched: u64,
     /// Where one more of the only kind that has been there would add nothing.
     crowded: u64,
     /// The time and kind of the last access, and what others just like it have touched.
     stamp: u64,
     repeated: u64,
+    /// What has been touched at that time only, and so by one wave.
+    own: u64,
     /// The newest record, from 1.
     head: u32,
 }
@@ -61,14 +64,30 @@ pub(in crate::check) struct Touch {
     pub site: Site,
     pub group: u32,
     pub wave: u8,
-    /// Bytes for each lane, and where in the line lane 0's would begin if all lanes were in a row.
+    /// As in its access.
     pub size: u8,
+    pub step: u8,
+    /// Its run's first lane, and where that starts, from the line's start.
+    pub lane: u8,
     pub origin: i16,
 }
 
 impl Touch {
+    #[inline]
+    pub(in crate::check) fn of(who: Who, site: Site, access: &Access<'_>) -> Self {
+        let kind = match (access.reads, access.writes) {
+            (_, false) => Kind::Load,
+            (false, true) => Kind::Store,
+            (true, true) => Kind::Atomic,
+        };
+        let (wave, size, step) = (who.wave as u8, access.size as u8, access.step as u8);
+        Self { kind, site, group: who.group, wave, size, step, lane: 0, origin: 0 }
+    }
+
+    /// The first lane that touches a byte of the line.
     pub(in crate::check) fn lane_at(&self, byte: u32) -> u32 {
-        (byte as i32 - i32::from(self.origin)) as u32 / u32::from(self.size)
+        let end = (byte as i32 - i32::from(self.origin)) as u32 + 1;
+        u32::from(self.lane) + end.saturating_sub(self.size.into()).div_ceil(self.step.into())
     }
 }
 
@@ -111,9 +130,12 @@ impl Records {
         conflict: impl FnMut(Touch, u64),
     ) {
         let time = entry.knowledge.time;
-        let is_first = mask & (line.touched[0] | line.touched[1] | line.touched[2]) == 0;
-        let kept =
-            if is_first { mask } else { self.compare(line, mask, touch.kind, entry, conflict) };
+        let untouched = mask & !(line.touched[0] | line.touched[1] | line.touched[2]);
+        line.own = untouched | if line.stamp >> 2 == time { line.own } else { 0 };
+        let kept = match mask & !line.own {
+            0 => mask & !line.touched(touch.kind),
+            _ => self.compare(line, mask, touch.kind, entry, conflict),
+        };
         let stamp = time << 2 | touch.kind as u64;
         line.repeated = mask | if line.stamp == stamp { line.repeated } else { 0 };
         line.stamp = stamp;

@@ -4,6 +4,7 @@ mod clock;
 mod history;
 mod order;
 
+use std::mem::take;
 use std::sync::Arc;
 
 use amdgcn::{Access, Run, Space};
@@ -20,6 +21,8 @@ use crate::sync::Lock;
 /// The memory of an earlier dispatch's history, for the next.
 static SPARE: Lock<Option<Box<Global>>> = Lock::new(None);
 
+const MAX_WAITING_RUNS: usize = 1 << 15;
+
 /// The first of all races between two sites.
 #[derive(Clone, Copy)]
 pub(super) struct Race {
@@ -33,6 +36,8 @@ pub(super) struct Race {
 #[derive(Default)]
 struct Global {
     lines: Lines<Line>,
+    /// What cache-bypassing loads have read.
+    watched: Lines<u64>,
     records: Records,
     suspects: Suspects,
 }
@@ -47,6 +52,10 @@ struct Lds {
     /// What plain loads and what watchers had read of each line before it.
     past: Vec<[u64; 2]>,
     suspects: Suspects,
+    /// Loads alone cannot race, nor can atomics. While nothing else has come since the barrier they
+    /// only wait here, each with its number of runs, and mostly the next barrier drops them.
+    waiting: Vec<(Touch, usize)>,
+    waiting_runs: Vec<Run>,
 }
 
 /// Conflicts of a store with a store or an atomic, by line and sites. A relaxed atomic store looks
@@ -58,8 +67,6 @@ pub(super) struct Races {
     global: Box<Global>,
     lds: Vec<Lds>,
     lds_lines: usize,
-    /// What the current store tells.
-    message: Option<Arc<Message>>,
     found: FxHashMap<(Site, Site), Race>,
 }
 
@@ -71,7 +78,6 @@ impl Races {
             global: SPARE.lock().take().unwrap_or_default(),
             lds: Vec::new(),
             lds_lines: u64::from(launch.geometry.lds_size).div_ceil(LINE) as usize,
-            message: None,
             found: FxHashMap::default(),
         }
     }
@@ -86,12 +92,13 @@ impl Races {
     }
 
     pub(super) fn barrier(&mut self, who: Who) {
+        self.restart_lds(who.slot);
         self.order.barrier(who.slot);
-        self.lds[who.slot].restart();
     }
 
     pub(super) fn end_group(&mut self, slot: usize) {
-        let Lds { suspects, past, .. } = self.lds[slot].restart();
+        self.restart_lds(slot);
+        let Lds { suspects, past, .. } = &mut self.lds[slot];
         judge(suspects, &mut self.found, |line| past[line as usize]);
     }
 
@@ -105,73 +112,96 @@ impl Races {
     }
 
     pub(super) fn grid_barrier(&mut self, who: Who) {
+        (0..self.lds.len()).for_each(|slot| self.add_waiting(slot));
         self.order.grid_barrier(who);
     }
 
-    /// `runs` lie within LDS or valid global memory. Unless `is_judged` they only order others.
+    /// Its runs lie within LDS or valid global memory. Unless `is_judged` it only orders others.
     #[inline]
-    pub(super) fn access(
-        &mut self,
-        who: Who,
-        site: Site,
-        access: &Access<'_>,
-        runs: &[Run],
-        is_judged: bool,
-    ) {
+    pub(super) fn access(&mut self, who: Who, site: Site, access: &Access<'_>, is_judged: bool) {
+        let (touch, runs, is_lds) =
+            (Touch::of(who, site, access), access.runs, access.space == Space::Lds);
+        let orders = access.listens || access.writes && self.order.listens;
+        let lds = &mut self.lds[who.slot];
+        if is_lds
+            && !orders
+            && touch.kind != Kind::Store
+            && lds.used.is_empty()
+            && lds.waiting.last().is_none_or(|it| it.0.kind == touch.kind)
+            && lds.waiting_runs.len() < MAX_WAITING_RUNS
+        {
+            lds.waiting.push((touch, runs.len()));
+            return lds.waiting_runs.extend_from_slice(runs);
+        }
+        if (is_lds || orders) && !lds.waiting.is_empty() {
+            self.add_waiting(who.slot);
+        }
         if access.listens {
-            self.listen(who, runs);
-        }
-        let is_judged = is_judged && !access.rewrites;
-        let touch = |kind| Touch {
-            kind,
-            site,
-            group: who.group,
-            wave: who.wave as u8,
-            size: access.size as u8,
-            origin: 0,
-        };
-        match (access.reads, access.writes) {
-            (_, false) if access.listens => {}
-            (_, false) => self.add(who, touch(Kind::Load), runs, is_judged),
-            (false, true) => {
-                self.message = self.order.listens.then(|| self.order.message(who).into());
-                self.add(who, touch(Kind::Store), runs, is_judged);
-                self.message = None;
-            }
-            (true, true) => {
-                self.add(who, touch(Kind::Atomic), runs, is_judged);
-                if self.order.listens {
-                    let each =
-                        |run: &Run| words(run).zip(std::iter::repeat(run.space == Space::Global));
-                    self.order.update(
-                        &self.order.message(who),
-                        who.slot,
-                        runs.iter().flat_map(each),
-                    );
-                }
+            self.listen(who, is_lds, runs);
+            if !access.writes {
+                return;
             }
         }
-        if access.writes && self.order.listens {
-            self.order.sent(who, !access.listens && runs[0].space == Space::Global);
+        let message = orders.then(|| Arc::new(self.order.message(who)));
+        let stored = message.as_ref().filter(|_| touch.kind == Kind::Store);
+        match is_lds {
+            true => self.add::<true>(who.slot, touch, runs, stored, is_judged && !access.rewrites),
+            false => {
+                self.add::<false>(who.slot, touch, runs, stored, is_judged && !access.rewrites)
+            }
+        }
+        if let Some(message) = message {
+            if touch.kind == Kind::Atomic {
+                self.order.update(&message, who.slot, !is_lds, runs.iter().flat_map(words));
+            }
+            self.order.sent(who, !access.listens && !is_lds);
         }
     }
 
-    fn listen(&mut self, who: Who, runs: &[Run]) {
+    /// No wave's time or knowledge has changed since they came.
+    fn add_waiting(&mut self, slot: usize) {
+        let Lds { waiting, waiting_runs, .. } = &mut self.lds[slot];
+        let (mut touches, mut runs) = (take(waiting), take(waiting_runs));
+        let mut rest = &runs[..];
+        for (touch, count) in touches.drain(..) {
+            self.add::<true>(slot, touch, &rest[..count], None, true);
+            rest = &rest[count..];
+        }
+        runs.clear();
+        (self.lds[slot].waiting, self.lds[slot].waiting_runs) = (touches, runs);
+    }
+
+    fn restart_lds(&mut self, slot: usize) {
+        if !self.lds[slot].suspects.is_empty() {
+            self.add_waiting(slot);
+        }
+        let lds = &mut self.lds[slot];
+        for number in lds.used.drain(..).map(usize::from) {
+            let (line, [loaded, watched]) = (take(&mut lds.lines[number]), lds.past[number]);
+            lds.past[number] =
+                [loaded | line.touched(Kind::Load), watched | line.touched(Kind::Atomic)];
+        }
+        lds.records.clear();
+        lds.waiting.clear();
+        lds.waiting_runs.clear();
+    }
+
+    fn listen(&mut self, who: Who, is_lds: bool, runs: &[Run]) {
         let (lds, global) = (&mut self.lds[who.slot], &mut *self.global);
         for run in runs {
             let mut has_updates = false;
             for (number, mask) in pieces(run.address, run.bytes.into()) {
-                let (line, records) = match run.space {
-                    Space::Lds => {
-                        lds.past[number as usize][1] |= mask;
-                        (&mut lds.lines[number as usize], &lds.records)
+                let index = number as usize;
+                let (line, watched, records) = match is_lds {
+                    true => (lds.lines[index], &mut lds.past[index][1], &lds.records),
+                    false => {
+                        (global.lines.peek(number), global.watched.get(number), &global.records)
                     }
-                    _ => (global.lines.get(number), &global.records),
                 };
-                line.watched |= if run.space == Space::Lds { 0 } else { mask };
+                *watched |= mask;
                 has_updates |= line.touched(Kind::Atomic) & mask != 0;
                 if line.touched(Kind::Store) & mask != 0 {
-                    records.messages(line, mask).for_each(|it| self.order.hear_store(who, it));
+                    records.messages(&line, mask).for_each(|it| self.order.hear_store(who, it));
                 }
             }
             if has_updates {
@@ -180,39 +210,44 @@ impl Races {
         }
     }
 
-    #[inline(always)]
-    fn add(&mut self, who: Who, touch: Touch, runs: &[Run], is_judged: bool) {
+    fn add<const LDS: bool>(
+        &mut self,
+        slot: usize,
+        touch: Touch,
+        runs: &[Run],
+        message: Option<&Arc<Message>>,
+        is_judged: bool,
+    ) {
+        let who = Who { group: touch.group, slot, wave: touch.wave.into() };
         let (knowledge, found) = (&self.order.knowledge(who), &mut self.found);
-        let (lds, global) = (&mut self.lds[who.slot], &mut *self.global);
+        let (lds, global) = (&mut self.lds[slot], &mut *self.global);
+        let (entry, space) = (
+            Entry { knowledge, message, is_local: LDS },
+            if LDS { Space::Lds } else { Space::Global },
+        );
         for run in runs {
-            let is_local = run.space == Space::Lds;
-            let entry = Entry { knowledge, message: self.message.as_ref(), is_local };
             for (number, mask) in pieces(run.address, run.bytes.into()) {
-                let (line, records, suspects) = match is_local {
+                let (line, records, suspects) = match LDS {
                     true => (&mut lds.lines[number as usize], &mut lds.records, &mut lds.suspects),
                     false => (global.lines.get(number), &mut global.records, &mut global.suspects),
                 };
                 if line.ignores(touch.kind, knowledge.time, mask) {
                     continue;
                 }
-                if is_local && line.is_new() {
+                if LDS && line.is_new() {
                     lds.used.push(number as u16);
                 }
-                let before = u64::from(run.lanes.trailing_zeros() * u32::from(touch.size));
-                let later = Touch {
-                    origin: run.address.wrapping_sub(number * LINE + before) as i16,
-                    ..touch
-                };
+                let (address, lane) = (number * LINE, run.lanes.trailing_zeros() as u8);
+                let later =
+                    Touch { lane, origin: run.address.wrapping_sub(address) as i16, ..touch };
                 records.add(line, mask, later, &entry, |earlier, common| {
                     if is_judged {
-                        let race = Race {
-                            space: run.space,
-                            address: number * LINE,
-                            earlier,
-                            later,
-                            count: 0,
-                        };
-                        conflict(race, common, suspects, found);
+                        conflict(
+                            Race { space, address, earlier, later, count: 0 },
+                            common,
+                            suspects,
+                            found,
+                        );
                     }
                 });
             }
@@ -220,29 +255,17 @@ impl Races {
     }
 
     pub(super) fn finish(mut self) -> Vec<Race> {
-        let Global { lines, records, suspects } = &mut *self.global;
-        judge(suspects, &mut self.found, |line| readers(lines.get(line)));
+        let Global { lines, watched, records, suspects } = &mut *self.global;
+        judge(suspects, &mut self.found, |number| {
+            let line = lines.get(number);
+            [line.touched(Kind::Load), line.touched(Kind::Atomic) | *watched.get(number)]
+        });
         lines.clear();
+        watched.clear();
         records.clear();
         *SPARE.lock() = Some(self.global);
         self.found.into_values().collect()
     }
-}
-
-impl Lds {
-    fn restart(&mut self) -> &mut Self {
-        for number in self.used.drain(..).map(usize::from) {
-            let [loaded, watched] = readers(&std::mem::take(&mut self.lines[number]));
-            self.past[number] = [self.past[number][0] | loaded, self.past[number][1] | watched];
-        }
-        self.records.clear();
-        self
-    }
-}
-
-/// What plain loads have read, and what atomics and cache-bypassing loads have.
-fn readers(line: &Line) -> [u64; 2] {
-    [line.touched(Kind::Load), line.watched | line.touched(Kind::Atomic)]
 }
 
 fn words(run: &Run) -> impl Iterator<Item = u64> + use<> {
@@ -268,6 +291,7 @@ fn conflict(
     }
 }
 
+/// `readers` gives what plain loads have read of a line, and what atomics and bypassing loads have.
 fn judge(
     suspects: &mut Suspects,
     found: &mut FxHashMap<(Site, Site), Race>,

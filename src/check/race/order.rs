@@ -229,10 +229,11 @@ impl Order {
         &mut self,
         message: &Message,
         slot: usize,
-        words: impl Iterator<Item = (u64, bool)>,
+        is_global: bool,
+        words: impl Iterator<Item = u64>,
     ) {
         let (mut own, mut last) = (None, None::<(Clock, Clock)>);
-        for (word, is_global) in words {
+        for word in words {
             self.groups[slot].updates.entry(word).or_default().join(&message.view);
             if !(is_global && self.is_far) {
                 continue;

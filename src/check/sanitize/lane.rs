@@ -1,12 +1,12 @@
-//! One lane's access that failed the quick test.
+//! An access that failed the quick test, one lane at a time.
 //!
 //! Compilers widen loads, and copy padding with its struct. So a load is judged by its words, and by
 //! what the code goes on to do with each.
 
 use amdgcn::{Access, Run, Space};
 
-use super::{Area, Sanitizer, area_index};
-use crate::check::launch::Who;
+use super::{Area, Owner, Sanitizer, area_index};
+use crate::check::launch::{Regions, Who};
 use crate::check::lines::pieces;
 use crate::check::program::Fate;
 use crate::check::site::{Site, Sites};
@@ -15,7 +15,7 @@ use crate::check::site::{Site, Sites};
 const NEAR: i64 = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verdict {
+enum Verdict {
     Fine,
     /// Beside its memory, or in freed memory. The kernel goes on, so that more can be found.
     Stray,
@@ -24,22 +24,52 @@ pub(super) enum Verdict {
 }
 
 impl Sanitizer<'_> {
+    /// Returns whether lanes with a bad address may end the dispatch.
     #[cold]
-    pub(super) fn examine(
+    pub(super) fn lane_by_lane(
+        &mut self,
+        who: Who,
+        site: Site,
+        access: &Access<'_>,
+        sites: &Sites,
+        regions: Regions<'_>,
+    ) -> bool {
+        let (mut verdict, mut valid) = (Verdict::Fine, Vec::new());
+        let lanes = access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step));
+        for lane in lanes.take(if access.scalar { 1 } else { 64 }) {
+            let (this, bytes) = match self.owner(who, access, &[lane], regions) {
+                Some(owner) => {
+                    (Verdict::Fine, if owner == Owner::Program { lane.bytes } else { 0 })
+                }
+                None => self.examine(who, site, access, lane, sites),
+            };
+            verdict = verdict.max(this);
+            valid.extend((bytes != 0).then_some(Run { bytes, ..lane }));
+        }
+        if !valid.is_empty() {
+            let mut access = *access;
+            access.runs = &valid;
+            self.order(who, site, &access, Owner::Program);
+        }
+        verdict != Verdict::Stray
+    }
+
+    /// Also returns how many of the lane's bytes are within bounds.
+    fn examine(
         &mut self,
         who: Who,
         site: Site,
         access: &Access<'_>,
         lane: Run,
         sites: &Sites,
-    ) -> Verdict {
+    ) -> (Verdict, u32) {
         let (geometry, area) = (self.launch.geometry, self.areas[area_index(access)].clone());
-        let (offset, size) = match (lane.space, &area) {
+        let (offset, size) = match (access.space, &area) {
             (Space::Lds, _) => (lane.address as i32 as i64, geometry.lds_size.into()),
             (Space::Private, _) => (lane.address as i32 as i64, geometry.private_size.into()),
             (_, Area::Allocation(it)) if it.is_freed() => {
                 self.report("use after free", who, site, access, lane, sites);
-                return Verdict::Stray;
+                return (Verdict::Stray, 0);
             }
             (_, Area::Allocation(it)) => {
                 (lane.address.wrapping_sub(it.start) as i64, it.size as i64)
@@ -47,7 +77,7 @@ impl Sanitizer<'_> {
             _ => {
                 let kind = if access.writes { "invalid write" } else { "invalid read" };
                 self.report(kind, who, site, access, lane, sites);
-                return Verdict::Wild;
+                return (Verdict::Wild, 0);
             }
         };
         let inside =
@@ -63,9 +93,9 @@ impl Sanitizer<'_> {
             let kind = if access.writes { "out-of-bounds write" } else { "out-of-bounds read" };
             self.report(kind, who, site, access, lane, sites);
         }
-        if inside != 0 && lane.space != Space::Private {
+        if inside != 0 && access.space != Space::Private {
             let valid = Run { bytes: inside, ..lane };
-            let written = self.written(who, &area, valid, access.writes);
+            let written = self.written(who, &area, valid, access);
             let is_blank = |start: u32| start < inside && written >> start & 0xf == 0;
             let live = || words().filter(|word| word.1 != Fate::Unused);
             let is_uninitialised = live()
@@ -74,13 +104,13 @@ impl Sanitizer<'_> {
             if access.reads && is_uninitialised && !is_outside {
                 self.report("uninitialised read", who, site, access, lane, sites);
             }
-            self.judged.push(valid);
         }
-        match lane.space {
+        let verdict = match access.space {
             _ if inside == lane.bytes => Verdict::Fine,
             Space::Lds | Space::Private if !(-NEAR..size + NEAR).contains(&offset) => Verdict::Wild,
             _ => Verdict::Stray,
-        }
+        };
+        (verdict, inside)
     }
 
     fn fates(&mut self, access: &Access<'_>) -> [Fate; 16] {
@@ -99,21 +129,21 @@ impl Sanitizer<'_> {
         &mut self,
         who: Who,
         area: &Area,
-        Run { space, address, bytes, .. }: Run,
-        writes: bool,
+        Run { address, bytes, .. }: Run,
+        access: &Access<'_>,
     ) -> u64 {
         let mut bits = 0;
-        if let (Space::Global, Area::Allocation(allocation)) = (space, area) {
+        if let (Space::Global, Area::Allocation(allocation)) = (access.space, area) {
             bits = allocation.written_from(address) & !0 >> (64 - bytes);
-            if writes {
+            if access.writes {
                 allocation.mark_written(address, bytes.into());
             }
         } else {
             let mut done = 0;
             for (line, mask) in pieces(address, bytes.into()) {
-                let word = &mut self.written[who.slot][line as usize];
-                bits |= (*word & mask) >> mask.trailing_zeros() << done;
-                *word |= if writes { mask } else { 0 };
+                let written = &mut self.written[who.slot];
+                bits |= (written.lines[line as usize] & mask) >> mask.trailing_zeros() << done;
+                written.mark(line, if access.writes { mask } else { 0 });
                 done += mask.count_ones();
             }
         }

@@ -48,15 +48,37 @@ impl Area {
     }
 }
 
+/// What has been written of a workgroup's LDS.
+#[derive(Default)]
+struct Written {
+    /// A bit for each byte.
+    lines: Vec<u64>,
+    /// How many lines are not full.
+    lacking: usize,
+}
+
+impl Written {
+    #[inline(always)]
+    fn mark(&mut self, line: u64, mask: u64) {
+        let bits = &mut self.lines[line as usize];
+        self.lacking -= usize::from(*bits != !0 && *bits | mask == !0);
+        *bits |= mask;
+    }
+}
+
+/// Whose memory an access goes to.
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    Program,
+    Runtime,
+}
+
 pub(super) struct Sanitizer<'a> {
     launch: &'a Launch,
     pub races: Races,
     areas: Box<[Area; 128]>,
-    /// For each slot, a bit for each byte of LDS that has been written.
-    written: Vec<Vec<u64>>,
-    /// The current access's runs in the program's memory, and in the runtime's.
-    judged: Vec<Run>,
-    unjudged: Vec<Run>,
+    /// By slot.
+    written: Vec<Written>,
     fates: FxHashMap<u32, Vec<Fate>>,
     /// Each has been reported once. Its count is of the times since.
     findings: FxHashMap<(Site, &'static str), Finding>,
@@ -70,28 +92,20 @@ impl<'a> Sanitizer<'a> {
     pub(super) fn new(launch: &'a Launch) -> Self {
         static FIRST: Once = Once::new();
         FIRST.call_once(|| journal::write([Record::Sanitized]));
-        let (written, judged, unjudged, fates, findings, last_load, guesses) = Default::default();
+        let (written, fates, findings, last_load, guesses) = Default::default();
         let (races, areas) = (Races::new(launch), Box::new([const { Area::Nothing }; _]));
-        Self {
-            launch,
-            races,
-            areas,
-            written,
-            judged,
-            unjudged,
-            fates,
-            findings,
-            last_load,
-            guesses,
-        }
+        Self { launch, races, areas, written, fates, findings, last_load, guesses }
     }
 
     pub(super) fn start_group(&mut self, slot: usize, waves: usize) {
         self.races.start_group(slot, waves);
-        self.written.resize_with(self.written.len().max(slot + 1), Vec::new);
-        self.written[slot].clear();
-        self.written[slot]
-            .resize(u64::from(self.launch.geometry.lds_size).div_ceil(LINE) as usize, 0);
+        self.written.resize_with(self.written.len().max(slot + 1), Written::default);
+        let (size, written) = (u64::from(self.launch.geometry.lds_size), &mut self.written[slot]);
+        written.lacking = size.div_ceil(LINE) as usize;
+        written.lines.clear();
+        written.lines.resize(written.lacking, 0);
+        pieces(size, size.next_multiple_of(LINE) - size)
+            .for_each(|(line, mask)| written.mark(line, mask));
     }
 
     pub(super) fn barrier(&mut self, who: Who) {
@@ -111,79 +125,77 @@ impl<'a> Sanitizer<'a> {
         sites: &Sites,
         regions: Regions<'_>,
     ) -> bool {
-        self.judged.clear();
-        self.unjudged.clear();
-        let mut verdict = lane::Verdict::Fine;
-        let mut last = None;
-        for run in access.runs {
-            // Rows of a workgroup often read the same addresses.
-            let key = Some((run.space, run.address, run.bytes));
-            if key == last || self.passes(who, access, run, regions) {
-                last = key;
-                continue;
-            }
-            for lane in run.each_lane(access.size).take(if access.scalar { 1 } else { 64 }) {
-                if !self.passes(who, access, &lane, regions) {
-                    verdict = verdict.max(self.examine(who, site, access, lane, sites));
-                }
-            }
+        let mut access = *access;
+        access.listens |= self.launch.outline.polls.contains(&access.pc);
+        match self.owner(who, &access, access.runs, regions) {
+            Some(owner) => self.order(who, site, &access, owner),
+            None => return self.lane_by_lane(who, site, &access, sites, regions),
         }
-        if !self.unjudged.is_empty() {
-            self.races.access(who, site, access, &self.unjudged, false);
-        }
-        if let Some(&Run { address, .. }) = self.judged.first() {
-            self.races.access(who, site, access, &self.judged, true);
-            let load =
-                std::mem::replace(&mut self.last_load, (!access.writes).then_some((site, address)));
-            if let Some((load, _)) =
-                load.filter(|it| access.writes && access.listens && it.1 == address)
-            {
-                self.guesses.insert((load, access.pc));
-            }
-        }
-        verdict != lane::Verdict::Stray
+        true
     }
 
-    /// Whether the run is within bounds and reads only what was written. If so, it is noted.
     #[inline(always)]
-    fn passes(&mut self, who: Who, access: &Access<'_>, run: &Run, regions: Regions<'_>) -> bool {
-        let (address, bytes, geometry) = (run.address, u64::from(run.bytes), &self.launch.geometry);
-        match run.space {
-            Space::Private => return address + bytes <= geometry.private_size.into(),
+    fn order(&mut self, who: Who, site: Site, access: &Access<'_>, owner: Owner) {
+        if access.space == Space::Private
+            || owner == Owner::Runtime && !access.writes && !access.listens
+        {
+            return;
+        }
+        self.races.access(who, site, access, owner == Owner::Program);
+        let address = access.runs[0].address;
+        let load =
+            std::mem::replace(&mut self.last_load, (!access.writes).then_some((site, address)));
+        if let Some((load, _)) =
+            load.filter(|it| access.writes && access.listens && it.1 == address)
+        {
+            self.guesses.insert((load, access.pc));
+        }
+    }
+
+    /// `None` unless the runs are within bounds and read only what was written. Notes what they write.
+    #[inline(always)]
+    fn owner(
+        &mut self,
+        who: Who,
+        access: &Access<'_>,
+        runs: &[Run],
+        regions: Regions<'_>,
+    ) -> Option<Owner> {
+        let (geometry, mut owner) = (&self.launch.geometry, Owner::Program);
+        let fit =
+            |size: u32| runs.iter().all(|run| run.address + u64::from(run.bytes) <= size.into());
+        match access.space {
+            Space::Private => fit(geometry.private_size).then_some(())?,
             Space::Lds => {
-                if address + bytes > geometry.lds_size.into() {
-                    return false;
-                }
+                fit(geometry.lds_size).then_some(())?;
                 let written = &mut self.written[who.slot];
-                if !access.reads {
-                    pieces(address, bytes).for_each(|(line, mask)| written[line as usize] |= mask);
-                } else if pieces(address, bytes)
-                    .any(|(line, mask)| mask & !written[line as usize] != 0)
-                {
-                    return false;
+                for run in if written.lacking == 0 { &[] } else { runs } {
+                    for (line, mask) in pieces(run.address, run.bytes.into()) {
+                        match access.reads {
+                            true => (mask & !written.lines[line as usize] == 0).then_some(())?,
+                            false => written.mark(line, mask),
+                        }
+                    }
                 }
             }
             _ => {
                 let area = &mut self.areas[area_index(access)];
-                if !area.allows(run, access.writes) {
-                    *area = Area::at(address, regions);
+                for run @ &Run { address, bytes, .. } in runs {
                     if !area.allows(run, access.writes) {
-                        return false;
+                        *area = Area::at(address, regions);
+                        area.allows(run, access.writes).then_some(())?;
                     }
-                }
-                match area {
-                    Area::Allocation(it) if !access.reads => it.mark_written(address, bytes),
-                    Area::Allocation(it) if !it.is_written(address, bytes) => return false,
-                    Area::Allocation(_) => {}
-                    _ => {
-                        self.unjudged.extend((access.writes || access.listens).then_some(run));
-                        return true;
+                    match area {
+                        Area::Allocation(it) if access.reads => {
+                            it.is_written(address, bytes.into()).then_some(())?
+                        }
+                        Area::Allocation(it) => it.mark_written(address, bytes.into()),
+                        _ => owner = Owner::Runtime,
                     }
                 }
             }
         }
-        self.judged.push(*run);
-        true
+        Some(owner)
     }
 }
 

@@ -24,30 +24,17 @@ impl Sanitizer<'_> {
         lane: Run,
         sites: &Sites,
     ) {
-        let times = if access.scalar { 1 } else { lane.lanes.count_ones().into() };
         let vacant = match self.findings.entry((site, what)) {
-            Entry::Occupied(known) => return known.into_mut().count += times,
+            Entry::Occupied(known) => return known.into_mut().count += 1,
             Entry::Vacant(vacant) => vacant,
         };
-        let kind = match (access.reads, access.writes) {
-            (_, false) => Kind::Load,
-            (false, true) => Kind::Store,
-            (true, true) => Kind::Atomic,
-        };
-        let touch = Touch {
-            kind,
-            site,
-            group: who.group,
-            wave: who.wave as u8,
-            size: access.size as u8,
-            origin: 0,
-        };
+        let touch = Touch::of(who, site, access);
         let finding = Finding {
-            kind: named(what, lane.space),
+            kind: named(what, access.space),
             kernel: self.launch.kernel.clone(),
-            address: address(self.launch, lane.space, lane.address),
+            address: address(self.launch, access.space, lane.address),
             accesses: vec![culprit(self.launch, touch, lane.lanes.trailing_zeros(), sites)],
-            count: times,
+            count: 1,
         };
         journal::write([Record::Finding(finding.clone())]);
         vacant.insert(Finding { count: 0, ..finding });

@@ -16,6 +16,11 @@ using Ints = DeviceArray<int>;
 
 inline std::vector<int> zeros(size_t count) { return std::vector<int>(count); }
 
+// clang22_shim.h makes every fence one of system scope.
+#if __clang_major__ >= 22
+#define __threadfence() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
+#endif
+
 #define T threadIdx.x
 #define B blockIdx.x
 #define G (blockIdx.x * blockDim.x + threadIdx.x)

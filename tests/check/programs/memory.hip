@@ -112,8 +112,8 @@ __global__ void local(int *out, int written, int read) {
   const int value = values[read]; // @private_read_past
   out[T] = value;
 }
-CASE(private_write_past) { local<<<1, 64>>>(Ints(64).get(), 39 + 200 * n, 0); }
-CASE(private_read_past) { local<<<1, 64>>>(Ints(64).get(), 0, 39 + 200 * n); }
+CASE(private_write_past) { local<<<1, 64>>>(Ints(64).get(), 39 + 8000 * n, 0); }
+CASE(private_read_past) { local<<<1, 64>>>(Ints(64).get(), 0, 39 + 8000 * n); }
 
 // The rest is correct.
 

@@ -79,6 +79,13 @@ template <bool Bug> __global__ void smooth(int *data, int *out) {
 }
 PLANTED(in_place, smooth, 2, 64, ZEROS(128), ZEROS(128))
 
+// The three loads become one, whose lanes overlap.
+template <bool Bug> __global__ void blur(int *data, int *out) {
+  const int *p = data + G, sum = p[0] + p[1] + p[2]; // @overlapping
+  (Bug ? data : out)[G] = sum + 1;                   // @overlapping
+}
+PLANTED(overlapping, blur, 2, 64, ZEROS(130), ZEROS(128))
+
 template <bool Bug> __global__ void neighbours(int *data, int *out) {
   data[T] = T + 1; // @global_within_workgroup
   if (!Bug)
@@ -167,7 +174,7 @@ template <bool Bug> __global__ void last_sums(int *parts, unsigned *done, int *o
     parts[B] = B + 1; // @last_workgroup
     if (!Bug)
       __threadfence();
-    is_last = atomicInc(done, gridDim.x) == gridDim.x - 1;
+    is_last = atomicAdd(done, 1) == gridDim.x - 1;
   }
   __syncthreads();
   if (is_last) {
@@ -230,7 +237,7 @@ __global__ void multiply(int *product) {
 }
 CASE(compare_and_swap) { multiply<<<4, 64>>>(ZEROS(1)); }
 
-__global__ void handover(int *out) {
+template <bool Loads> __global__ void handover(int *out) {
   __shared__ int ready, data[32];
   if (T == 0)
     ready = 0;
@@ -240,13 +247,15 @@ __global__ void handover(int *out) {
     __threadfence_block();
     atomicExch(&ready, 1);
   } else if (T < 32) {
-    while (atomicOr(&ready, 2) % 2 == 0) {
+    // The first is an atomic load, which the code does not show.
+    while (Loads ? LOAD(&ready, RELAXED) == 0 : atomicOr(&ready, 2) % 2 == 0) {
     }
     __threadfence_block();
     out[T] = data[T];
   }
 }
-CASE(flag_in_lds) { handover<<<1, 128>>>(ZEROS(32)); }
+CASE(flag_in_lds) { handover<false><<<1, 128>>>(ZEROS(32)); }
+CASE(polled_in_lds) { handover<true><<<1, 128>>>(ZEROS(32)); }
 
 CASE(two_launches) {
   Ints data(zeros(128)), out(zeros(128));
