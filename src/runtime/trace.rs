@@ -115,7 +115,8 @@ impl Queue for Traced {
         let launch = dispatch.describe(self.agent.properties());
         let start = self.queue.fence(true)?;
         self.queue.dispatch(dispatch)?;
-        let end = self.queue.fence(true)?;
+        // If the kernel has faulted already, the next wait says so, as it would without timing.
+        let Ok(end) = self.queue.fence(true) else { return Ok(()) };
         let mut flights = self.flights.lock();
         flights.push_back((launch, [start, end]));
         if flights.len().is_multiple_of(BATCH) {
