@@ -40,14 +40,15 @@ impl When {
     }
 }
 
-/// A freed or stray device address must not be taken for the host's.
-fn check_device_side(span: Span, extent: Extent) -> Outcome {
+/// A freed or stray device address must not be taken for the host's. It may be the host's if the
+/// caller has only mixed up the direction, so that `other` is the device's.
+fn check_device_side(span: Span, other: Span, extent: Extent) -> Outcome {
+    let is_known = |span: Span| ALLOCATIONS.find(span.address).is_some();
     let is_readable = |reach| process::readable_from(span.address as usize) >= reach;
-    if ALLOCATIONS.find(span.address).is_none() && !span.reach(extent).is_some_and(is_readable) {
-        let address = span.address;
-        return Err(error!(InvalidArgument, "{address:#x} is in no allocation").into());
+    if is_known(span) || is_known(other) && span.reach(extent).is_some_and(is_readable) {
+        return Ok(());
     }
-    Ok(())
+    Err(error!(InvalidArgument, "{:#x} is in no allocation", span.address).into())
 }
 
 pub(super) fn copy(
@@ -62,12 +63,15 @@ pub(super) fn copy(
         ensure(to.address != 0 && from.address != 0, Code::InvalidValue)?;
         let device_sides: &[_] = match kind {
             0 | DEFAULT => &[],
-            TO_DEVICE => &[to],
-            TO_HOST => &[from],
-            ON_DEVICE | ON_DEVICE_WITHOUT_KERNEL => &[to, from],
+            TO_DEVICE => &[(to, from)],
+            TO_HOST => &[(from, to)],
+            ON_DEVICE | ON_DEVICE_WITHOUT_KERNEL => &[(to, from), (from, to)],
+            _ if call.is_before_6() => &[],
             _ => return Err(Code::InvalidMemcpyDirection.into()),
         };
-        device_sides.iter().try_for_each(|&span| check_device_side(span, extent))?;
+        device_sides
+            .iter()
+            .try_for_each(|&(span, other)| check_device_side(span, other, extent))?;
         // SAFETY: HIP's caller vouches for host memory.
         Ok(unsafe { Transfer::copy(&ALLOCATIONS, to, from, extent) }?)
     })
@@ -141,8 +145,9 @@ fn in_symbol(
 ) -> Outcome<u64> {
     let (When::Now(stream) | When::Later(stream)) = when;
     let suits = kind == direction || matches!(kind, ON_DEVICE | DEFAULT | ON_DEVICE_WITHOUT_KERNEL);
-    ensure(suits, Code::InvalidMemcpyDirection)?;
+    ensure(suits || call.is_before_6(), Code::InvalidMemcpyDirection)?;
     let global = symbol::find(key, stream::lane(call, stream)?.agent())?;
+    ensure(suits, Code::InvalidMemcpyDirection)?;
     if offset.checked_add(size).is_none_or(|end| end > global.size) {
         let whole = global.size;
         let cause =

@@ -20,9 +20,9 @@ const SCHEDULE_MASK: u32 = 7;
 const KNOWN_FLAGS: u32 = 0x1f;
 const BANK_SIZE_FOUR_BYTES: u32 = 1;
 
-pub(super) fn initialize(_: Call, flags: u32) -> Outcome {
+pub(super) fn initialize(call: Call, flags: u32) -> Outcome {
     devices()?;
-    ensure(flags == 0, Code::InvalidValue)
+    ensure(flags == 0 || call.abi() == Abi::V5, Code::InvalidValue)
 }
 
 pub(super) fn version(call: Call, version: Out<i32>) -> Outcome {
@@ -55,8 +55,8 @@ pub(super) fn select_first(call: Call, numbers: In<i32>, count: i32) -> Outcome 
 }
 
 /// A `hipDevice_t` is the device's number.
-pub(super) fn get(_: Call, handle: Out<i32>, number: i32) -> Outcome {
-    handle.require()?;
+pub(super) fn get(call: Call, handle: Out<i32>, number: i32) -> Outcome {
+    ensure(!handle.is_null(), call.code(Code::InvalidDevice, Code::InvalidValue))?;
     device(number)?;
     Ok(handle.set(number)?)
 }
@@ -83,7 +83,8 @@ pub(super) fn total_memory(_: Call, bytes: Out<usize>, number: i32) -> Outcome {
 }
 
 /// What other processes hold is not counted.
-pub(super) fn memory_info(_: Call, free: Out<usize>, total: Out<usize>) -> Outcome {
+pub(super) fn memory_info(call: Call, free: Out<usize>, total: Out<usize>) -> Outcome {
+    ensure(!(call.is_before_6() && free.is_null() && total.is_null()), Code::InvalidValue)?;
     let agent = &current_device()?.agent;
     let own = ALLOCATIONS.of(agent).into_iter().filter(|it| it.kind == Kind::Device);
     let used: usize = own.map(|it| it.size.next_multiple_of(4096)).sum();
@@ -98,10 +99,10 @@ pub(super) fn pci_address(device: &Device) -> [u32; 3] {
     [card.pci_domain, card.pci_location >> 8 & 0xff, card.pci_location >> 3 & 0x1f]
 }
 
-pub(super) fn pci_bus_id(_: Call, text: Out<u8>, capacity: i32, number: i32) -> Outcome {
+pub(super) fn pci_bus_id(call: Call, text: Out<u8>, capacity: i32, number: i32) -> Outcome {
     let [domain, bus, slot] = pci_address(device(number)?);
     let id = format!("{domain:04x}:{bus:02x}:{slot:02x}.0");
-    ensure(text.set_text(&id, capacity.max(0) as usize)?, Code::InvalidValue)
+    ensure(text.set_text(&id, capacity.max(0) as usize)? || call.is_before_6(), Code::InvalidValue)
 }
 
 pub(super) fn by_pci_bus_id(_: Call, number: Out<i32>, id: In<c_char>) -> Outcome {
@@ -141,9 +142,10 @@ pub(super) fn flags(_: Call, flags: Out<u32>) -> Outcome {
     Ok(flags.set(current_device()?.flags.load(Ordering::Relaxed))?)
 }
 
-pub(super) fn set_flags(_: Call, flags: u32) -> Outcome {
+pub(super) fn set_flags(call: Call, flags: u32) -> Outcome {
     let schedule = flags & SCHEDULE_MASK;
-    ensure(flags & !KNOWN_FLAGS == 0 && schedule.count_ones() <= 1, Code::InvalidValue)?;
+    let is_contrary = schedule.count_ones() > 1 && !call.is_before_6();
+    ensure(flags & !KNOWN_FLAGS == 0 && !is_contrary, Code::InvalidValue)?;
     current_device()?.flags.store(schedule, Ordering::Relaxed);
     Ok(())
 }

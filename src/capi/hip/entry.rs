@@ -32,6 +32,17 @@ impl Call {
         [Abi::Hcc, Abi::V5, Abi::V6, Abi::V7][self.0 as usize & 3]
     }
 
+    /// 6.0 began to check more, and changed many codes.
+    #[inline]
+    pub(super) fn is_before_6(self) -> bool {
+        self.abi() <= Abi::V5
+    }
+
+    /// The code for one mistake, before 6.0 and since.
+    pub(super) fn code(self, before_6: Code, since: Code) -> Code {
+        if self.is_before_6() { before_6 } else { since }
+    }
+
     /// Whether the null stream means the calling thread's own.
     #[inline]
     pub(super) fn is_per_thread(self) -> bool {

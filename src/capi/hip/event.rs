@@ -53,10 +53,11 @@ pub(super) fn create(call: Call, handle: Out<u64>) -> Outcome {
     create_with_flags(call, handle, 0)
 }
 
-pub(super) fn create_with_flags(_: Call, handle: Out<u64>, flags: u32) -> Outcome {
+pub(super) fn create_with_flags(call: Call, handle: Out<u64>, flags: u32) -> Outcome {
     handle.require()?;
     let is_known = flags & !(RELEASE_FLAGS | 7) == 0 && (flags & RELEASE_FLAGS).count_ones() <= 1;
-    let is_contrary = flags & (INTERPROCESS | DISABLE_TIMING) == INTERPROCESS;
+    let is_contrary =
+        flags & (INTERPROCESS | DISABLE_TIMING) == INTERPROCESS && !call.is_before_6();
     ensure(is_known && !is_contrary, Code::InvalidValue)?;
     let (agent, is_timed) = (&current_device()?.agent, flags & DISABLE_TIMING == 0);
     Ok(handle.set(EVENTS.insert(Arc::new(Event { agent, is_timed, mark: Lock::default() })))?)

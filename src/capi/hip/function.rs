@@ -1,11 +1,12 @@
 //! Kernels as HIP names them, with their attributes and their occupancy.
 
 use super::code::Code;
-use super::entry::{Call, Outcome, ensure};
+use super::entry::{Call, Failure, Outcome, ensure};
 use super::thread::current_device;
 use crate::capi::argument::Out;
 use crate::capi::handles::{Handles, is_handle};
 use crate::capi::process::STATE;
+use crate::error::ErrorKind;
 use crate::runtime::{Callee, occupancy};
 use crate::state::Kernel;
 
@@ -37,9 +38,16 @@ impl Function {
 }
 
 fn kernel(function: u64) -> Outcome<Kernel> {
+    kernel_or(function, Code::InvalidDeviceFunction)
+}
+
+/// `unknown` is for an address that is no kernel's.
+fn kernel_or(function: u64, unknown: Code) -> Outcome<Kernel> {
     match Function::find(function).ok_or(Code::InvalidDeviceFunction)? {
         Function::Loaded(kernel) => Ok(kernel),
-        Function::Host(address) => Ok(STATE.kernel(address as _, &current_device()?.agent)?),
+        Function::Host(address) => STATE
+            .kernel(address as _, &current_device()?.agent)
+            .map_err(Failure::recode(ErrorKind::NotFound, unknown)),
     }
 }
 
@@ -87,14 +95,15 @@ fn max_workgroup_size(kernel: &Kernel) -> u32 {
     most.min(kernel.loaded().metadata.max_flat_workgroup_size)
 }
 
-pub(super) fn attributes(_: Call, attributes: Out<Attributes>, function: u64) -> Outcome {
+pub(super) fn attributes(call: Call, attributes: Out<Attributes>, function: u64) -> Outcome {
     attributes.require()?;
-    Ok(attributes.set(describe(&kernel(function)?))?)
+    ensure(function != 0 || !call.is_before_6(), Code::InvalidValue)?;
+    Ok(attributes.set(describe(&kernel_or(function, Code::InvalidSymbol)?))?)
 }
 
-pub(super) fn attribute(_: Call, value: Out<u32>, which: u32, function: u64) -> Outcome {
+pub(super) fn attribute(call: Call, value: Out<u32>, which: u32, function: u64) -> Outcome {
     value.require()?;
-    ensure(function != 0, Code::InvalidHandle)?;
+    ensure(function != 0, call.code(Code::InvalidValue, Code::InvalidHandle))?;
     let it = describe(&kernel(function)?);
     let in_order = [
         it.max_workgroup_size,
@@ -135,14 +144,14 @@ pub(super) fn set_bank_size(call: Call, function: u64, config: u32) -> Outcome {
 }
 
 pub(super) fn resident(
-    _: Call,
+    call: Call,
     count: Out<u32>,
     function: u64,
     workgroup_size: i32,
     shared_memory: usize,
 ) -> Outcome {
     count.require()?;
-    let kernel = kernel(function)?;
+    let kernel = kernel_or(function, call.code(Code::InvalidValue, Code::InvalidDeviceFunction))?;
     ensure(workgroup_size > 0, Code::InvalidValue)?;
     Ok(count.set(occupancy::workgroups(&kernel, workgroup_size as u32, shared_memory))?)
 }

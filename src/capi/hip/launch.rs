@@ -83,10 +83,13 @@ struct Launch<'a> {
 impl Launch<'_> {
     #[inline]
     fn submit(&self, call: Call) -> Outcome {
-        let lane = stream::lane(call, self.stream)?;
+        let lane = stream::lane(call, self.stream).map_err(|failure| match failure.code {
+            Code::ContextIsDestroyed if call.abi() == Abi::V6 => Code::InvalidValue.into(),
+            _ => failure,
+        })?;
         let function = Function::find(self.function).ok_or(match self.style {
             Style::Runtime => Code::InvalidDeviceFunction,
-            Style::Module => Code::InvalidHandle,
+            Style::Module => call.code(Code::InvalidImage, Code::InvalidHandle),
         })?;
         let grid = Grid { is_bounded: call.abi() != Abi::Hcc, ..self.grid };
         let prepare = |kernel: &Kernel, packed: &mut [u8]| {
@@ -108,11 +111,10 @@ impl Launch<'_> {
     #[cold]
     fn refuse(&self, call: Call, limit: Limit, kernel: &Kernel) -> Failure {
         let code = match limit {
-            Limit::Empty if self.style == Style::Module && call.abi() >= Abi::V6 => {
-                Code::InvalidValue
-            }
-            Limit::Empty | Limit::Grid | Limit::Workgroup => Code::InvalidConfiguration,
-            Limit::SharedMemory => Code::InvalidValue,
+            Limit::Empty => call.code(Code::InvalidValue, Code::InvalidConfiguration),
+            Limit::Workgroup if call.abi() == Abi::V6 => Code::InvalidValue,
+            Limit::Grid | Limit::Workgroup => Code::InvalidConfiguration,
+            Limit::SharedMemory => call.code(Code::OutOfMemory, Code::InvalidValue),
             Limit::LaunchBounds | Limit::NoCooperation => Code::LaunchFailure,
             Limit::Residency => Code::CooperativeLaunchTooLarge,
         };
@@ -206,7 +208,11 @@ pub(super) fn on_each_device(call: Call, list: In<Parameters>, count: i32, flags
 }
 
 /// Either `parameters`, or the buffer in the list of pairs `extra`.
-fn module_arguments(parameters: In<In<u8>>, extra: In<usize>) -> Outcome<Arguments<'static>> {
+fn module_arguments(
+    call: Call,
+    parameters: In<In<u8>>,
+    extra: In<usize>,
+) -> Outcome<Arguments<'static>> {
     if extra.is_null() {
         return Ok(Arguments::Pointers(parameters));
     }
@@ -220,7 +226,11 @@ fn module_arguments(parameters: In<In<u8>>, extra: In<usize>) -> Outcome<Argumen
             // Some callers point at an `int`, and no buffer is longer than that can say.
             EXTRA_SIZE if size.is_none() => size = Some(*value()?.cast::<u32>().get()?),
             _ => {
-                return Err(error!(InvalidArgument, "`extra` has a word that means nothing").into());
+                let cause = Some(error!(InvalidArgument, "`extra` has a word that means nothing"));
+                return Err(Failure {
+                    code: call.code(Code::NotInitialized, Code::InvalidValue),
+                    cause,
+                });
             }
         }
     }
@@ -244,7 +254,7 @@ pub(super) fn from_module(
 ) -> Outcome {
     let grid = Grid::new([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     let grid = grid.shared_memory(shared_memory as usize);
-    let arguments = module_arguments(parameters, extra)?;
+    let arguments = module_arguments(call, parameters, extra)?;
     Launch { style: Style::Module, function, grid, arguments, stream, events: [0; 2] }.submit(call)
 }
 
@@ -287,7 +297,7 @@ pub(super) fn by_work_items(
     let (work_items, workgroup) = ([items_x, items_y, items_z], [block_x, block_y, block_z]);
     let work_items = work_items.map(u64::from);
     let grid = Grid { work_items, workgroup, shared_memory, cooperative: false, is_bounded: true };
-    let arguments = module_arguments(parameters, extra)?;
+    let arguments = module_arguments(call, parameters, extra)?;
     Launch { style: Style::Module, function, grid, arguments, stream, events: [start, stop] }
         .submit(call)
 }
@@ -303,7 +313,7 @@ pub(super) fn packed(
     extra: In<usize>,
 ) -> Outcome {
     let grid = grid_of(*grid.get()?, *block.get()?, shared_memory as usize);
-    let arguments = module_arguments(In::null(), extra)?;
+    let arguments = module_arguments(call, In::null(), extra)?;
     Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] }.submit(call)
 }
 

@@ -116,11 +116,14 @@ pub(super) fn free(_: Call, address: u64) -> Outcome {
 
 pub(super) fn register(call: Call, address: usize, size: usize, flags: u32) -> Outcome {
     let agent = &current_device()?.agent;
-    ensure(address != 0 && size != 0 && flags & !REGISTER_FLAGS == 0, Code::InvalidValue)?;
+    ensure(address != 0 && flags & !REGISTER_FLAGS == 0, Code::InvalidValue)?;
+    ensure(size != 0, call.code(Code::OutOfMemory, Code::InvalidValue))?;
     ensure(crate::process::readable_from(address) >= size, Code::InvalidValue)?;
-    let twice =
-        if call.abi() == Abi::V5 { Code::InvalidValue } else { Code::HostMemoryAlreadyRegistered };
-    ensure(ALLOCATIONS.find(address as u64).is_none(), twice)?;
+    let twice = Code::HostMemoryAlreadyRegistered;
+    if let Some((known, offset)) = ALLOCATIONS.find(address as u64) {
+        let is_repeated = known.kind == Kind::Registered && size <= known.size - offset;
+        return ensure(is_repeated && matches!(call.abi(), Abi::V5 | Abi::V6), twice);
+    }
     // SAFETY: HIP's caller keeps registered memory mapped.
     let memory = unsafe { agent.backend().pin(HostRange { address, size, writable: true }) }?;
     let mut allocation = Allocation::new(Kind::Registered, agent, Arc::new(memory), flags);
@@ -128,8 +131,8 @@ pub(super) fn register(call: Call, address: usize, size: usize, flags: u32) -> O
     Ok(ALLOCATIONS.insert(allocation).map_err(|_| twice)?)
 }
 
-pub(super) fn unregister(_: Call, address: u64) -> Outcome {
-    ensure(address != 0, Code::InvalidValue)?;
+pub(super) fn unregister(call: Call, address: u64) -> Outcome {
+    ensure(address != 0 || call.is_before_6(), Code::InvalidValue)?;
     ensure(process::free(address, &[Kind::Registered])?.is_some(), Code::HostMemoryNotRegistered)
 }
 

@@ -6,6 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::code::Code;
 use super::entry::{Call, Failure, Outcome, ensure};
 use super::function::FUNCTIONS;
@@ -14,7 +16,7 @@ use super::thread::current_device;
 use crate::capi::argument::{In, Out};
 use crate::capi::handles::Handles;
 use crate::capi::process::{STATE, variable};
-use crate::error::ErrorKind;
+use crate::error::{ErrorKind, Result};
 use crate::runtime;
 use crate::state::{Executable, image};
 use crate::sync::Lock;
@@ -27,20 +29,23 @@ struct Module {
     functions: Lock<HashMap<String, u64>>,
 }
 
-fn add(handle: Out<u64>, path: &Path, code: bytes::Bytes) -> Outcome {
-    let executable = STATE.load_named(path, code, &current_device()?.agent)?;
+fn add(call: Call, handle: Out<u64>, path: &Path, code: Result<Bytes>) -> Outcome {
+    let agent = &current_device()?.agent;
+    let corrupt = call.code(Code::InvalidKernelFile, Code::InvalidImage);
+    let executable = code.and_then(|code| STATE.load_named(path, code, agent));
+    let executable = executable.map_err(Failure::recode(ErrorKind::InvalidCode, corrupt))?;
     Ok(handle.set(MODULES.insert(Arc::new(Module { executable, functions: Lock::default() })))?)
 }
 
-pub(super) fn load_file(_: Call, handle: Out<u64>, path: In<c_char>) -> Outcome {
+pub(super) fn load_file(call: Call, handle: Out<u64>, path: In<c_char>) -> Outcome {
     handle.require()?;
     let path = Path::new(OsStr::from_bytes(path.text()?.to_bytes()));
     ensure(path != Path::new(""), Code::InvalidValue)?;
-    add(handle, path, image::read(path)?)
+    add(call, handle, path, image::read(path))
 }
 
 /// No length comes with the image, so its own headers give it.
-pub(super) fn load_image(_: Call, handle: Out<u64>, image: In<u32>) -> Outcome {
+pub(super) fn load_image(call: Call, handle: Out<u64>, image: In<u32>) -> Outcome {
     handle.require()?;
     let address = match image.cast::<[u8; 4]>().get()? {
         start if *start == WRAPPER_MAGIC.to_le_bytes() => image.cast::<Wrapper>().get()?.bundle,
@@ -48,22 +53,22 @@ pub(super) fn load_image(_: Call, handle: Out<u64>, image: In<u32>) -> Outcome {
     };
     let path = Path::new("the image in memory");
     // SAFETY: HIP's caller leaves the image alone during the call.
-    add(handle, path, unsafe { image::copy(path, address) }?)
+    add(call, handle, path, unsafe { image::copy(path, address) })
 }
 
 /// Waits for the device, since the module's destructors must run after its kernels.
-pub(super) fn unload(_: Call, handle: u64) -> Outcome {
-    let module = MODULES.remove(handle).ok_or(Code::InvalidHandle)?;
+pub(super) fn unload(call: Call, handle: u64) -> Outcome {
+    let module = MODULES.remove(handle).ok_or(call.code(Code::NotFound, Code::InvalidHandle))?;
     module.functions.lock().values().for_each(|&function| drop(FUNCTIONS.remove(function)));
     Ok(runtime::wait_for(|agent| agent == module.executable.agent())?)
 }
 
 /// Programs probe for kernels, so a missing one is only a code.
-pub(super) fn function(_: Call, function: Out<u64>, handle: u64, name: In<c_char>) -> Outcome {
+pub(super) fn function(call: Call, function: Out<u64>, handle: u64, name: In<c_char>) -> Outcome {
     let name = name.text()?.to_string_lossy();
     function.require()?;
-    ensure(!name.is_empty(), Code::InvalidValue)?;
-    let module = MODULES.get(handle).ok_or(Code::InvalidHandle)?;
+    ensure(!name.is_empty(), call.code(Code::NotFound, Code::InvalidValue))?;
+    let module = MODULES.get(handle).ok_or(call.code(Code::NotFound, Code::InvalidHandle))?;
     let kernel = module.executable.kernel(&name).map_err(|error| match error.kind() {
         ErrorKind::NotFound => Failure::from(Code::NotFound),
         _ => error.into(),
@@ -73,16 +78,16 @@ pub(super) fn function(_: Call, function: Out<u64>, handle: u64, name: In<c_char
 }
 
 pub(super) fn global(
-    _: Call,
+    call: Call,
     address: Out<u64>,
     size: Out<usize>,
     handle: u64,
     name: In<c_char>,
 ) -> Outcome {
     let name = name.text()?.to_string_lossy();
-    let is_wanted = !address.is_null() || !size.is_null();
+    let is_wanted = !address.is_null() || !size.is_null() || call.is_before_6();
     ensure(is_wanted && !name.is_empty(), Code::InvalidValue)?;
-    let module = MODULES.get(handle).ok_or(Code::InvalidHandle)?;
+    let module = MODULES.get(handle).ok_or(call.code(Code::NotFound, Code::InvalidHandle))?;
     let global = variable(&module.executable, &name)
         .map_err(Failure::recode(ErrorKind::NotFound, Code::NotFound))?;
     address.offer(global.address.get());

@@ -96,8 +96,9 @@ pub(super) fn several(
     pairs.try_for_each(|(&which, value)| attribute(call, value.at(0), which, address))
 }
 
-pub(super) fn range(_: Call, base: Out<u64>, size: Out<usize>, address: u64) -> Outcome {
-    let (allocation, offset) = find(address).map_err(|_| Code::NotFound)?;
+pub(super) fn range(call: Call, base: Out<u64>, size: Out<usize>, address: u64) -> Outcome {
+    let (allocation, offset) =
+        find(address).map_err(|_| call.code(Code::InvalidDevicePointer, Code::NotFound))?;
     base.offer(address - offset);
     size.offer(allocation.size);
     Ok(())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::code::Code;
-use super::entry::{Call, Outcome, ensure};
+use super::entry::{Abi, Call, Outcome, ensure};
 use super::stream;
 use super::thread::device;
 use crate::capi::argument::{In, Out};
@@ -68,7 +68,8 @@ fn chosen<T>(number: i32, body: impl FnOnce(&mut [u64; 2]) -> T) -> Outcome<T> {
     Ok(body(chosen[index].get_or_insert_with(|| [Pool::create(number); 2])))
 }
 
-pub(super) fn default(_: Call, handle: Out<u64>, number: i32) -> Outcome {
+pub(super) fn default(call: Call, handle: Out<u64>, number: i32) -> Outcome {
+    device(number).map_err(|_| call.code(Code::InvalidValue, Code::InvalidDevice))?;
     Ok(handle.set(chosen(number, |[default, _]| *default)?)?)
 }
 
@@ -151,7 +152,7 @@ pub(super) fn allocate_from(
 
 pub(super) fn free(call: Call, address: u64, stream: u64) -> Outcome {
     let lane = stream::lane(call, stream)?;
-    if address == 0 {
+    if address == 0 && call.abi() == Abi::V7 {
         return Ok(());
     }
     let allocation = ALLOCATIONS.remove(address, &[Kind::Device, Kind::Host, Kind::Managed]);

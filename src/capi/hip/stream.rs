@@ -110,6 +110,10 @@ pub(super) fn priority(call: Call, handle: u64, rank: Out<i32>) -> Outcome {
 }
 
 pub(super) fn flags(call: Call, handle: u64, flags: Out<u32>) -> Outcome {
+    ensure(
+        handle != 0 || call.is_per_thread() || matches!(call.abi(), Abi::Hcc | Abi::V7),
+        Code::InvalidValue,
+    )?;
     Ok(flags.set((lane(call, handle)?.order == Order::Free).into())?)
 }
 

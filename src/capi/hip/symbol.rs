@@ -15,8 +15,8 @@ pub(super) fn find(key: usize, agent: &Agent) -> Outcome<Global> {
     Ok(found.map_err(Failure::recode(ErrorKind::NotFound, Code::InvalidSymbol))?.0)
 }
 
-pub(super) fn address(_: Call, address: Out<u64>, key: usize) -> Outcome {
-    address.require()?;
+pub(super) fn address(call: Call, address: Out<u64>, key: usize) -> Outcome {
+    ensure(!address.is_null() || call.is_before_6(), Code::InvalidValue)?;
     Ok(address.set(find(key, &current_device()?.agent)?.address.get())?)
 }
 

@@ -47,7 +47,6 @@ impl Side {
             return Err(error!(Unsupported, "arrays are not supported").into());
         }
         ensure(address != 0, Code::InvalidValue)?;
-        ensure(extent.width <= pitch, Code::InvalidPitchValue)?;
         let fits =
             |start: usize, length, most| start.checked_add(length).is_some_and(|it| it <= most);
         let is_flat = z == 0 && extent.depth <= 1;

@@ -1,0 +1,82 @@
+//! Real compiled programs under `hipstate run`: the HIP API, its ABIs, and the life of a process.
+
+mod abi;
+mod api;
+mod command;
+mod failures;
+mod hcc;
+mod life;
+mod own_api;
+mod shared_programs;
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::Command;
+
+use test_driver::Driver;
+use test_support::{Build, Finished, cache, hipcc, run};
+
+/// The command, with its libraries in a folder of the tests.
+fn hipstate() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hipstate"));
+    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    command.env_remove("HIPSTATE_AGENTS").env_remove("LD_LIBRARY_PATH");
+    command
+}
+
+fn under(agents: &str, program: impl AsRef<OsStr>) -> Command {
+    let mut command = hipstate();
+    command.args(["run", "--agents", agents, "--"]).arg(program);
+    command
+}
+
+/// The two agents that run AMD's code.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum On {
+    Soft,
+    Hsa,
+}
+
+impl On {
+    const BOTH: [Self; 2] = [Self::Soft, Self::Hsa];
+
+    /// Runs `program` on a machine with these GPUs.
+    #[track_caller]
+    fn run(self, gpus: &[&str], program: impl AsRef<OsStr>, arguments: &[&OsStr]) -> Finished {
+        match self {
+            Self::Soft => {
+                let agents: Vec<_> = gpus.iter().map(|gpu| format!("soft:{gpu}")).collect();
+                run(under(&agents.join(","), program).args(arguments))
+            }
+            Self::Hsa => run(machine(gpus).apply(under("hsa", program).args(arguments))),
+        }
+    }
+}
+
+fn machine(gpus: &[&str]) -> Driver {
+    gpus.iter().fold(Driver::new().large_bar(), |driver, gpu| driver.gpu(gpu))
+}
+
+fn source(name: &str) -> String {
+    format!("tests/hip/programs/{name}")
+}
+
+/// One of this folder's programs, for gfx90a.
+fn build(name: &str) -> Build {
+    hipcc(&["gfx90a"]).input(source(&format!("{name}.hip")))
+}
+
+/// The folder that `hipstate install` has filled for this build.
+fn installed() -> PathBuf {
+    static PREFIX: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
+    let install = || {
+        let prefix = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("prefix");
+        run(hipstate().args(["install", "--prefix"]).arg(&prefix)).succeeded();
+        prefix
+    };
+    PREFIX.get_or_init(install).clone()
+}
+
+fn rocm6() -> PathBuf {
+    cache("rocm63/lib")
+}

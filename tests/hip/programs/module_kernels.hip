@@ -1,0 +1,11 @@
+// The device code that modules.hip loads.
+#include <hip/hip_runtime.h>
+
+__device__ int offset = 1000;
+
+extern "C" __global__ void __launch_bounds__(128) place(char scale, int *out) {
+  __shared__ int numbers[128];
+  numbers[threadIdx.x] = blockIdx.x * 64 + threadIdx.x;
+  __syncthreads();
+  out[blockIdx.x * 64 + threadIdx.x] = offset + scale * *(volatile int *)&numbers[threadIdx.x];
+}
