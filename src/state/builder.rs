@@ -16,7 +16,8 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// A comma-separated list of `hsa`, `soft` and `soft:TARGET`, in place of `HIPSTATE_AGENTS`.
+    /// A comma-separated list of `hsa`, `cuda`, `soft` and `soft:TARGET`, in place of
+    /// `HIPSTATE_AGENTS`.
     pub fn agents(mut self, list: &str) -> Self {
         self.agents = Some(list.into());
         self
