@@ -54,12 +54,17 @@ extern "C" fn at_exit() {
         return;
     }
     let start = Instant::now();
-    for sequence in Sequence::all() {
-        while matches!(sequence.is_idle(), Ok(false)) && start.elapsed() < EXIT_PATIENCE {
+    let settle = |sequence: &Arc<Sequence>| {
+        while !sequence.is_idle()? && start.elapsed() < EXIT_PATIENCE {
             thread::sleep(Duration::from_micros(200));
         }
-        sequence.take_error().unwrap_or_else(say);
-    }
+        sequence.take_error()
+    };
+    let failures = Sequence::all().into_iter().filter_map(|sequence| settle(&sequence).err());
+    let mut failures: Vec<_> = failures.map(|error| error.to_string()).collect();
+    // A GPU's fault stops every stream.
+    failures.dedup();
+    failures.into_iter().for_each(say);
 }
 
 /// `size` is not 0.

@@ -157,8 +157,12 @@ impl Loaded {
         loaded.get_or_try_init(find).cloned()
     }
 
+    /// Where LLVM has made a kernel that runs all the others of the kind, only that one.
     fn of_kind(&self, kind: KernelKind) -> impl Iterator<Item = usize> {
-        (0..self.kernels.len()).filter(move |&index| self.kernels[index].0.kind == kind)
+        let all = (0..self.kernels.len()).filter(move |&index| self.kernels[index].0.kind == kind);
+        let chief =
+            all.clone().find(|&index| self.kernels[index].0.name.starts_with("amdgcn.device."));
+        all.filter(move |&index| chief.is_none_or(|chief| chief == index))
     }
 
     /// Runs the constructors or the destructors of device globals, and waits for them.

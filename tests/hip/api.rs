@@ -26,7 +26,7 @@ fn streams_and_events_keep_their_order() {
 
 #[test]
 fn a_per_thread_default_stream_is_honoured() {
-    let build = hipcc(&["gfx90a"]).args(["-DHIP_API_PER_THREAD_DEFAULT_STREAM"]);
+    let build = hipcc(&["gfx90a"]).args(["-fgpu-default-stream=per-thread"]);
     let program = build.input("tests/programs/saxpy.hip").output("saxpy");
     On::Soft.run(&["gfx90a"], program, &[]).passed();
 }
@@ -45,7 +45,9 @@ fn modules() -> [PathBuf; 3] {
     };
     let target = "--targets=hipv4-amdgcn-amd-amdhsa--gfx90a";
     let bare = bundler(&["--unbundle", target], &bundle, "kernels.co");
-    let compressed = bundler(&["--compress", target], &bare, "kernels.ccob");
+    let with_host = "--targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx90a";
+    let compressed =
+        bundler(&["--compress", with_host, "--input=/dev/null"], &bare, "kernels.ccob");
     assert!(std::fs::read(&compressed).unwrap().starts_with(b"CCOB"));
     [bundle, bare, compressed]
 }

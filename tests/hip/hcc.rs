@@ -10,7 +10,7 @@ use crate::{On, hipstate, installed, source, under};
 
 #[test]
 fn the_fixture_runs_on_both_agents() {
-    for (on, gpu) in [(On::Soft, "gfx900"), (On::Soft, "gfx906"), (On::Hsa, "gfx906")] {
+    for (on, gpu) in [(On::Soft, "gfx900"), (On::Soft, "gfx906"), (On::Hsa, "gfx900")] {
         assert_eq!(on.run(&[gpu], repository("fixtures/hcc_program"), &[]).passed().stderr, "");
     }
 }
@@ -20,10 +20,7 @@ fn a_real_rocr_is_not_hidden() {
     let listing =
         run(under("soft", "ldd").arg(repository("fixtures/hcc_program"))).succeeded().stdout;
     assert!(listing.contains("linux-gnu/libhsa-runtime64.so.1"), "{listing}");
-    assert!(
-        listing.contains("libhipstate-empty.so") && !listing.contains("not found"),
-        "{listing}"
-    );
+    assert!(listing.contains("libhc_am.so") && !listing.contains("not found"), "{listing}");
 }
 
 #[test]
@@ -44,7 +41,7 @@ fn hcc() -> Build {
     Build::new("env")
         .args(roots.map(|name| format!("{name}={root}")))
         .args([format!("PATH={root}/bin:/usr/bin:/bin"), format!("DEVICE_LIB_PATH={root}/lib")])
-        .args(["HIP_PLATFORM=hcc", "hipcc", "-O2", "--amdgpu-target=gfx906", "-include", "memory"])
+        .args(["HIP_PLATFORM=hcc", "hipcc", "-O2", "--amdgpu-target=gfx900", "-include", "memory"])
 }
 
 #[test]
@@ -61,11 +58,11 @@ fn a_program_and_its_library_share_one_state() {
     run(Command::new("patchelf").arg("--remove-rpath").arg(&copy)).succeeded();
 
     let mut extract = hipstate();
-    extract.args(["extract", "--target", "gfx906", "--output"]).arg(folder.path().join("code"));
+    extract.args(["extract", "--target", "gfx900", "--output"]).arg(folder.path().join("code"));
     run(extract.arg(repository("fixtures/libkernel_v3.so"))).succeeded();
     let code = fs::read_dir(folder.path().join("code")).unwrap().next().unwrap().unwrap().path();
     for on in On::BOTH {
-        on.run(&["gfx906"], &copy, &[code.as_ref()]).passed();
+        on.run(&["gfx900"], &copy, &[code.as_ref()]).passed();
     }
 }
 

@@ -8,7 +8,8 @@ fn client(name: &str) -> Build {
     let prefix = installed();
     let build =
         cc().args(["-Werror", "-D_GNU_SOURCE", "-pthread", "-I"]).args([prefix.join("include")]);
-    let build = build.depends_on("include/hipstate.h").input(source(name));
+    let build =
+        build.depends_on("include/hipstate.h").depends_on(source("expect.h")).input(source(name));
     build.args(["-L"]).args([prefix.join("lib")]).args(["-lhipstate", "-ldl"])
 }
 
@@ -21,6 +22,14 @@ fn every_accessor_works_on_a_library_opened_after_first_use() {
             on.run(&["gfx906"], &program, &[library.as_ref(), descriptor_size.as_ref()]).passed();
         }
     }
+}
+
+#[test]
+fn the_example_prints_its_result() {
+    let program = client("../../../examples/launch.c").output("launch");
+    let library = repository("fixtures/libkernel_v3.so");
+    let finished = On::Soft.run(&["gfx906"], program, &[library.as_ref()]).succeeded();
+    assert_eq!(finished.stdout, "[1, 2, 3] became [8, 9, 10]\n");
 }
 
 #[test]

@@ -29,9 +29,8 @@ struct Fact {
     value: u64,
 }
 
-/// `hipDeviceArch_t`: all but float atomic add, funnel shift, `__syncthreads_count`, surfaces and
-/// dynamic parallelism.
-const ARCH_BITS: u64 = 0b0_1001_0111_1110_1111;
+/// `hipDeviceArch_t`: all but funnel shift, `__syncthreads_count`, surfaces and dynamic parallelism.
+const ARCH_BITS: u64 = 0b0_1001_0111_1111_1111;
 
 #[rustfmt::skip]
 fn facts(device: &Device) -> Vec<Fact> {

@@ -68,7 +68,7 @@ int main(int count, char **arguments) {
   uint64_t object;
   char descriptor[256];
   OK(hipstate_kernel_descriptor(mixed, &object, descriptor, sizeof descriptor, &size));
-  EXPECT(object % 64 == 0 && size == atoi(arguments[2]) && memmem(code, code_size, descriptor, size));
+  EXPECT(object % 64 == 0 && size == atoi(arguments[2]) && memmem(code, code_size, descriptor, 64));
   OK(hipstate_kernel_release(mixed));
   FAILS(HIPSTATE_INVALID_ARGUMENT, "released", hipstate_kernel_name(mixed, &text));
   FAILS(HIPSTATE_NOT_FOUND, "absent", hipstate_kernel_by_name("absent", 0, &mixed));

@@ -1,9 +1,11 @@
 // A device global with a constructor and a destructor, which the compiler makes kernels of.
 #include "check.h"
 
+__device__ int constructed;
+
 struct Witness {
   int value;
-  __device__ Witness() : value(blockDim.x + 41) {}
+  __device__ Witness() : value(blockDim.x + 40 + ++constructed) {}
 };
 
 __device__ Witness witness;
