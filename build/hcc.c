@@ -15,6 +15,10 @@ __attribute__((weak)) void runtime_error_construct(void *, const char *) CXX("_Z
 __attribute__((weak)) void runtime_error_destroy(void *) CXX("_ZNSt13runtime_errorD1Ev");
 __attribute__((weak)) extern const char runtime_error_type[] CXX("_ZTISt13runtime_error");
 
+// The heap of that era's `malloc` for kernels, whose code leaves these for the host to define.
+char __hip_device_heap[4 << 20];
+uint32_t __hip_device_page_flag[1 << 16];
+
 static void *runtime_error(const char *message) {
   void *exception = __cxa_allocate_exception(2 * sizeof(void *));
   runtime_error_construct(exception, message);

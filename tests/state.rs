@@ -156,9 +156,11 @@ fn a_kernel_outlives_its_library_but_not_the_librarys_globals() {
     let library = open(&fixture(2));
     let [add_bias, count] =
         ["add_bias", "count"].map(|it| state.kernel_by_name(it, &agent).unwrap());
+    // Made now, so that it cannot take the library's addresses.
+    let out = Buffer::<i32>::zeroed(&agent, 1).unwrap();
     drop(library);
+    assert_fails(launch(&add_bias, 1, &[&out]), ErrorKind::BadAddress, &["add_bias"]);
     launch(&count, 1, &[]).unwrap();
-    assert_fails(bias_of(&add_bias), ErrorKind::BadAddress, &["add_bias"]);
     assert_fails(state.kernel_by_name("count", &agent), ErrorKind::NotFound, &["count"]);
 
     let library = open(&fixture(3));

@@ -11,6 +11,7 @@ use super::code::Code;
 use super::status;
 use crate::capi::argument::{In, Null};
 use crate::error::{Error, ErrorKind, contain, say};
+use crate::format::demangle;
 use crate::process;
 
 /// In the order of their release, which `build.rs` has too.
@@ -52,7 +53,8 @@ impl Call {
     /// Explains what a bare code cannot. A loop that fails the same way each time is told once.
     #[cold]
     pub(super) fn say(self, message: impl fmt::Display) {
-        say_once(format!("{}: {message}", super::NAMES[self.0 as usize >> 3]));
+        let name = demangle(super::NAMES[self.0 as usize >> 3]);
+        say_once(format!("{}: {message}", name.split('(').next().unwrap_or_default()));
     }
 }
 
@@ -162,7 +164,7 @@ impl<T: Default> Reply for Plain<T> {
 /// The first slot of each table. A library passes it the name of a call that has no function.
 pub(super) fn unsupported(call: Call, name: In<c_char>) -> Plain<i32> {
     let name = name.text().unwrap_or_default().to_string_lossy();
-    say_once(format!("{name} is not supported"));
+    say_once(format!("{} is not supported", demangle(&name)));
     Plain(status::record(call.abi(), Code::NotSupported))
 }
 

@@ -78,6 +78,12 @@ pub(super) fn record(call: Call, handle: u64, stream: u64) -> Outcome {
     Ok(lane.submit(|sequence| event.record(sequence))?)
 }
 
+/// The one flag matters only to a stream that is being captured.
+pub(super) fn record_with_flags(call: Call, handle: u64, stream: u64, flags: u32) -> Outcome {
+    ensure(flags <= 1, Code::InvalidValue)?;
+    record(call, handle, stream)
+}
+
 /// One that was never recorded counts as reached.
 pub(super) fn query(_: Call, handle: u64) -> Outcome {
     let Some(mark) = Event::find(handle)?.mark() else { return Ok(()) };

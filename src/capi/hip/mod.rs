@@ -13,6 +13,7 @@ mod function;
 mod half;
 mod hcc;
 mod launch;
+mod lookup;
 mod memory;
 mod module;
 mod peer;

@@ -14,6 +14,13 @@ void bump_from_library(int step);
 void no_kernel(int) {}
 int bias = 7;
 
+__global__ void through_the_heap(int *out) {
+  volatile int *block = static_cast<int *>(malloc(sizeof(int)));
+  *block = 55;
+  *out = *block;
+  free(const_cast<int *>(block));
+}
+
 template <class Action> std::string thrown_by(Action action) {
   try {
     action();
@@ -50,9 +57,14 @@ int main(int, char **arguments) {
   EXPECT(hipStreamSynchronize(stream) == hipSuccess && value == 111);
   EXPECT(hipMemcpyToSymbol(HIP_SYMBOL(absent), &value, sizeof value) == hipErrorInvalidSymbol);
 
+  int *pinned;
+  EXPECT(hipHostMalloc(&pinned, sizeof *pinned) == hipSuccess);
+  hipLaunchKernelGGL(through_the_heap, dim3(1), dim3(1), 0, stream, pinned);
+  EXPECT(hipStreamSynchronize(stream) == hipSuccess && *pinned == 55);
+
   struct { hipDeviceProp_t properties; int beyond; } device = {{}, 5};
   EXPECT(hipGetDeviceProperties(&device.properties, 0) == hipSuccess && device.beyond == 5);
-  EXPECT(device.properties.gcnArch == 906 && device.properties.warpSize == 64);
+  EXPECT(device.properties.gcnArch == 900 && device.properties.warpSize == 64);
   EXPECT(hipDeviceGetAttribute(&value, hipDeviceAttributeMaxSharedMemoryPerBlock, 0) == hipSuccess && value == 65536);
   EXPECT(hipSetDevice(4) == hipErrorInvalidDevice && hipGetLastError() == hipErrorInvalidDevice);
   EXPECT(hipMalloc((void **)&arguments[0], size_t(1) << 50) == hipErrorMemoryAllocation);

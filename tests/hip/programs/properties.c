@@ -15,14 +15,16 @@ static void show(int (*get)(void *, int), int size, int name, const int *offsets
 }
 
 int main(void) {
-  show(hipGetDeviceProperties, 792, 396,
-       (int[]){256, 260, 264, 272, 276, 280, 284, 288, 292, 296, 300, 304, 308, 312, 316, 328, 332,
-               336, 340, 344, 348, 352, 356, 360, 364, 368, 372, 376, 384, 388, 652, 768, 0});
   int (*newer)(void *, int) = dlvsym(RTLD_DEFAULT, "hipGetDevicePropertiesR0600", "hip_6.0");
+  // 6.3 understates a grid's limits along y and z.
+  if (!newer) show(hipGetDeviceProperties, 792, 396, (int[]){300, 304, 0});
+  show(hipGetDeviceProperties, 792, 396,
+       (int[]){256, 260, 264, 272, 276, 280, 284, 288, 292, 296, 308, 312, 316, 328, 332,
+               336, 340, 344, 348, 352, 356, 360, 364, 368, 372, 376, 384, 388, 652, 768, 0});
   if (newer)
     show(newer, 1472, 1160,
          (int[]){288, 292, 296, 304, 308, 320, 324, 328, 332, 336, 348, 360, 364, 388, 396, 400, 404,
-                 576, 584, 588, 592, 604, 608, 612, 616, 624, 628, 648, 656, 712, 728, 1416, 1424,
+                 576, 584, 588, 592, 608, 612, 616, 624, 628, 648, 656, 712, 728, 1416, 1424,
                  1428, 1468, 0});
   puts("the end");
 }

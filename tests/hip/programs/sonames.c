@@ -1,4 +1,5 @@
 // Opens every runtime at once. They share their devices and memory, and each keeps its own rules.
+#define _GNU_SOURCE
 #include "expect.h"
 
 #include <dlfcn.h>
@@ -29,6 +30,15 @@ int main(void) {
   EXPECT(!strcmp(TEXT(hcc, 1011), "hipErrorInvalidValue") && !strcmp(TEXT(v5, 1), "hipErrorInvalidValue"));
   EXPECT(!strcmp(TEXT(v7, 1), "invalid argument"));
   EXPECT(CALL(v6, hipGraphCreate, &memory, 0) == 801 && CALL(v6, hipGetLastError) == 801);
+
+  void *entry, *event;
+  int status;
+  EXPECT(CALL(v6, hipGetProcAddress, "hipGetDeviceProperties", &entry, 603, 0L, &status) == 0 && status == 0);
+  EXPECT(entry == dlvsym(v6, "hipGetDevicePropertiesR0600", "hip_6.0"));
+  EXPECT(CALL(v7, hipGetProcAddress, "hipMemcpy", &entry, 700, 2L, NULL) == 0 && entry == dlsym(v7, "hipMemcpy_spt"));
+  EXPECT(CALL(v7, hipGetProcAddress, "malloc", &entry, 700, 0L, &status) == 1 && status == 1 && !entry);
+  EXPECT(CALL(v6, hipEventCreate, &event) == 0 && dlvsym(v6, "hipEventRecordWithFlags", "hip_6.4"));
+  EXPECT(CALL(v6, hipEventRecordWithFlags, event, NULL, 0) == 0 && CALL(v7, hipEventRecordWithFlags, event, NULL, 2) == 1);
 
   // The runtime outlives being closed, with work in flight.
   void *stream;
