@@ -27,6 +27,10 @@ pub(crate) fn write_kernargs(
     dispatch: &Dispatch<'_>,
     mut service: impl FnMut(Service) -> Result<u64>,
 ) -> Result<()> {
+    // With AVX-512, `memset` of no bytes on a page that was never touched takes hundreds of cycles.
+    if segment.is_empty() {
+        return Ok(());
+    }
     let (explicit, rest) = segment.split_at_mut(dispatch.arguments.len());
     explicit.copy_from_slice(dispatch.arguments);
     rest.fill(0);
