@@ -33,16 +33,18 @@ class Finished:
     stderr: str
 
 
-def show(command: Command) -> int:
+def show_errors(text: str) -> None:
+    if text:
+        sys.stdout.flush()
+        sys.stderr.write(text)
+
+
+def show(command: Command, err: Sink = show_errors) -> int:
     """Run a program with its output in the cell, and return its status."""
 
     def out(text: str) -> None:
         sys.stderr.flush()
         sys.stdout.write(text)
-
-    def err(text: str) -> None:
-        sys.stdout.flush()
-        sys.stderr.write(text)
 
     # Jupyter sends what is written a few times a second. A flush for each line would flood it.
     return run(command, out, err, terminal=True)

@@ -54,8 +54,7 @@ def _on_hipstate(
     command += ["--sanitize"] * options.sanitize
     if not options.profile:
         return _execute([*command, "--", program], options)
-    with _profile.shown(profiler_args, program.parent) as flags:
-        _execute([*command, *flags, "--", program], options)
+    _check(_profile.run([*command, "--profile", *profiler_args, "--", program]))
 
 
 def _on_nvidia(program: Path, options: RunOptions) -> None:

@@ -31,7 +31,7 @@ def test_a_program_is_rebuilt_only_when_something_in_it_changes(notebook):
         return stdout, len((notebook.folder / "calls").read_text())
 
     assert run() == ("11", 1)
-    assert run() == run("--agents soft") == ("11", 1)
+    assert run() == run("--sanitize --agents soft") == ("11", 1)
     (notebook.folder / "my headers/inner.h").write_text("#define INNER 2")
     assert run() == ("12", 2)
     notebook.run("%%hip_group_save -n saved.h -g shared\n#define SAVED 20").succeeded()

@@ -85,6 +85,13 @@ def test_a_cell_that_fails_lets_the_notebook_go_on(notebook, agents):
     assert "did not compile" in result.stderr
 
 
+@pytest.mark.parametrize("agents", ANYWHERE)
+def test_the_sanitizer_names_the_line(notebook, agents):
+    result = notebook.run(f"%%cuda --agents {agents} --sanitize -c -DCOUNT=5{STORE}").succeeded()
+    assert "cell.cu:3" in result.stdout + result.stderr
+    assert "exited with status 1" in result.stderr
+
+
 @on_gpu
 def test_a_gpu_is_the_default_and_its_tools_work(notebook):
     notebook.run("hipstate.set_defaults(compiler_args='-DCOUNT=4')").succeeded()

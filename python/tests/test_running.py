@@ -99,3 +99,24 @@ __global__ void wild(int *out) {
 }
 int main() { wild<<<1, 1>>>(nullptr); return hipDeviceSynchronize() != hipSuccess; }"""
     notebook.run(cell).failed("wild", "cell.hip:4")
+
+
+def test_a_profile_is_kept_apart_from_other_messages(notebook):
+    cell = r"""%%hip --agents soft --sanitize -p -a "--trace 'my run.json'"
+#include <hip/hip_runtime.h>
+struct b;
+template <class> __global__ void tagged(int *out) { out[1] = 1; }
+int main() {
+  int *out;
+  (void)hipMalloc(&out, sizeof(int));
+  tagged<b><<<1, 1>>>(out);
+  (void)hipDeviceSynchronize();
+  fputs("mine", stderr);
+}"""
+    result = notebook.run(cell).failed("mine", "cell.hip:4", "exited with status 1")
+    [profile] = result.displays
+    assert "tagged&lt;b&gt;(int*)" in profile["text/html"]
+    assert "tagged<b>(int*)" in profile["text/plain"]
+    assert "CALLS" not in result.stderr
+    assert "finding" not in profile["text/html"]
+    assert "tagged<b>" in (notebook.folder / "my run.json").read_text()
