@@ -27,7 +27,6 @@ mod agent;
 mod capi;
 mod check;
 mod error;
-#[allow(dead_code, unused_imports)]
 mod format;
 pub mod inspect;
 mod process;

@@ -44,7 +44,7 @@ pub(crate) use file::{Gap, GpuCode};
 pub(crate) use interface::{Interface, defined_names};
 pub use layout::{Argument, ArgumentKind, Layout};
 pub(crate) use lines::{Frame, LineTables, source_line};
-pub(crate) use matching::{Rank, Rejection, select};
+pub(crate) use matching::{Rejection, select};
 pub(crate) use metadata::{KernelKind, KernelMetadata};
 pub(crate) use symbol::{Symbol, SymbolKind};
 pub use target::Target;

@@ -1,15 +1,19 @@
 //! Machines with several GPUs.
 
+use std::process::Command;
+
 use test_driver::{Driver, Rocr};
 use test_support::Finished;
 
-use crate::{build, on_each_rocr, on_hsa};
+use crate::{build, on_each_rocr, on_hsa, one_gpu};
 
 on_each_rocr!(
     each_gpu_gets_its_own_code_and_globals,
     peers_reach_each_other_through_a_large_bar,
     a_gpu_without_code_does_not_affect_the_others,
     a_gpu_that_rocr_does_not_know_is_left_out,
+    the_visible_gpus_are_those_of_amds_hip,
+    a_list_that_names_no_gpu_is_an_error,
 );
 
 const GFX90A: &str = "gfx90a:sramecc+:xnack- hipSuccess";
@@ -47,4 +51,36 @@ fn a_gpu_without_code_does_not_affect_the_others(rocr: Rocr) {
 
 fn a_gpu_that_rocr_does_not_know_is_left_out(rocr: Rocr) {
     expect(Driver::new().rocr(rocr), &["gfx1039", "gfx90a"], &[GFX90A], &[1]);
+}
+
+fn the_visible_gpus_are_those_of_amds_hip(rocr: Rocr) {
+    let program = build("gpus", &["gfx906", "gfx90a"]).output("gpus");
+    let driver = Driver::new().rocr(rocr).gpu("gfx90a").gpu("gfx906").gpu("gfx90a");
+    let mut cases: Vec<(_, _, &[usize])> = vec![
+        ("2,1", "0", &[2, 1]),
+        ("1,1,0", "", &[1, 0]),
+        ("1,3,0", "", &[1]),
+        ("", "2", &[2]),
+        ("", "", &[0, 1, 2]),
+    ];
+    if rocr == Rocr::V6 {
+        cases.push(("GPU-0000000000000002,0", "", &[1, 0]));
+    }
+    for (hip, cuda, expected) in cases {
+        let theirs = (driver.clone().amd_hip(), Command::new(&program));
+        for (driver, mut command) in [theirs, (driver.clone(), on_hsa(&program))] {
+            command.env("HIP_VISIBLE_DEVICES", hip).env("CUDA_VISIBLE_DEVICES", cuda);
+            let (finished, log) = driver.run(&mut command);
+            finished.passed();
+            let ran_on: Vec<_> = log.dispatches_of("add").iter().map(|it| it.gpu).collect();
+            assert_eq!(ran_on, expected, "{command:?}");
+        }
+    }
+}
+
+fn a_list_that_names_no_gpu_is_an_error(rocr: Rocr) {
+    let mut command = on_hsa(&build("gpus", &["gfx906", "gfx90a"]).output("gpus"));
+    let (finished, _) = one_gpu(rocr).run(command.env("HIP_VISIBLE_DEVICES", "-1"));
+    assert!(!finished.status.success());
+    finished.said(&["HIP_VISIBLE_DEVICES=-1", "hipErrorNoDevice"]);
 }

@@ -12,6 +12,7 @@ mod ring;
 mod runtime;
 mod signal;
 mod transfer;
+mod visible;
 
 use std::any::Any;
 use std::sync::Arc;

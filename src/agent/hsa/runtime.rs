@@ -13,7 +13,7 @@ use hsa_sys::*;
 use super::gpu::Gpu;
 use super::health::Health;
 use super::transfer::Stage;
-use super::{HsaAgent, health, loader_lock};
+use super::{HsaAgent, health, loader_lock, visible};
 use crate::agent::Backend;
 use crate::error::{Error, ErrorKind, Result, error, say};
 use crate::process;
@@ -166,13 +166,14 @@ impl Runtime {
                         cpu.get_or_insert(agent);
                         host_pools.extend(super::memory::pools(&api, agent)?);
                     }
-                    HSA_DEVICE_TYPE_GPU => match Gpu::new(&api, agent) {
-                        Ok(gpu) => gpus.push(gpu),
-                        Err(cause) => say(format_args!("leaving a GPU out: {cause}")),
-                    },
+                    HSA_DEVICE_TYPE_GPU => {
+                        let complain = |cause| say(format_args!("leaving a GPU out: {cause}"));
+                        gpus.push(Gpu::new(&api, agent).map_err(complain).ok());
+                    }
                     _ => {}
                 }
             }
+            let gpus = visible::choose(gpus)?;
             let cpu = cpu.filter(|_| !gpus.is_empty());
             let cpu = cpu.ok_or_else(|| error!(NoAgent, "it lists none"))?;
             let host = HostPools::choose(&host_pools)?;
