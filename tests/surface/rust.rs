@@ -1,0 +1,154 @@
+//! The Rust API, read from the source. The `unreachable_pub` lint makes `pub` mean reachable.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use quote::ToTokens;
+use syn::{Attribute, Fields, Ident, ImplItem, Item, Token, UseTree, Visibility};
+use test_support::repository;
+use walkdir::WalkDir;
+
+use crate::compare;
+
+/// No part of the library, or hidden from its documentation.
+const NOT_API: [&str; 4] = ["bin", "capi", "inspect/disasm", "inspect/web"];
+
+fn text(tokens: &impl ToTokens) -> String {
+    let spaced = tokens.to_token_stream().to_string().replace("->", "→");
+    let tight = ["::", "<", "(", "["].iter().fold(spaced, |text, mark| {
+        text.replace(&format!(" {mark}"), mark).replace(&format!("{mark} "), mark)
+    });
+    let tight =
+        [",", ":", ">"].iter().fold(tight, |it, mark| it.replace(&format!(" {mark}"), mark));
+    tight.replace("& ", "&").replace(",)", ")").replace('→', "->")
+}
+
+fn is_public(visibility: &Visibility, attributes: &[Attribute]) -> bool {
+    matches!(visibility, Visibility::Public(_))
+        && !attributes.iter().any(|it| text(it).contains("doc(hidden)"))
+}
+
+fn names(tree: &UseTree) -> Vec<String> {
+    match tree {
+        UseTree::Path(path) => names(&path.tree),
+        UseTree::Group(group) => group.items.iter().flat_map(names).collect(),
+        leaf => vec![text(leaf)],
+    }
+}
+
+fn traits(name: &Ident, attributes: &[Attribute]) -> Vec<String> {
+    let list = syn::punctuated::Punctuated::<syn::Path, Token![,]>::parse_terminated;
+    let derives = attributes.iter().filter(|it| it.path().is_ident("derive"));
+    let paths = derives.flat_map(|it| it.parse_args_with(list).unwrap());
+    paths.map(|it| format!("{name}: impl {}", it.segments.last().unwrap().ident)).collect()
+}
+
+/// A type that users can build or match in full must not grow, so its line lists all its parts.
+fn declaration(head: String, attributes: &[Attribute], parts: Option<Vec<String>>) -> String {
+    match parts.filter(|_| !attributes.iter().any(|it| it.path().is_ident("non_exhaustive"))) {
+        Some(parts) => format!("{head} {{ {} }}", parts.join(", ")),
+        None => format!("{head} {{ .. }}"),
+    }
+}
+
+fn fields(fields: &Fields, all: bool) -> Vec<(String, String)> {
+    let public = fields.iter().zip(fields.members());
+    let public = public.filter(|(field, _)| all || is_public(&field.vis, &field.attrs));
+    public.map(|(field, member)| (text(&member), text(&field.ty))).collect()
+}
+
+fn lines(item: &Item, types: &[String]) -> Vec<String> {
+    match item {
+        Item::Use(it) if is_public(&it.vis, &it.attrs) => names(&it.tree),
+        Item::Mod(it) if is_public(&it.vis, &it.attrs) => vec![format!("{}: mod", it.ident)],
+        Item::Fn(it) if is_public(&it.vis, &it.attrs) => {
+            vec![format!("{}: {}", it.sig.ident, text(&it.sig))]
+        }
+        Item::Type(it) if is_public(&it.vis, &it.attrs) => {
+            vec![format!("{}: type{} = {}", it.ident, text(&it.generics), text(&it.ty))]
+        }
+        Item::Trait(it) if is_public(&it.vis, &it.attrs) => {
+            let members = it.items.iter().filter_map(|item| match item {
+                syn::TraitItem::Fn(function) => Some(text(&function.sig)),
+                _ => None,
+            });
+            let head = format!("{}: trait {}", it.ident, text(&it.supertraits));
+            vec![declaration(head.trim_end().into(), &[], Some(members.collect()))]
+        }
+        Item::Struct(it) if is_public(&it.vis, &it.attrs) => {
+            let (name, public) = (&it.ident, fields(&it.fields, false));
+            let mut lines = traits(name, &it.attrs);
+            lines.extend(public.iter().map(|(field, kind)| format!("{name}.{field}: {kind}")));
+            let whole = public.len() == it.fields.len();
+            let parts = whole.then(|| public.into_iter().map(|(field, _)| field).collect());
+            let head = format!("{name}: struct{}", text(&it.generics));
+            lines.push(declaration(head, &it.attrs, parts));
+            lines
+        }
+        Item::Enum(it) if is_public(&it.vis, &it.attrs) => {
+            let (name, mut lines) = (&it.ident, traits(&it.ident, &it.attrs));
+            for variant in &it.variants {
+                let path = format!("{name}::{}", variant.ident);
+                let fields = fields(&variant.fields, true).into_iter();
+                lines.extend(fields.map(|(field, kind)| format!("{path}.{field}: {kind}")));
+                lines.push(path);
+            }
+            let parts = it.variants.iter().map(|variant| variant.ident.to_string()).collect();
+            lines.push(declaration(format!("{name}: enum"), &it.attrs, Some(parts)));
+            lines
+        }
+        Item::Impl(it) => {
+            let owner = text(&it.self_ty);
+            let owner = owner.split('<').next().unwrap();
+            if let Some((_, path, _)) = &it.trait_ {
+                let public = types.iter().any(|it| it == owner) && !path.is_ident("Drop");
+                return public
+                    .then(|| format!("{owner}: impl {}", text(path)))
+                    .into_iter()
+                    .collect();
+            }
+            let members = it.items.iter().filter_map(|item| match item {
+                ImplItem::Fn(it) if is_public(&it.vis, &it.attrs) => Some(text(&it.sig)),
+                ImplItem::Const(it) if is_public(&it.vis, &it.attrs) => {
+                    Some(format!("const {}: {}", it.ident, text(&it.ty)))
+                }
+                _ => None,
+            });
+            members.map(|member| format!("{owner}: {member}")).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn the_api_is_as_recorded() {
+    let (root, mut found) = (repository("src"), BTreeSet::new());
+    for entry in WalkDir::new(&root) {
+        let path = entry.unwrap().into_path();
+        let inside = path.strip_prefix(&root).unwrap();
+        if path.extension() != Some("rs".as_ref())
+            || NOT_API.iter().any(|it| inside.starts_with(it))
+        {
+            continue;
+        }
+        let module = if inside.starts_with("inspect") { "inspect::" } else { "" };
+        let items = syn::parse_file(&fs::read_to_string(&path).unwrap()).unwrap().items;
+        let types = items.iter().filter_map(|item| match item {
+            Item::Struct(it) if is_public(&it.vis, &it.attrs) => Some(it.ident.to_string()),
+            Item::Enum(it) if is_public(&it.vis, &it.attrs) => Some(it.ident.to_string()),
+            _ => None,
+        });
+        let types: Vec<_> = types.collect();
+        let is_root = ["lib.rs", "inspect/mod.rs"].iter().any(|root| inside == *root);
+        let items = items.iter().filter(|item| is_root || !matches!(item, Item::Use(_)));
+        found.extend(items.flat_map(|item| lines(item, &types)).map(|it| format!("{module}{it}")));
+    }
+    compare("rust.txt", &found);
+}
+
+/// The source does not show these, so the compiler checks them.
+const _: () = {
+    use hipstate::*;
+    const fn shared<T: Send + Sync>() {}
+    shared::<(ProgramState, Agent, Kernel, Executable, Global, Error, Stream, Buffer<f32>)>();
+};
