@@ -39,7 +39,15 @@ fn address(library: &Library, name: &str) -> *mut c_void {
 }
 
 fn launch(kernel: &Kernel, width: u32, arguments: &[&dyn KernelArgument]) -> Result<()> {
-    let stream = Stream::new(kernel.executable().agent())?;
+    launch_on(&Stream::new(kernel.executable().agent())?, kernel, width, arguments)
+}
+
+fn launch_on(
+    stream: &Stream,
+    kernel: &Kernel,
+    width: u32,
+    arguments: &[&dyn KernelArgument],
+) -> Result<()> {
     // SAFETY: the software agent checks every access.
     unsafe { stream.launch(kernel, Grid::new([1; 3], [width, 1, 1]), arguments)? };
     stream.synchronize()
@@ -156,10 +164,11 @@ fn a_kernel_outlives_its_library_but_not_the_librarys_globals() {
     let library = open(&fixture(2));
     let [add_bias, count] =
         ["add_bias", "count"].map(|it| state.kernel_by_name(it, &agent).unwrap());
-    // Made now, so that it cannot take the library's addresses.
-    let out = Buffer::<i32>::zeroed(&agent, 1).unwrap();
+    // Made and used now, so that their memory cannot take the library's addresses.
+    let (out, stream) = (Buffer::<i32>::zeroed(&agent, 1).unwrap(), Stream::new(&agent).unwrap());
+    launch_on(&stream, &add_bias, 1, &[&out]).unwrap();
     drop(library);
-    assert_fails(launch(&add_bias, 1, &[&out]), ErrorKind::BadAddress, &["add_bias"]);
+    assert_fails(launch_on(&stream, &add_bias, 1, &[&out]), ErrorKind::BadAddress, &["add_bias"]);
     launch(&count, 1, &[]).unwrap();
     assert_fails(state.kernel_by_name("count", &agent), ErrorKind::NotFound, &["count"]);
 

@@ -175,10 +175,12 @@ impl Sequence {
 
     /// Marks the end of the work so far.
     pub(crate) fn mark(self: &Arc<Self>, timed: bool) -> Result<Arc<Mark>> {
-        let state = self.enter()?;
+        let mut state = self.enter()?;
         if let Some(queue) = state.queue.as_ref().filter(|_| state.added == state.done) {
             let mark = Mark::new(self, state.done, timed);
             mark.place(&**queue)?;
+            // A wait for the stream must find the mark reached, even with nothing else to wait for.
+            state.given += u64::from(queue.is_asynchronous());
             return Ok(mark);
         }
         let mark = Mark::new(self, state.added + 1, timed);
@@ -374,7 +376,7 @@ impl Sequence {
                 }
                 work().map(|()| false)
             }
-            Step::Mark(mark) => mark.place(queue).map(|()| false),
+            Step::Mark(mark) => mark.place(queue).map(|()| true),
             Step::Follow(mark) => {
                 let fence = mark.await_fence()?;
                 if queue.follow(fence)? { Ok(true) } else { fence.wait().map(|()| false) }

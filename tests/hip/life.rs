@@ -103,8 +103,17 @@ fn constructors_and_destructors_of_a_plugin_launch() {
     let open = word("+", &build.output("libplugin.so"));
     let lines = ["constructor 303", "destructor 303"];
     for on in On::BOTH {
-        script(on, &[&open, &"-0", &open], &[lines, lines].concat());
+        script(
+            on,
+            &[&open, &"-0", &open, &"?1"],
+            &[&lines[..], &[lines[0], "303", lines[1]]].concat(),
+        );
     }
+    // Here the code is still to be loaded at exit, after ROCr's own destructors.
+    let late: [&dyn AsRef<OsStr>; 3] = [&open, &"-0", &open];
+    script(On::Soft, &late, &[lines, lines].concat());
+    script(On::Hsa, &late, &[lines[0], lines[1], lines[0], "destructor -200"])
+        .said(&["is exiting"]);
 }
 
 #[test]

@@ -57,19 +57,19 @@ fn the_visible_gpus_are_those_of_amds_hip(rocr: Rocr) {
     let program = build("gpus", &["gfx906", "gfx90a"]).output("gpus");
     let driver = Driver::new().rocr(rocr).gpu("gfx90a").gpu("gfx906").gpu("gfx90a");
     let mut cases: Vec<(_, _, &[usize])> = vec![
-        ("2,1", "0", &[2, 1]),
-        ("1,1,0", "", &[1, 0]),
-        ("1,3,0", "", &[1]),
-        ("", "2", &[2]),
-        ("", "", &[0, 1, 2]),
+        (Some("2,1"), Some("0"), &[2, 1]),
+        (Some("1,1,0"), None, &[1, 0]),
+        (Some("1,3,0"), None, &[1]),
+        (None, Some("2"), &[2]),
     ];
     if rocr == Rocr::V6 {
-        cases.push(("GPU-0000000000000002,0", "", &[1, 0]));
+        cases.push((Some("GPU-0000000000000002,0"), None, &[1, 0]));
     }
     for (hip, cuda, expected) in cases {
         let theirs = (driver.clone().amd_hip(), Command::new(&program));
         for (driver, mut command) in [theirs, (driver.clone(), on_hsa(&program))] {
-            command.env("HIP_VISIBLE_DEVICES", hip).env("CUDA_VISIBLE_DEVICES", cuda);
+            command.envs(hip.map(|list| ("HIP_VISIBLE_DEVICES", list)));
+            command.envs(cuda.map(|list| ("CUDA_VISIBLE_DEVICES", list)));
             let (finished, log) = driver.run(&mut command);
             finished.passed();
             let ran_on: Vec<_> = log.dispatches_of("add").iter().map(|it| it.gpu).collect();
@@ -79,8 +79,11 @@ fn the_visible_gpus_are_those_of_amds_hip(rocr: Rocr) {
 }
 
 fn a_list_that_names_no_gpu_is_an_error(rocr: Rocr) {
-    let mut command = on_hsa(&build("gpus", &["gfx906", "gfx90a"]).output("gpus"));
-    let (finished, _) = one_gpu(rocr).run(command.env("HIP_VISIBLE_DEVICES", "-1"));
-    assert!(!finished.status.success());
-    finished.said(&["HIP_VISIBLE_DEVICES=-1", "hipErrorNoDevice"]);
+    let program = build("gpus", &["gfx906", "gfx90a"]).output("gpus");
+    for list in ["-1", ""] {
+        let mut command = on_hsa(&program);
+        let (finished, _) = one_gpu(rocr).run(command.env("HIP_VISIBLE_DEVICES", list));
+        let finished = finished.said(&[&format!("HIP_VISIBLE_DEVICES={list} names none")]);
+        assert!(finished.stdout.contains("hipErrorNoDevice"), "{finished:#?}");
+    }
 }

@@ -1,9 +1,10 @@
 //! The keys that the command prints for the fixtures, each with its path and the type of its value.
 
 use std::collections::BTreeSet;
+use std::fs;
 
-use serde_json::Value;
-use test_support::run;
+use serde_json::{Value, json};
+use test_support::{hipcc, run};
 
 use crate::{compare, hipstate};
 
@@ -40,6 +41,28 @@ fn paths(path: String, value: &Value, found: &mut BTreeSet<String>) {
     found.insert(format!("{path}: {kind}"));
 }
 
+fn advice() -> Value {
+    let build = hipcc(&["gfx90a"]).args(["-gline-tables-only"]);
+    let build = build.input("tests/check/programs/fences.hip");
+    let program = build.depends_on("tests/check/programs/cases.h").output("fences");
+    let folder = tempfile::tempdir().unwrap();
+    let conf = json!({
+        "cmd": program, "args": "alternate", "input_file": "inputs", "tests": 2,
+        "kernels": ["alternate"],
+    });
+    fs::write(folder.path().join("conf.yaml"), conf.to_string()).unwrap();
+    fs::write(folder.path().join("inputs"), "1\n3\n").unwrap();
+    let finished = run(hipstate().args(["advise", "--json"]).current_dir(&folder)).succeeded();
+    serde_json::from_str(&finished.stdout).unwrap()
+}
+
+fn trace() -> Value {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let options = ["run", "--agents", "soft", "--profile", "--trace"];
+    run(hipstate().args(options).arg(file.path()).arg("fixtures/saxpy")).succeeded();
+    serde_json::from_reader(file.reopen().unwrap()).unwrap()
+}
+
 #[test]
 fn the_keys_are_as_recorded() {
     let mut found = BTreeSet::new();
@@ -51,5 +74,7 @@ fn the_keys_are_as_recorded() {
             paths(command.into(), &serde_json::from_str(object).unwrap(), &mut found);
         }
     }
+    paths("advise".into(), &advice(), &mut found);
+    paths("trace".into(), &trace(), &mut found);
     compare("json.txt", &found);
 }

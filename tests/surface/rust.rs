@@ -97,6 +97,11 @@ fn lines(item: &Item, types: &[String]) -> Vec<String> {
             lines.push(declaration(format!("{name}: enum"), &it.attrs, Some(parts)));
             lines
         }
+        Item::Macro(it) if it.mac.path.is_ident("argument_kinds") => {
+            let words = it.mac.tokens.to_string();
+            let variants = words.split_whitespace().filter(|it| it.starts_with(char::is_uppercase));
+            variants.map(|variant| format!("ArgumentKind::{variant}")).collect()
+        }
         Item::Impl(it) => {
             let owner = text(&it.self_ty);
             let owner = owner.split('<').next().unwrap();
@@ -150,5 +155,6 @@ fn the_api_is_as_recorded() {
 const _: () = {
     use hipstate::*;
     const fn shared<T: Send + Sync>() {}
+    let _: fn(ArgumentKind) -> bool = ArgumentKind::is_hidden;
     shared::<(ProgramState, Agent, Kernel, Executable, Global, Error, Stream, Buffer<f32>)>();
 };

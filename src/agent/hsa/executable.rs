@@ -8,7 +8,7 @@ use hsa_sys::*;
 
 use super::gpu::Gpu;
 use super::health::Health;
-use super::runtime::{Runtime, call, check, is_in_service, output};
+use super::runtime::{Runtime, call, check, exit_began, is_in_service, output};
 use crate::agent::{Binding, Bindings, DeviceAddress, Image};
 use crate::error::{Error, ErrorKind, Result, error};
 
@@ -45,6 +45,10 @@ impl HsaImage {
         }
         built.map_err(|cause| match cause.kind() {
             ErrorKind::OutOfMemory => cause,
+            _ if exit_began() => error!(
+                InvalidCode,
+                "the process is exiting, and AMD's HSA runtime loads no more code: {cause}"
+            ),
             _ => error!(InvalidCode, "AMD's HSA runtime refuses the code object: {cause}"),
         })?;
         Ok(image)

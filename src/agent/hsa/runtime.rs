@@ -104,6 +104,17 @@ pub(super) fn is_in_service() -> bool {
     !EXITING.load(Ordering::Relaxed) && !process::is_forked()
 }
 
+static EXIT_BEGAN: AtomicBool = AtomicBool::new(false);
+
+/// Libraries are finalised in no set order, so from here on ROCr's tables may be gone.
+pub(super) fn exit_began() -> bool {
+    EXIT_BEGAN.load(Ordering::Relaxed)
+}
+
+extern "C" fn on_exit_begin() {
+    EXIT_BEGAN.store(true, Ordering::Relaxed);
+}
+
 extern "C" fn on_exit() {
     EXITING.store(true, Ordering::Relaxed);
     health::stop(error!(Runtime, "the process is exiting, and AMD's HSA runtime is gone"));
@@ -139,10 +150,11 @@ impl Runtime {
         })?;
         // Threads that race each get this far, and the first is published.
         Ok(OPEN.get_or_init(|| {
-            // SAFETY: the handler takes no data. Without one, ROCr aborts on a fault.
+            // SAFETY: the handlers take no data. Without the first, ROCr aborts on a fault.
             unsafe {
                 let handler = Some(health::on_system_event as _);
                 runtime.api.hsa_amd_register_system_event_handler(handler, ptr::null_mut());
+                libc::atexit(on_exit_begin);
             }
             runtime
         }))

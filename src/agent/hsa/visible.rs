@@ -5,12 +5,12 @@ use std::env;
 use super::gpu::Gpu;
 use crate::error::{Result, error};
 
-/// AMD's HIP reads the first of these that is not empty.
+/// The first that is set counts. Empty, it hides every GPU, as it does from HIP 6.
 const VARIABLES: [&str; 2] = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
 
 /// `all` is in ROCr's order, with a gap for each GPU that we cannot use.
 pub(super) fn choose(mut all: Vec<Option<Gpu>>) -> Result<Vec<Gpu>> {
-    let list = |name| env::var_os(name).filter(|it| !it.is_empty()).map(|list| (name, list));
+    let list = |name| env::var_os(name).map(|list| (name, list));
     let Some((name, list)) = VARIABLES.into_iter().find_map(list) else {
         return Ok(all.into_iter().flatten().collect());
     };

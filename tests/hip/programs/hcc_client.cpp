@@ -15,7 +15,8 @@ void no_kernel(int) {}
 int bias = 7;
 
 __global__ void through_the_heap(int *out) {
-  volatile int *block = static_cast<int *>(malloc(sizeof(int)));
+  // That era's allocator overruns its own table when asked for less than 64 bytes.
+  volatile int *block = static_cast<int *>(malloc(64));
   *block = 55;
   *out = *block;
   free(const_cast<int *>(block));

@@ -71,6 +71,11 @@ int main() {
   CHECK(hipStreamSynchronize(blocking));
   expect_equal("explicit order", digits[1], 987);
   CHECK(hipEventElapsedTime(&milliseconds, start, stop));
+  for (int round = 0; round < 200; ++round) {
+    CHECK(hipEventRecord(start, blocking));
+    CHECK(round % 2 ? hipStreamSynchronize(blocking) : hipDeviceSynchronize());
+    expect_status("an idle stream's event", hipEventQuery(start), hipSuccess);
+  }
   expect_equal("at least the sleep", int(milliseconds >= 19), 1);
 
   // Threads share the null stream and the devices, and each has a stream and a device of its own.
