@@ -16,7 +16,11 @@ impl ProgramState {
     ///
     /// The bundle must be there until it is unregistered, and then for as long as its library.
     pub(crate) unsafe fn register_bundle(&self, bundle: usize) {
-        let _forgotten = self.registry.lock().add_bundle(bundle);
+        let forgotten = self.registry.lock().add_bundle(bundle);
+        // An earlier constructor may have launched the code of the library's last life.
+        if forgotten.is_some() {
+            self.generation.fetch_add(1, Ordering::Release);
+        }
     }
 
     /// Says that the host address `key` stands for the kernel or variable `name`.
