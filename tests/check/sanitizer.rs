@@ -56,15 +56,18 @@ const RACES: &[(&str, &str)] = &[
     ("broken_chain", GLOBAL),
     ("last_workgroup", GLOBAL),
     ("wrong_lock", GLOBAL),
+    ("reset_while_read", GLOBAL),
 ];
 
 const CORRECT: &[(&str, &str)] = &[
     ("memory", "padding"),
     ("memory", "widening"),
+    ("memory", "long_loop"),
     ("races", "relaxed_atomics"),
     ("races", "same_flag"),
     ("races", "one_wave"),
     ("races", "compare_and_swap"),
+    ("races", "float_atomics"),
     ("races", "flag_in_lds"),
     ("races", "polled_in_lds"),
     ("races", "two_launches"),

@@ -51,7 +51,7 @@ pub(crate) const CALL: Handlers =
     step!(|op, _, context| tell(context, || Event::Call { pc: op.pc }));
 pub(crate) const JUMP: Handlers = step!(|op, wave, context| {
     let target = wave.scalar64(&op.src[0]).wrapping_sub(context.code.address(0)) as u32;
-    tell(context, || Event::Jump { target })
+    tell(context, move || Event::Jump { target })
 });
 pub(crate) const END: Handlers = step!(|_, _, context| tell(context, || Event::End));
 
@@ -108,7 +108,7 @@ impl Step for Vector {
     fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
         let exec = wave.exec();
         if exec == 0 {
-            return NEXT;
+            return unwound(op, context);
         }
         let (first, word) =
             (exec.trailing_zeros() as usize, |word, lane| wave.lane_word(&op.src[0], word, lane));
@@ -141,8 +141,16 @@ impl Step for Vector {
         } else {
             in_parts(op, wave, context, &pattern)
         };
-        if may_fault { NEXT } else { without_faults(op, wave, context) }
+        if may_fault { unwound(op, context) } else { without_faults(op, wave, context) }
     }
+}
+
+/// Goes on by way of the scheduler, at no cost in fuel. A handler that lends out its stack cannot end
+/// in a jump, and a compiled loop would pile up its frames.
+#[inline(always)]
+fn unwound(op: &Op, context: &mut Context) -> Flow {
+    context.fuel += 1;
+    Flow::Break(op.after(1))
 }
 
 /// By the high word of their address or, through a buffer's descriptor, lane by lane.

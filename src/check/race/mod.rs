@@ -33,6 +33,15 @@ pub(super) struct Race {
     pub count: u64,
 }
 
+/// Which earlier accesses one may race with.
+#[derive(Clone, Copy, PartialEq)]
+enum Rivals {
+    All,
+    /// Many threads may set one flag, but none may read it meanwhile.
+    Loads,
+    None,
+}
+
 #[derive(Default)]
 struct Global {
     lines: Lines<Line>,
@@ -144,11 +153,14 @@ impl Races {
         }
         let message = orders.then(|| Arc::new(self.order.message(who)));
         let stored = message.as_ref().filter(|_| touch.kind == Kind::Store);
+        let rivals = match () {
+            _ if !is_judged => Rivals::None,
+            _ if access.rewrites => Rivals::Loads,
+            _ => Rivals::All,
+        };
         match is_lds {
-            true => self.add::<true>(who.slot, touch, runs, stored, is_judged && !access.rewrites),
-            false => {
-                self.add::<false>(who.slot, touch, runs, stored, is_judged && !access.rewrites)
-            }
+            true => self.add::<true>(who.slot, touch, runs, stored, rivals),
+            false => self.add::<false>(who.slot, touch, runs, stored, rivals),
         }
         if let Some(message) = message {
             if touch.kind == Kind::Atomic {
@@ -164,7 +176,7 @@ impl Races {
         let (mut touches, mut runs) = (take(waiting), take(waiting_runs));
         let mut rest = &runs[..];
         for (touch, count) in touches.drain(..) {
-            self.add::<true>(slot, touch, &rest[..count], None, true);
+            self.add::<true>(slot, touch, &rest[..count], None, Rivals::All);
             rest = &rest[count..];
         }
         runs.clear();
@@ -216,7 +228,7 @@ impl Races {
         touch: Touch,
         runs: &[Run],
         message: Option<&Arc<Message>>,
-        is_judged: bool,
+        rivals: Rivals,
     ) {
         let who = Who { group: touch.group, slot, wave: touch.wave.into() };
         let (knowledge, found) = (&self.order.knowledge(who), &mut self.found);
@@ -241,7 +253,9 @@ impl Races {
                 let later =
                     Touch { lane, origin: run.address.wrapping_sub(address) as i16, ..touch };
                 records.add(line, mask, later, &entry, |earlier, common| {
-                    if is_judged {
+                    if rivals == Rivals::All
+                        || rivals == Rivals::Loads && earlier.kind == Kind::Load
+                    {
                         conflict(
                             Race { space, address, earlier, later, count: 0 },
                             common,

@@ -2,14 +2,16 @@
 //!
 //! A whole run of lanes is tried first. If that fails, `lane` finds out which are to blame.
 
+mod guesses;
 mod lane;
 mod report;
 
 use std::sync::{Arc, Once};
 
 use amdgcn::{Access, Region, Run, Space};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use self::guesses::Guesses;
 use super::allocation::{self, Allocation};
 use super::journal;
 use super::launch::{Launch, Regions, Who};
@@ -82,19 +84,16 @@ pub(super) struct Sanitizer<'a> {
     fates: FxHashMap<u32, Vec<Fate>>,
     /// Each has been reported once. Its count is of the times since.
     findings: FxHashMap<(Site, &'static str), Finding>,
-    /// The last access, if it was a plain load.
-    last_load: Option<(Site, u64)>,
-    /// Plain loads that an atomic of the same address has followed, with that atomic's place.
-    guesses: FxHashSet<(Site, u32)>,
+    guesses: Guesses,
 }
 
 impl<'a> Sanitizer<'a> {
     pub(super) fn new(launch: &'a Launch) -> Self {
         static FIRST: Once = Once::new();
         FIRST.call_once(|| journal::write([Record::Sanitized]));
-        let (written, fates, findings, last_load, guesses) = Default::default();
+        let (written, fates, findings) = Default::default();
         let (races, areas) = (Races::new(launch), Box::new([const { Area::Nothing }; _]));
-        Self { launch, races, areas, written, fates, findings, last_load, guesses }
+        Self { launch, races, areas, written, fates, findings, guesses: Guesses::new() }
     }
 
     pub(super) fn start_group(&mut self, slot: usize, waves: usize) {
@@ -142,14 +141,7 @@ impl<'a> Sanitizer<'a> {
             return;
         }
         self.races.access(who, site, access, owner == Owner::Program);
-        let address = access.runs[0].address;
-        let load =
-            std::mem::replace(&mut self.last_load, (!access.writes).then_some((site, address)));
-        if let Some((load, _)) =
-            load.filter(|it| access.writes && access.listens && it.1 == address)
-        {
-            self.guesses.insert((load, access.pc));
-        }
+        self.guesses.note(who, site, access);
     }
 
     /// `None` unless the runs are within bounds and read only what was written. Notes what they write.

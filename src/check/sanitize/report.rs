@@ -42,12 +42,7 @@ impl Sanitizer<'_> {
 
     pub(in crate::check) fn finish(self, sites: &Sites) {
         let launch = self.launch;
-        // A loop of compare-and-swap starts from a guess, which does no harm if it is stale.
-        let swaps = |pc| {
-            let name = launch.program.instruction(pc).map_or("", |it| it.mnemonic());
-            name.contains("cmpswap") || name.contains("cmpst")
-        };
-        let guesses = Vec::from_iter(self.guesses.iter().filter(|it| swaps(it.1)).map(|it| it.0));
+        let guesses = self.guesses.sites(&launch.program);
         let is_guess =
             |load: Touch, other: Touch| other.kind == Kind::Atomic && guesses.contains(&load.site);
 

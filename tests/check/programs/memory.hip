@@ -143,3 +143,11 @@ CASE(leak) {
   static Ints freed_by_a_destructor(64);
   fill<<<1, 64>>>(freed_by_a_destructor.get(), 64);
 }
+
+// Long enough to be compiled, and to use up a stack if anything were left on it.
+__global__ void churn(volatile int *words, int rounds) {
+#pragma unroll 16
+  for (int round = 0; round < rounds; ++round)
+    words[T] = round;
+}
+CASE(long_loop) { churn<<<1, 64>>>(Ints(64).get(), 400000); }

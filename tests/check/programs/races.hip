@@ -200,6 +200,15 @@ template <bool Bug> __global__ void locked(int *locks, int *sum) {
 }
 PLANTED(wrong_lock, locked, 16, 64, ZEROS(2), ZEROS(1))
 
+// The store changes nothing this time.
+template <bool Bug> __global__ void reset(int *word, int *out) {
+  if (B == 0)
+    out[T] = *word; // @reset_while_read
+  else
+    word[!Bug] = 0; // @reset_while_read
+}
+PLANTED(reset_while_read, reset, 2, 1, ZEROS(2), ZEROS(1))
+
 // The rest is correct.
 
 __global__ void relaxed(int *word, int *out) {
@@ -236,6 +245,17 @@ __global__ void multiply(int *product) {
   while (old != guess);
 }
 CASE(compare_and_swap) { multiply<<<4, 64>>>(ZEROS(1)); }
+
+// The loop's first guess is loaded before the other operand is.
+__global__ void add_floats(float *total) {
+  __shared__ float parts[16];
+  if (T < 16)
+    parts[T] = T;
+  __syncthreads();
+  if (T == 0)
+    atomicAdd(total, parts[1] + parts[7] + parts[12]);
+}
+CASE(float_atomics) { add_floats<<<4, 64>>>(DeviceArray<float>(1).get()); }
 
 template <bool Loads> __global__ void handover(int *out) {
   __shared__ int ready, data[32];

@@ -1,0 +1,56 @@
+//! Finds the loads that give a loop of compare-and-swap its first guess, which does no harm if it is
+//! stale. `atomicAdd` of a float is such a loop.
+
+use amdgcn::Access;
+use rustc_hash::FxHashSet;
+
+use crate::check::launch::Who;
+use crate::check::program::Program;
+use crate::check::site::Site;
+
+/// The compiler may put the loads of the other operand between the guess and the loop.
+const RECENT: usize = 64;
+
+#[derive(Clone, Copy, Default)]
+struct Load {
+    address: u64,
+    wave: (u32, u32),
+    site: Site,
+}
+
+pub(super) struct Guesses {
+    /// A ring of the last loads, and the place for the next.
+    recent: [Load; RECENT],
+    next: usize,
+    /// Loads that their wave has followed with an atomic of the same address, and that atomic's place.
+    followed: FxHashSet<(Site, u32)>,
+}
+
+impl Guesses {
+    pub(super) fn new() -> Self {
+        Self { recent: [Load::default(); RECENT], next: 0, followed: FxHashSet::default() }
+    }
+
+    #[inline(always)]
+    pub(super) fn note(&mut self, who: Who, site: Site, access: &Access<'_>) {
+        let (address, wave) = (access.runs[0].address, (who.group, who.wave as u32));
+        if !access.writes {
+            self.recent[self.next % RECENT] = Load { address, wave, site };
+            self.next += 1;
+        } else if access.listens {
+            let ages = (self.next.saturating_sub(RECENT)..self.next).rev();
+            let mut own = ages.map(|it| self.recent[it % RECENT]).take_while(|it| it.wave == wave);
+            self.followed
+                .extend(own.find(|it| it.address == address).map(|it| (it.site, access.pc)));
+            self.next = 0;
+        }
+    }
+
+    pub(super) fn sites(&self, program: &Program) -> Vec<Site> {
+        let swaps = |pc| {
+            let name = program.instruction(pc).map_or("", |it| it.mnemonic());
+            name.contains("cmpswap") || name.contains("cmpst")
+        };
+        self.followed.iter().filter(|it| swaps(it.1)).map(|it| it.0).collect()
+    }
+}
