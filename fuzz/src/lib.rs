@@ -11,7 +11,7 @@ mod inspect;
 
 use std::fmt::Display;
 
-use format::{Argument, CodeObject, FormatError, Target};
+use format::{Argument, CodeObject, FormatError, SymbolKind, Target};
 use inspect::{Binary, Detail, Diff};
 
 /// Any file, through every report.
@@ -63,11 +63,13 @@ pub fn kpack(data: &[u8]) {
 pub fn code_object(data: &[u8]) {
     let Some(object) = printable(CodeObject::parse(data)) else { return };
     assert_printable(object.target());
-    printable(object.symbols());
     printable(object.segments());
     printable(object.relocations());
-    for kernel in printable(object.kernels()).iter().flatten().take(4) {
-        printable(object.descriptor(kernel));
+    printable(object.kernels());
+    for symbol in printable(object.symbols()).iter().flatten() {
+        if symbol.kind == SymbolKind::KernelDescriptor {
+            printable(object.descriptor_at(symbol));
+        }
     }
 }
 

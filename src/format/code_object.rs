@@ -81,7 +81,6 @@ pub(crate) struct Segment<'data> {
     pub(crate) address: u64,
     /// No less than `data.len()`, and `address + memory_size` does not overflow.
     pub(crate) memory_size: u64,
-    pub(crate) alignment: u64,
     pub(crate) data: &'data [u8],
     pub(crate) writable: bool,
 }
@@ -141,15 +140,6 @@ impl<'data> CodeObject<'data> {
             .map_err(|error| error.rebase(self.elf.offset_of(note)))?;
         }
         Ok(kernels)
-    }
-
-    /// Finds a kernel's descriptor by a walk over the symbols. For many kernels, call
-    /// [`Self::symbols`] once and use [`Self::descriptor_at`].
-    pub(crate) fn descriptor(&self, kernel: &KernelMetadata<'_>) -> Result<KernelDescriptor> {
-        match symbol::find_descriptor(&self.elf, &kernel.symbol)? {
-            Some(symbol) => self.descriptor_at(&symbol),
-            None => Err(ErrorKind::MissingSymbol(kernel.symbol.to_string()).at(0)),
-        }
     }
 
     /// The descriptor that a symbol of the kind [`SymbolKind::KernelDescriptor`] points at.
@@ -230,7 +220,6 @@ impl<'data> CodeObject<'data> {
             segments.push(Segment {
                 address,
                 memory_size,
-                alignment: header.p_align(LE),
                 data: slice(self.elf.data, start, size, "a segment")?,
                 writable: header.p_flags(LE).0 & PF_W.0 != 0,
             });

@@ -54,8 +54,6 @@ pub(crate) enum ErrorKind {
     Kernel { kernel: String, cause: Box<ErrorKind> },
     #[error("argument {index} ends at byte {end}, outside the kernarg segment of {size} bytes")]
     ArgumentOutside { index: usize, end: u64, size: u64 },
-    #[error("the code object has no descriptor symbol {0}")]
-    MissingSymbol(String),
     #[error("\"{text}\" is not a target: {cause}; did you mean {nearest}?")]
     Target { text: String, cause: String, nearest: String },
 }

@@ -107,16 +107,3 @@ pub(super) fn all<'data>(elf: &Elf<'data>) -> Result<Vec<Symbol<'data>>> {
     symbols.dedup_by_key(|symbol| (symbol.name, symbol.address));
     Ok(symbols)
 }
-
-pub(super) fn find_descriptor<'data>(
-    elf: &Elf<'data>,
-    name: &str,
-) -> Result<Option<Symbol<'data>>> {
-    for symbol in both_tables(elf)? {
-        let symbol = symbol?;
-        if symbol.kind == SymbolKind::KernelDescriptor && symbol.name == name {
-            return Ok(Some(symbol));
-        }
-    }
-    Ok(None)
-}
