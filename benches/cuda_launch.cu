@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
+#include <random>
 #include <vector>
 
 extern "C" {
@@ -21,12 +22,14 @@ __global__ void saxpy(int n, float a, float *x, float *y, int tag) {
 
 // A batch is too short to fill a queue, so no launch waits for the GPU.
 constexpr int BATCH = 100, ROUNDS = 2000;
+// Streams differ by up to 2%, so each way takes turns on as many as the driver has channels.
+constexpr int STREAMS = 8;
 
 #define OK(call) if ((call) != 0) fprintf(stderr, "failed: %s\n", #call), exit(1)
 
 struct Way {
   const char *name;
-  std::function<int()> launch;
+  std::function<int(int stream)> launch;
   std::vector<double> nanoseconds;
 
   double median() {
@@ -45,25 +48,32 @@ int main() {
                    CU_LAUNCH_PARAM_END};
   const uint32_t grid[] = {1, 1, 1}, block[] = {32, 1, 1};
 
-  cudaStream_t bare, runtime;
+  cudaStream_t bare[STREAMS], runtime[STREAMS];
   cudaFunction_t function;
-  hipstate_stream own;
+  hipstate_stream own[STREAMS];
   hipstate_kernel kernel;
-  void *hip;
-  OK(cudaStreamCreate(&bare) || cudaStreamCreate(&runtime) || hipStreamCreate(&hip));
+  void *hip[STREAMS];
+  for (auto &stream : bare) OK(cudaStreamCreate(&stream));
+  for (auto &stream : runtime) OK(cudaStreamCreate(&stream));
+  for (auto &stream : own) OK(hipstate_stream_create(0, &stream));
+  for (auto &stream : hip) OK(hipStreamCreate(&stream));
   OK(cudaGetFuncBySymbol(&function, (void *)saxpy));
-  OK(hipstate_stream_create(0, &own) || hipstate_kernel_by_function((void *)saxpy, 0, &kernel));
+  OK(hipstate_kernel_by_function((void *)saxpy, 0, &kernel));
 
   Way ways[] = {
-      {"cuLaunchKernel", [&] { return cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, bare, 0, extra); }},
-      {"cudaLaunchKernel", [&] { return cudaLaunchKernel((void *)saxpy, 1, 32, each, 0, runtime); }},
-      {"hipstate_launch", [&] { return hipstate_launch(own, kernel, grid, block, 0, each, sizes, 5); }},
-      {"hipLaunchKernel", [&] { return hipLaunchKernel((void *)saxpy, 1, 32, each, 0, hip); }},
+      {"cuLaunchKernel", [&](int on) { return cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, bare[on], 0, extra); }},
+      {"cudaLaunchKernel", [&](int on) { return cudaLaunchKernel((void *)saxpy, 1, 32, each, 0, runtime[on]); }},
+      {"hipstate_launch", [&](int on) { return hipstate_launch(own[on], kernel, grid, block, 0, each, sizes, 5); }},
+      {"hipLaunchKernel", [&](int on) { return hipLaunchKernel((void *)saxpy, 1, 32, each, 0, hip[on]); }},
   };
+  std::mt19937 random;
+  int order[] = {0, 1, 2, 3};
   for (int round = 0; round < ROUNDS; round++) {
-    for (Way &way : ways) {
+    std::shuffle(order, order + 4, random);
+    for (int index : order) {
+      Way &way = ways[index];
       auto start = std::chrono::steady_clock::now();
-      for (int i = 0; i < BATCH; i++) OK(way.launch());
+      for (int i = 0; i < BATCH; i++) OK(way.launch(round % STREAMS));
       std::chrono::duration<double, std::nano> spent = std::chrono::steady_clock::now() - start;
       way.nanoseconds.push_back(spent.count() / BATCH);
       OK(cudaDeviceSynchronize());

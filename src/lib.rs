@@ -28,6 +28,10 @@ mod capi;
 mod check;
 mod error;
 mod format;
+// Its tests must run without the `capi` feature too.
+#[cfg(all(test, feature = "cli", not(feature = "capi")))]
+#[path = "capi/handles.rs"]
+mod handles;
 pub mod inspect;
 mod process;
 mod runtime;

@@ -128,6 +128,7 @@ pub(crate) trait Fence: Any + Send + Sync {
 }
 
 /// What does not change about an agent.
+#[derive(Clone)]
 pub(crate) struct Properties {
     pub kind: AgentKind,
     pub name: String,
@@ -145,7 +146,7 @@ pub(crate) struct Properties {
 }
 
 /// Facts that programs only display. All are 0 where there is no card.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Card {
     pub clock_mhz: u32,
     pub memory_clock_mhz: u32,

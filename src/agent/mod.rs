@@ -85,6 +85,8 @@ pub struct Agent(Arc<Shared>);
 struct Shared {
     index: usize,
     backend: Box<dyn Backend>,
+    /// A copy, so that a launch need not ask the backend.
+    properties: Properties,
     stack_size: AtomicU32,
 }
 
@@ -93,7 +95,8 @@ const DEFAULT_STACK_SIZE: u32 = 1024;
 
 impl Agent {
     fn new(index: usize, backend: Box<dyn Backend>) -> Self {
-        Self(Arc::new(Shared { index, backend, stack_size: DEFAULT_STACK_SIZE.into() }))
+        let (properties, stack_size) = (backend.properties().clone(), DEFAULT_STACK_SIZE.into());
+        Self(Arc::new(Shared { index, backend, properties, stack_size }))
     }
 
     /// Its place in the program state's list, which is also its HIP device number.
@@ -132,7 +135,7 @@ impl Agent {
     }
 
     pub(crate) fn properties(&self) -> &Properties {
-        self.0.backend.properties()
+        &self.0.properties
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

@@ -17,6 +17,8 @@ use crate::sync::{self, Lock};
 
 /// A caller that gets this many steps ahead waits for half of them.
 const MAX_BACKLOG: usize = 4096;
+/// So many bytes are zeroed without a call.
+const SHORT_ARGUMENTS: usize = 128;
 
 static ALL: Lock<Vec<Weak<Sequence>>> = Lock::new(Vec::new());
 
@@ -38,10 +40,12 @@ pub(crate) struct Sequence {
 #[derive(Default)]
 struct State {
     queue: Option<Arc<dyn Queue>>,
+    is_asynchronous: bool,
     /// How many things a GPU's queue was given, and how many of them it is known to have done.
     given: u64,
     drained: u64,
     kernels: KernelCache,
+    /// For arguments that are too long for the stack.
     packed: Vec<u8>,
     backlog: VecDeque<Step>,
     /// The arguments of the launches in the backlog, and a buffer for the one that is running.
@@ -79,6 +83,13 @@ type Guard<'a> = MutexGuard<'a, State>;
 pub(crate) enum Callee<'a> {
     Kernel(&'a Kernel),
     Function(&'a ProgramState, usize),
+}
+
+#[inline(never)]
+fn zeroed(buffer: &mut Vec<u8>, size: usize) -> &mut [u8] {
+    buffer.clear();
+    buffer.resize(size, 0);
+    buffer
 }
 
 impl Sequence {
@@ -130,20 +141,16 @@ impl Sequence {
         if kernel.executable().agent() != &self.agent {
             return Err(error!(InvalidArgument, "the kernel was loaded for another agent").into());
         }
-        state.packed.clear();
-        state.packed.resize(kernel.layout().explicit_size(), 0);
-        let shape = prepare(kernel, &mut state.packed)?;
+        let (mut short, size) = ([0; SHORT_ARGUMENTS], kernel.layout().explicit_size());
+        let arguments = short.get_mut(..size).unwrap_or_else(|| zeroed(&mut state.packed, size));
+        let shape = prepare(kernel, arguments)?;
 
         let is_clear = state.added == state.done && !kernel.has_host_globals();
-        if let Some(queue) = state.queue.as_ref().filter(|it| is_clear && it.is_asynchronous()) {
+        if let Some(queue) = state.queue.as_ref().filter(|_| is_clear && state.is_asynchronous) {
             state.given += 1;
-            return Ok(queue.dispatch(&Dispatch {
-                kernel: kernel.loaded(),
-                shape,
-                arguments: &state.packed,
-            })?);
+            return Ok(queue.dispatch(&Dispatch { kernel: kernel.loaded(), shape, arguments })?);
         }
-        state.arguments.extend(&state.packed);
+        state.arguments.extend(&*arguments);
         let step = Step::Launch(kernel.clone(), shape);
         self.add(guard, step);
         Ok(())
@@ -257,13 +264,21 @@ impl Sequence {
     /// The state, with a queue and with room in the backlog.
     #[inline(always)]
     fn enter(&self) -> Result<Guard<'_>> {
-        let mut state = self.state.lock();
+        let state = self.state.lock();
+        let is_ready = state.backlog.len() < MAX_BACKLOG && state.queue.is_some();
+        if is_ready { Ok(state) } else { self.make_ready(state) }
+    }
+
+    #[cold]
+    fn make_ready<'a>(&'a self, mut state: Guard<'a>) -> Result<Guard<'a>> {
         if state.backlog.len() >= MAX_BACKLOG && !IN_CALLBACK.get() {
             let position = state.added - MAX_BACKLOG as u64 / 2;
             state = self.drive(state, position)?;
         }
         if state.queue.is_none() {
-            state.queue = Some(super::trace::queue(&self.agent, self.priority)?);
+            let queue = super::trace::queue(&self.agent, self.priority)?;
+            state.is_asynchronous = queue.is_asynchronous();
+            state.queue = Some(queue);
         }
         Ok(state)
     }
@@ -274,7 +289,7 @@ impl Sequence {
         // A launch on a GPU only had to wait for the check of its host globals.
         let is_quick = state.added == state.done + 1
             && matches!(state.backlog[0], Step::Launch(..))
-            && state.queue.as_ref().is_some_and(|queue| queue.is_asynchronous());
+            && state.is_asynchronous;
         if is_quick {
             drop(self.step(state));
         } else {

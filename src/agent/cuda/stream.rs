@@ -33,15 +33,89 @@ impl CudaQueue {
         }
     }
 
-    #[cold]
-    fn refusal(&self, status: Status, shape: &Shape, blocks: [u32; 3]) -> Error {
-        if blocks.iter().zip(MAX_BLOCKS).any(|(&count, most)| count > most) {
-            error!(InvalidLaunch, "a grid of {blocks:?} workgroups is more than {MAX_BLOCKS:?}")
-        } else if shape.workgroup[2] > MAX_BLOCK_DEPTH {
-            error!(InvalidLaunch, "a workgroup is at most {MAX_BLOCK_DEPTH} work-items deep")
-        } else {
-            self.gpu.api.failure("cuLaunchKernel", status)
+    /// Safe whatever the current context: the driver goes by the stream's, or refuses.
+    #[inline(always)]
+    fn launch(&self, dispatch: &Dispatch<'_>, [x, y, z]: [u32; 3]) -> Status {
+        let Dispatch { kernel, shape, arguments } = dispatch;
+        let (function, length) = (Function(kernel.descriptor.get() as usize), arguments.len());
+        let packed = [
+            sys::LAUNCH_PARAM_BUFFER_POINTER,
+            arguments.as_ptr() as usize,
+            sys::LAUNCH_PARAM_BUFFER_SIZE,
+            &raw const length as usize,
+            sys::LAUNCH_PARAM_END,
+        ];
+        let packed = if length == 0 { ptr::null() } else { packed.as_ptr() };
+        let ([width, height, depth], shared) = (workgroup(shape), shape.dynamic_shared_memory);
+        let (launch, stream) = (self.gpu.api.cuLaunchKernel, self.stream);
+        // SAFETY: the arguments have the kernel's layout, and the driver copies them. The module
+        // waits for its kernels before it is unloaded.
+        unsafe {
+            launch(function, x, y, z, width, height, depth, shared, stream, ptr::null(), packed)
         }
+    }
+
+    fn launch_cooperative(&self, dispatch: &Dispatch<'_>, [x, y, z]: [u32; 3]) -> Status {
+        let Dispatch { kernel, shape, arguments } = dispatch;
+        let function = Function(kernel.descriptor.get() as usize);
+        let parameters = kernel.metadata.layout.explicit().iter();
+        let each: Vec<_> = parameters.map(|it| arguments[it.offset()..].as_ptr()).collect();
+        let ([width, height, depth], shared) = (workgroup(shape), shape.dynamic_shared_memory);
+        let (launch, stream) = (self.gpu.api.cuLaunchCooperativeKernel, self.stream);
+        // SAFETY: as in `launch`.
+        unsafe { launch(function, x, y, z, width, height, depth, shared, stream, each.as_ptr()) }
+    }
+
+    /// Makes the GPU's context the current one first, and explains a failure.
+    #[cold]
+    fn dispatch_in_context(&self, dispatch: &Dispatch<'_>) -> Result<()> {
+        let Dispatch { kernel, shape, .. } = dispatch;
+        let refusal = |error: Error| Err(error.in_kernel(&kernel.metadata.name));
+        let Some(blocks) = whole_blocks(shape) else {
+            return refusal(error!(
+                InvalidLaunch,
+                "NVIDIA's GPUs run only whole workgroups, and {:?} is no multiple of {:?}",
+                shape.grid,
+                shape.workgroup
+            ));
+        };
+        let _entered = self.gpu.enter()?;
+        if shape.stack_size > DEFAULT_STACK_SIZE {
+            self.gpu.reserve_stack(shape.stack_size)?;
+        }
+        let launch = if shape.cooperative { Self::launch_cooperative } else { Self::launch };
+        let failure = |status| self.gpu.api.failure("cuLaunchKernel", status);
+        match launch(self, dispatch, blocks) {
+            sys::SUCCESS => Ok(()),
+            status @ (sys::INVALID_VALUE | sys::LAUNCH_OUT_OF_RESOURCES) => {
+                refusal(excess(shape, blocks).unwrap_or_else(|| failure(status)))
+            }
+            // The failure may be an earlier kernel's.
+            status => Err(failure(status)),
+        }
+    }
+}
+
+/// `map` is not inlined, and after the driver's code every call misses the cache.
+#[inline(always)]
+fn workgroup(shape: &Shape) -> [u32; 3] {
+    let [width, height, depth] = shape.workgroup;
+    [width.into(), height.into(), depth.into()]
+}
+
+#[inline(always)]
+fn whole_blocks(shape: &Shape) -> Option<[u32; 3]> {
+    let ([x, y, z], [width, height, depth]) = (shape.grid, workgroup(shape));
+    ((x % width) | (y % height) | (z % depth) == 0).then(|| [x / width, y / height, z / depth])
+}
+
+fn excess(shape: &Shape, blocks: [u32; 3]) -> Option<Error> {
+    if blocks.iter().zip(MAX_BLOCKS).any(|(&count, most)| count > most) {
+        Some(error!(InvalidLaunch, "a grid of {blocks:?} workgroups is more than {MAX_BLOCKS:?}"))
+    } else if shape.workgroup[2] > MAX_BLOCK_DEPTH {
+        Some(error!(InvalidLaunch, "a workgroup is at most {MAX_BLOCK_DEPTH} work-items deep"))
+    } else {
+        None
     }
 }
 
@@ -50,57 +124,16 @@ impl Queue for CudaQueue {
         true
     }
 
+    /// A launch that fails has done nothing, so the quick way can be tried first.
     fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
-        let Dispatch { kernel, shape, arguments } = dispatch;
-        let in_kernel = |error: Error| error.in_kernel(&kernel.metadata.name);
-        // `map` is not inlined, and after the driver's code every call here misses the cache.
-        let ([x, y, z], [width, height, depth]) = (shape.grid, shape.workgroup);
-        let size = [u32::from(width), u32::from(height), u32::from(depth)];
-        let blocks = [x / size[0], y / size[1], z / size[2]];
-        if (0..3).any(|axis| blocks[axis] * size[axis] != shape.grid[axis]) {
-            return Err(in_kernel(error!(
-                InvalidLaunch,
-                "NVIDIA's GPUs run only whole workgroups, and {:?} is no multiple of {size:?}",
-                shape.grid
-            )));
+        let shape = &dispatch.shape;
+        if !shape.cooperative
+            && shape.stack_size <= DEFAULT_STACK_SIZE
+            && whole_blocks(shape).is_some_and(|it| self.launch(dispatch, it) == sys::SUCCESS)
+        {
+            return Ok(());
         }
-        let (api, _entered) = (self.gpu.api, self.gpu.enter()?);
-        if shape.stack_size > DEFAULT_STACK_SIZE {
-            self.gpu.reserve_stack(shape.stack_size)?;
-        }
-        let function = Function(kernel.descriptor.get() as usize);
-        let ([x, y, z], [width, height, depth]) = (blocks, size);
-        let (shared, stream) = (shape.dynamic_shared_memory, self.stream);
-        // SAFETY: the arguments have the kernel's layout, and the driver copies them. The module
-        // waits for its kernels before it is unloaded.
-        let status = unsafe {
-            if shape.cooperative {
-                let parameters = kernel.metadata.layout.explicit().iter();
-                let each: Vec<_> = parameters.map(|it| arguments[it.offset()..].as_ptr()).collect();
-                let (launch, each) = (api.cuLaunchCooperativeKernel, each.as_ptr());
-                launch(function, x, y, z, width, height, depth, shared, stream, each)
-            } else {
-                let length = arguments.len();
-                let packed = [
-                    sys::LAUNCH_PARAM_BUFFER_POINTER,
-                    arguments.as_ptr() as usize,
-                    sys::LAUNCH_PARAM_BUFFER_SIZE,
-                    &raw const length as usize,
-                    sys::LAUNCH_PARAM_END,
-                ];
-                let packed = if length == 0 { ptr::null() } else { packed.as_ptr() };
-                let launch = api.cuLaunchKernel;
-                launch(function, x, y, z, width, height, depth, shared, stream, ptr::null(), packed)
-            }
-        };
-        match status {
-            sys::SUCCESS => Ok(()),
-            sys::INVALID_VALUE | sys::LAUNCH_OUT_OF_RESOURCES => {
-                Err(in_kernel(self.refusal(status, shape, blocks)))
-            }
-            // The failure may be an earlier kernel's.
-            _ => Err(api.failure("cuLaunchKernel", status)),
-        }
+        self.dispatch_in_context(dispatch)
     }
 
     fn fence(&self, timed: bool) -> Result<Arc<dyn Fence>> {

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use super::code::hipstate_executable;
 use super::status::{agent_at, enter, give, hipstate_status, name_of, stale};
 use crate::capi::argument::{In, Out};
-use crate::capi::handles::Handles;
+use crate::capi::handles::{Handles, Loan};
 use crate::capi::process::STATE;
 use crate::error::{Result, error};
 use crate::state::Kernel;
@@ -20,9 +20,9 @@ pub(super) struct hipstate_kernel {
 }
 
 impl hipstate_kernel {
-    #[inline]
-    pub(super) fn get(self) -> Result<Kernel> {
-        KERNELS.get(self.handle).ok_or_else(|| stale("kernel"))
+    #[inline(always)]
+    pub(super) fn get(self) -> Result<Loan<'static, Kernel>> {
+        KERNELS.lend(self.handle).ok_or_else(|| stale("kernel"))
     }
 }
 

@@ -105,7 +105,7 @@ pub(super) unsafe extern "C" fn hipstate_launch(
     count: usize,
 ) -> hipstate_status {
     enter(|| {
-        let lane = STREAMS.get(stream.handle).ok_or_else(|| stale("stream"))?;
+        let lane = STREAMS.lend(stream.handle).ok_or_else(|| stale("stream"))?;
         let kernel = kernel.get()?;
         let grid = Grid::new(*workgroups.cast().get()?, *workgroup_size.cast().get()?);
         let grid = grid.shared_memory(shared_memory);

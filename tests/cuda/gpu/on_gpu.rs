@@ -155,6 +155,25 @@ fn many_threads_on_many_streams() {
     thread::scope(|scope| (0..16).for_each(|thread| drop(scope.spawn(move || work(thread)))));
 }
 
+#[test]
+#[ignore = "not run: needs an NVIDIA GPU"]
+fn a_thread_with_a_context_of_its_own_keeps_it() {
+    let gpu = Session::open(&kernels(nvcc(), NATIVE));
+    let (step, out, mut own, mut current) = (gpu.kernel("step"), gpu.zeroed(1), 0, 0);
+    // SAFETY: the agent has loaded the driver already, and those are the functions' types.
+    unsafe {
+        let driver = libloading::Library::new("libcuda.so.1").unwrap();
+        let create = driver.get::<extern "C" fn(&mut usize, u32, i32) -> u32>(b"cuCtxCreate_v2");
+        let ask = driver.get::<extern "C" fn(&mut usize) -> u32>(b"cuCtxGetCurrent");
+        assert_eq!(create.unwrap()(&mut own, 0, 0), 0);
+        for value in [2, 3] {
+            gpu.run(&step, Grid::covering(1, 1), &[&out, &value]);
+        }
+        assert_eq!(ask.unwrap()(&mut current), 0);
+    }
+    assert_eq!((current, out.to_vec().unwrap()[0]), (own, 2 * 31 + 3));
+}
+
 /// The offset and size of each argument, as the driver has them.
 fn parameters(driver: &libloading::Library, kernel: &Kernel) -> Vec<(usize, usize)> {
     type Ask = extern "C" fn(u64, usize, &mut usize, &mut usize) -> u32;
