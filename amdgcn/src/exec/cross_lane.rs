@@ -1,11 +1,12 @@
 //! Moves between lanes, and between registers chosen at run time.
 
 use std::array::from_fn;
+use std::ptr;
 
 use super::context::Context;
 use super::lanes::{Host, Row};
 use super::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step, step};
-use super::wave::{Reg, Wave, lanes_of};
+use super::wave::{Reg, Source, Wave, lanes_of};
 use crate::FaultKind;
 use crate::decode::{Dpp, Generation};
 
@@ -21,8 +22,22 @@ pub(crate) const SHUFFLE: Handlers = Handlers::tuned::<Shuffle>().of(Kind::Shuff
 
 struct Shuffle;
 
+/// The lanes of a register that `index` names. Most shuffles keep each group of lanes within one row
+/// of sixteen, which spares narrow hosts most of the work.
 #[inline(always)]
-fn permute<L: Host>([low, high]: [L; 2], index: L, halves: usize) -> L {
+fn permute<L: Host>(wave: &Wave, source: &Source, index: L, halves: usize) -> L {
+    let strays = (index ^ index.leaders()).masked(48);
+    if L::GROUP == 8 && source.reg.is_vector() && strays.eq(L::splat(0)).bits() == !0 {
+        let far = index.shl(L::splat(26)).sar(L::splat(31));
+        let rows = index.masked(16).shl(L::splat(2))
+            + far.masked((halves as u32 - 1) * Wave::HALF_BYTES as u32);
+        let host = ptr::from_ref(wave).cast::<u8>().wrapping_add(Wave::row_offset(source.reg));
+        // SAFETY: each row of sixteen lies in the register.
+        let [low, high] =
+            unsafe { [rows.pick(host, index.masked(7)), rows.pick(host.add(32), index.masked(7))] };
+        return index.shl(L::splat(28)).sar(L::splat(31)).select(high, low);
+    }
+    let [low, high] = [wave.read::<L>(source, 0), wave.read(source, halves - 1)];
     match halves {
         1 => low.permute(index),
         _ => index
@@ -34,9 +49,8 @@ fn permute<L: Host>([low, high]: [L; 2], index: L, halves: usize) -> L {
 
 impl Step for Shuffle {
     #[inline(always)]
-    fn run<L: Host>(op: &Op, wave: &mut Wave, _: &mut Context) -> Flow {
+    fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
         let (exec, halves) = (wave.exec(), wave.halves);
-        let values = [wave.read::<L>(&op.src[0], 0), wave.read(&op.src[0], halves - 1)];
         let all_readable =
             op.aux & FETCH_INACTIVE != 0 || exec.count_ones() as usize == wave.size();
         let mut mask = 0;
@@ -52,29 +66,27 @@ impl Step for Shuffle {
             };
             let mut found = index.lt_unsigned(L::splat(wave.size() as u32));
             if !all_readable {
-                found = found
-                    & permute(
-                        [L::from_bits(exec as u32), L::from_bits((exec >> 32) as u32)],
-                        index,
-                        halves,
-                    );
+                let bit = L::splat(exec as u32).shr(index)
+                    | L::splat((exec >> 32) as u32).shr(index - L::splat(32));
+                found = found & bit.shl(L::splat(31)).sar(L::splat(31));
             }
-            let active = wave.exec_of(half);
-            (permute(values, index, halves) & found)
-                .store(&mut wave.rows_mut(op.dst, half)[0], active);
+            context.results[half] = (permute(wave, &op.src[0], index, halves) & found).row();
             mask |=
                 u64::from(if op.aux & ZERO_FILL != 0 { !0 } else { found.bits() }) << (32 * half);
+        }
+        for half in wave.each_half() {
+            let active = wave.exec_of(half);
+            L::load(&context.results[half]).store(&mut wave.rows_mut(op.dst, half)[0], active);
         }
         wave.set_mask(op.mask, mask & exec & wave.scalar64(&op.src[2]));
         NEXT
     }
 }
 
-/// A table from a function that names each lane's source.
+/// A table from a function that names each lane's source. A lane with none stays in its row.
 pub(crate) fn table(source: impl Fn(u32) -> Option<u32>) -> Payload {
-    Payload::Lanes(Box::new(from_fn(|half| {
-        Row(from_fn(|lane| source((32 * half + lane) as u32).unwrap_or(!0)))
-    })))
+    let entry = |lane| source(lane).unwrap_or(64 + lane);
+    Payload::Lanes(Box::new(from_fn(|half| Row(from_fn(|lane| entry((32 * half + lane) as u32))))))
 }
 
 /// The table of a DPP control, if the generation has it.

@@ -29,6 +29,7 @@ pub(crate) struct Launch {
     grid: [u32; 3],
     workgroup: [u32; 3],
     sgprs: [u32; INITIAL_SGPRS],
+    many_sgprs: bool,
     /// Where each of the workgroup's ids goes, and then the word of information about it.
     system_sgprs: [Reg; 4],
     id_layout: IdLayout,
@@ -97,6 +98,7 @@ impl Launch {
             grid: dispatch.grid,
             workgroup,
             sgprs: [0; INITIAL_SGPRS],
+            many_sgprs: false,
             system_sgprs: [Reg::SINK; 4],
             id_layout: IdLayout {
                 dimensions: (rsrc2 as usize >> 11 & 3).min(2) + 1,
@@ -115,6 +117,8 @@ impl Launch {
             launch.entry = launch.entry.wrapping_add(256);
         }
         // The scratch wave offset comes last, and stays zero: each wave has its own scratch.
+        let count = (rsrc2 >> 1 & 31) + (rsrc2 & 0x781).count_ones();
+        launch.many_sgprs = (count as usize).max(filled + preloaded) > 16;
         let enabled = (0..4).filter(|index| rsrc2 >> (7 + index) & 1 != 0);
         for (index, sgpr) in enabled.zip(rsrc2 as u8 >> 1 & 31..) {
             launch.system_sgprs[index] = Reg::sgpr(sgpr);
@@ -185,7 +189,11 @@ impl Start<'_> {
         let (launch, [x, y, z]) = (self.launch, self.id);
         let (size, layout) = (launch.wave_size(), launch.id_layout);
         wave.halves = size as usize / 32;
-        wave.sgprs[..INITIAL_SGPRS].copy_from_slice(&launch.sgprs);
+        // Most kernels have no more than sixteen, which take no call to copy.
+        *wave.sgprs_mut::<16>(Reg::sgpr(0)) = *launch.sgprs.first_chunk().expect("sixteen");
+        if launch.many_sgprs {
+            wave.sgprs[16..INITIAL_SGPRS].copy_from_slice(&launch.sgprs[16..]);
+        }
         let information = u32::from(index == 0) << 31 | index << 20 | self.waves;
         for (reg, value) in launch.system_sgprs.into_iter().zip([x, y, z, information]) {
             wave.set32(reg, value);

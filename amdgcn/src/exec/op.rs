@@ -121,6 +121,8 @@ pub(crate) enum Payload {
     None,
     /// A bit for each `Space` that an access has gone to.
     Spaces(AtomicU8),
+    /// See `memory::usual_stride`.
+    Strides(AtomicU8),
     Loop(Loop),
     Update(Update),
     /// A branch's target, once it has been taken.

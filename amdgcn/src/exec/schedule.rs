@@ -179,15 +179,18 @@ impl Group {
             self.started = true;
             let start = launch.group(self.id, self.shape, &mut spare.ids);
             let scratch = (launch.private_size * launch.wave_size()) as usize + PADDING;
-            for index in 0..start.waves {
+            let mut indices = 0..start.waves;
+            while !indices.is_empty() {
                 let mut slot = spare.waves.pop().map_or_else(Slot::new, Ok).map_err(no_memory)?;
                 slot.scratch.reserve(scratch).map_err(no_memory)?;
-                start.prepare(slot.wave(), index);
-                (slot.index, slot.next) = (index, first);
-                match slot.resume(&self.id, &self.shape, context)? {
-                    true => spare.waves.push(slot),
-                    false => self.waves.push(slot),
+                // A wave that ends leaves its slot to the next.
+                let mut ended = true;
+                while ended && let Some(index) = indices.next() {
+                    start.prepare(slot.wave(), index);
+                    (slot.index, slot.next) = (index, first);
+                    ended = slot.resume(&self.id, &self.shape, context)?;
                 }
+                if ended { spare.waves.push(slot) } else { self.waves.push(slot) }
             }
         }
         // A turn ends after one more pass if a wave gave way, so that every wave gets to run.

@@ -8,7 +8,8 @@
 use std::array::from_fn;
 use std::mem::offset_of;
 
-use super::frame::{Callback, Frame, PART, SPARE, SPARE_MASK, WAVE, in_context, vgpr};
+use super::address;
+use super::frame::{Active, Callback, Frame, PART, SPARE, SPARE_MASK, WAVE, in_context, vgpr};
 use super::graph::Work;
 use super::opcodes::*;
 use super::trace::{Traced, Tracer};
@@ -25,7 +26,7 @@ const ADDRESS: Reg = Reg::STAGED;
 const DATA: Reg = Reg::STAGED.plus(2);
 
 /// The memory that the first two ways are for.
-fn space(op: &Op) -> Space {
+pub(super) fn space(op: &Op) -> Space {
     match (op.kind, op.access.addressing) {
         (Kind::Private, _) => Space::Private,
         (_, Addressing::Lds) => Space::Lds,
@@ -44,86 +45,117 @@ fn window(op: &Op, field: usize) -> Place {
     in_context(offset_of!(Context, memory) + start + field)
 }
 
-/// Records an access and returns what it loads. The node's inputs are the active lanes, those among
-/// them that rule out the usual way, and the address. Then come a store's data, or for a load each
-/// lane's word in the vector and perhaps its first bit there.
+/// What is known of an access when it is compiled.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Plan {
+    /// Whether it lies in a loop of the kernel.
+    pub(super) looped: bool,
+    /// Where a base lies that its lanes' addresses count from: see `address`.
+    pub(super) base: Option<Place>,
+    /// See [`memory::usual_stride`].
+    pub(super) stride: Option<u8>,
+}
+
+/// Records an access and returns what it loads. The node's inputs are the active lanes, the lanes
+/// that rule out the usual way, and the address. Then come a store's data, or for a load with no
+/// stride each lane's word in the vector and perhaps its first bit there. With a base, two more
+/// outputs make room for the whole address.
 pub(super) fn trace<'a>(
     tracer: Tracer<'a>,
     op: &Op,
-    looped: bool,
+    plan: Plan,
     exec: Traced<'a>,
     [low, high]: Wide<Traced<'a>>,
     data: &[Traced<'a>],
 ) -> Vec<Traced<'a>> {
     let (size, splat) = (u32::from(op.access.size), Traced::splat);
     let (avx512, loads) = (tracer.0.borrow().avx512, op.access.direction == Direction::Load);
-    let distance = low - tracer.with(BROADCAST, None, [low]);
-    let private = space(op) == Space::Private;
-    let mut unusual = match loads {
+    let first = tracer.with(BROADCAST, None, [low]);
+    let (private, distance) = (space(op) == Space::Private, low - first);
+    let stride = if private {
+        Some(0)
+    } else if loads {
+        plan.stride.map(u32::from)
+    } else {
+        Some(size)
+    };
+    // It has a bit set in each lane that is out of place.
+    let mut unusual = match stride {
         _ if private && !op.src[0].reg.is_vector() => splat(0),
-        _ if private => distance.eq(splat(0)).not(),
-        true => distance.masked(!(if avx512 { 64 } else { 32 } - size.min(4))).eq(splat(0)).not(),
-        false => distance.eq(tracer.row(|lane| lane * size)).not(),
+        None => distance.masked(!(if avx512 { 64 } else { 32 } - size.min(4))),
+        Some(0) => distance,
+        Some(stride) => distance ^ tracer.row(|lane| lane * stride),
     };
     if private && op.access.addressing == Addressing::Flat {
-        unusual = unusual | high.eq(splat(APERTURE)).not();
+        unusual = unusual | high ^ splat(APERTURE);
+    } else if plan.base.is_some() {
+        unusual = unusual | high;
     } else if space(op) == Space::Global {
         let mut graph = tracer.0.borrow_mut();
         graph.places.push(window(op, offset_of!(Window, start) + 4));
         let place = graph.places.len() - 1;
         drop(graph);
-        unusual = unusual | high.eq(tracer.leaf(Work::Uniform(place), false)).not();
+        unusual = unusual | high ^ tracer.leaf(Work::Uniform(place), false);
     }
+    let unusual = match avx512 {
+        true => tracer.mask(unusual.eq(splat(0)).not() & exec),
+        false => tracer.vector(unusual),
+    };
     let picks = [distance.shr(splat(2)), distance.masked(3).shl(splat(3))];
-    let rest = if loads && !private { &picks[..1 + usize::from(size < 4)] } else { data };
-    let mut inputs = vec![tracer.mask(exec), tracer.mask(unusual & exec)];
+    let rest = if stride.is_none() { &picks[..1 + usize::from(size < 4)] } else { data };
+    let mut inputs = vec![tracer.mask(exec), unusual];
     inputs.extend([low, high].iter().chain(rest).map(|&value| tracer.vector(value)));
-    let node = tracer.0.borrow_mut().push(Work::Access(op, looped), &inputs, false);
+    let node = tracer.0.borrow_mut().push(Work::Access(op, plan), &inputs, false);
     let output = |_| Traced::Node(tracer, tracer.0.borrow_mut().push(Work::Output, &[node], false));
     let words: Vec<_> = (0..if loads { size.div_ceil(4) } else { 0 }).map(output).collect();
+    (0..plan.base.map_or(0, |_| 2)).for_each(|word| _ = output(word));
     words.into_iter().map(|word| if size < 4 { memory::extend(word, op) } else { word }).collect()
 }
 
 struct Site<'a> {
     op: &'a Op,
-    exec: u8,
+    plan: Plan,
+    exec: Active,
     address: [u8; 2],
     /// The registers that are loaded or stored.
     words: &'a [u8],
     loads: bool,
-    looped: bool,
     lanes: usize,
 }
 
-pub(super) fn emit(frame: &mut Frame, op: &Op, looped: bool, inputs: &[u8], outputs: &[u8]) {
-    let &[exec, unusual, low, high, ref rest @ ..] = inputs else { unreachable!("see `trace`") };
+pub(super) fn emit(
+    frame: &mut Frame,
+    op: &Op,
+    plan: Plan,
+    exec: Active,
+    inputs: &[u8],
+    outputs: &[u8],
+) {
+    let &[unusual, low, high, ref rest @ ..] = inputs else { unreachable!("see `trace`") };
+    let (outputs, room) = outputs.split_at(outputs.len() - plan.base.map_or(0, |_| 2));
     let (loads, lanes) = (!outputs.is_empty(), frame.asm.lanes());
-    let site = Site {
-        op,
-        exec,
-        address: [low, high],
-        words: if loads { outputs } else { rest },
-        loads,
-        looped,
-        lanes,
-    };
+    let words = if loads { outputs } else { rest };
+    let mut site = Site { op, plan, exec, address: [low, high], words, loads, lanes };
     let (second, third) = (frame.asm.label(), frame.asm.label());
-    frame.jump_if_any(unusual, second);
+    if frame.asm.avx512 {
+        frame.jump_if_any(unusual, second);
+    } else {
+        let lanes = if let Active::In(lanes) = exec { lanes } else { unusual };
+        frame.asm.vector(TEST_BITS, unusual, 0, lanes);
+        frame.asm.jump_if(Condition::NotEqual, second);
+    }
     if space(op) == Space::Private {
         site.move_rows(frame, second);
     } else if loads {
-        site.find_first(frame, site.offset(outputs.len() - 1) + 4 * lanes, second);
-        site.prefetch(frame);
-        for (word, &output) in outputs.iter().enumerate() {
-            frame.asm.vector(PERMUTE, output, rest[0], Place::At(RAX, site.offset(word) as i32));
-        }
-        if let Some(&shift) = rest.get(1) {
-            frame.asm.vector(SHR, outputs[0], outputs[0], shift);
-        }
+        site.load_nearby(frame, rest, second);
     } else {
         site.store_in_order(frame, second);
     }
     frame.aside(second, |frame, done| {
+        if let (Some(base), &[low, high]) = (plan.base, room) {
+            address::join(frame, base, site.address, [low, high]);
+            site.address = [low, high];
+        }
         site.find_each(frame, third);
         if loads {
             site.gather(frame, done)
@@ -163,7 +195,16 @@ impl Site<'_> {
     fn find_first(&self, frame: &mut Frame, extent: usize, otherwise: Label) {
         let (asm, op) = (&mut frame.asm, self.op);
         asm.vector(GET_FIRST, self.address[0], 0, RAX);
-        if self.global() {
+        if let Some(base) = self.plan.base {
+            // The other lanes' offsets must not have wrapped around.
+            asm.immediate(false, Binary::Compare, RAX, -512);
+            asm.jump_if(Condition::Above, otherwise);
+            asm.binary(true, Binary::Add, RAX, base);
+            if op.imm != 0 {
+                asm.immediate(true, Binary::Add, RAX, op.imm as i32);
+            }
+            return frame.find_in_window(window(op, 0), !self.loads, extent, otherwise);
+        } else if self.global() {
             asm.binary(false, Binary::Sub, RAX, window(op, offset_of!(Window, start)));
         }
         if op.imm != 0 {
@@ -175,13 +216,30 @@ impl Site<'_> {
         asm.binary(true, Binary::Add, RAX, window(op, offset_of!(Window, host)));
     }
 
+    fn load_nearby(&self, frame: &mut Frame, picks: &[u8], otherwise: Label) {
+        let width = if self.plan.stride == Some(0) { 4 } else { 4 * self.lanes };
+        self.find_first(frame, self.offset(self.words.len() - 1) + width, otherwise);
+        self.prefetch(frame);
+        for (word, &to) in self.words.iter().enumerate() {
+            let (opcode, first) = match self.plan.stride {
+                None => (PERMUTE, picks[0]),
+                Some(0) => (BROADCAST, 0),
+                Some(_) => (LOAD, 0),
+            };
+            frame.asm.vector(opcode, to, first, Place::At(RAX, self.offset(word) as i32));
+        }
+        if let Some(&shift) = picks.get(1) {
+            frame.asm.vector(SHR, self.words[0], self.words[0], shift);
+        }
+    }
+
     /// Asks for what will be wanted after the vector at `rax`. A loop often strides over the whole
     /// grid, which is too far for the host to notice. Otherwise the neighbours come next.
     fn prefetch(&self, frame: &mut Frame) {
         let (asm, mut ahead) = (&mut frame.asm, Place::At(RAX, 256));
         if !self.global() {
             return;
-        } else if self.looped {
+        } else if self.plan.looped {
             let last =
                 Place::At(WAVE, Wave::trail_offset(self.op.access.site) as i32).indexed(PART, 3);
             asm.load(true, RCX, RAX);
@@ -233,10 +291,10 @@ impl Site<'_> {
             [!(size.min(4) - 1), 3, 5, APERTURE].map(|word| frame.asm.constant([word; 16]));
         if self.op.access.addressing == Addressing::Flat {
             frame.asm.vector(LOAD, other, 0, aperture);
-            frame.jump_if_differ([other, self.address[1], self.exec, other], otherwise);
+            frame.jump_if_differ([other, self.address[1]], self.exec, otherwise);
         }
         frame.asm.vector(AND, other, offsets, aligned);
-        frame.jump_if_differ([other, offsets, self.exec, other], otherwise);
+        frame.jump_if_differ([other, offsets], self.exec, otherwise);
         let lanes = frame.asm.constant(from_fn(|lane| 4 * lane as u32));
         frame.asm.vector(AND, bytes, offsets, byte);
         frame.asm.vector(SUB, offsets, offsets, bytes);
@@ -256,7 +314,7 @@ impl Site<'_> {
         frame.asm.vector(ADD, offsets, low, constant);
         if self.global() {
             frame.asm.vector(BROADCAST, other, 0, start.plus(4));
-            frame.jump_if_differ([other, high, self.exec, other], otherwise);
+            frame.jump_if_differ([other, high], self.exec, otherwise);
             frame.asm.vector(BROADCAST, other, 0, start);
             frame.asm.vector(SUB, offsets, offsets, other);
         }
@@ -269,7 +327,7 @@ impl Site<'_> {
         frame.asm.vector(SET_FIRST, other, 0, RAX);
         frame.asm.vector(BROADCAST, other, 0, other);
         frame.asm.vector(MIN_UNSIGNED, other, other, offsets);
-        frame.jump_if_differ([other, offsets, self.exec, other], otherwise);
+        frame.jump_if_differ([other, offsets], self.exec, otherwise);
         match self.private() {
             true => self.spread_over_rows(frame, otherwise),
             false => frame.asm.load(true, R10, window(op, offset_of!(Window, host))),
@@ -277,6 +335,9 @@ impl Site<'_> {
     }
 
     fn require_all_lanes(&self, frame: &mut Frame, otherwise: Label) {
+        if self.exec == Active::All {
+            return;
+        }
         frame.load_exec(RCX);
         frame.asm.immediate(false, Binary::Compare, RCX, (1 << self.lanes) - 1);
         frame.asm.jump_if(Condition::NotEqual, otherwise);
@@ -319,7 +380,8 @@ impl Site<'_> {
         self.prefetch(frame);
         if count == 1 {
             let opcode = [STORE_BYTES, STORE_SHORTS, STORE][size / 2];
-            return frame.asm.masked(opcode, [self.words[0], 0, self.exec], Place::At(RAX, 0), &[]);
+            let lanes = if let Active::In(lanes) = self.exec { lanes } else { 0 };
+            return frame.asm.masked(opcode, [self.words[0], 0, lanes], Place::At(RAX, 0), &[]);
         }
         let words: Vec<_> = self.words.iter().map(|&word| word.into()).collect();
         for first in (0..count * lanes).step_by(lanes) {
@@ -336,7 +398,7 @@ impl Site<'_> {
             self.require_all_lanes(frame, scattered);
             frame.asm.vector(BROADCAST, other, 0, offsets);
             frame.asm.vector(ADD, other, other, steps);
-            frame.jump_if_differ([other, offsets, self.exec, other], scattered);
+            frame.jump_if_differ([other, offsets], self.exec, scattered);
             frame.asm.vector(GET_FIRST, offsets, 0, RAX);
             let vector = |n| Place::At(R10, (4 * lanes * n) as i32).indexed(RAX, 0);
             let vectors: Vec<_> = (0..count).map(vector).collect();
@@ -348,12 +410,13 @@ impl Site<'_> {
             frame.asm.jump(done);
             frame.asm.bind(scattered);
         }
+        let active = frame.lanes(self.exec);
         for (word, &to) in self.words.iter().enumerate() {
             let (asm, from) = (&mut frame.asm, Place::At(R10, self.offset(word) as i32));
             // A gather clears its mask, and would wait for its register's old value.
             let (copy, mask, first) =
                 if asm.avx512 { (MASK_LOAD, SPARE_MASK, 0) } else { (LOAD, other, other) };
-            asm.vector(copy, mask, 0, self.exec);
+            asm.vector(copy, mask, 0, active);
             asm.vector(XOR, to, to, to);
             asm.masked(GATHER, [to, first, mask], from.indexed(offsets, 0), &[]);
         }

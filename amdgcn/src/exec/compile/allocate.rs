@@ -2,10 +2,10 @@
 //!
 //! When registers run out, the value that is needed furthest ahead goes to memory.
 
-use super::frame::{Frame, PART, SPARE, SPARE_MASK, vgpr};
+use super::frame::{Active, Frame, PART, SPARE, SPARE_MASK, vgpr};
 use super::graph::{Graph, Id, Node, Work};
 use super::opcodes::*;
-use super::x86::{Binary, Place, RAX, RCX};
+use super::x86::{Binary, Place, RAX};
 use super::{access, exact};
 use crate::exec::wave::Reg;
 
@@ -95,6 +95,13 @@ impl Allocator<'_> {
         register
     }
 
+    fn active(&mut self, id: Id) -> Active {
+        match self.nodes[id].work == Work::Constant([!0; 16]) {
+            true => Active::All,
+            false => Active::In(self.register(id)),
+        }
+    }
+
     /// A register or, for a value that is not worth keeping in one, its memory.
     fn operand(&mut self, id: Id, opcode: Opcode) -> Place {
         match self.values[id] {
@@ -131,26 +138,25 @@ impl Allocator<'_> {
         match nodes[id].work {
             Work::Compute(opcode, immediate) => return self.compute(id, opcode, immediate, inputs),
             Work::Keep(reg) => self.keep(reg, inputs),
-            Work::Flags(place) => {
+            Work::Flags(place, wide) => {
                 let (mask, asm) = (self.register(inputs[0]), &mut self.frame.asm);
                 asm.vector(if asm.avx512 { MASK_GET } else { GET_SIGNS }, RAX, 0, mask);
-                asm.general(false, &[0x6b], RCX, PART.into());
-                asm.put(&[8]);
-                asm.general(true, &[0xd3], 4, RAX.into());
-                asm.update(true, Binary::Or, place, RAX);
+                asm.update(wide, Binary::Or, place, RAX);
             }
             Work::Access(op, _) | Work::Exact(op) => {
-                let registers: Vec<_> = inputs.iter().map(|&input| self.register(input)).collect();
+                let registers: Vec<_> =
+                    inputs[1..].iter().map(|&input| self.register(input)).collect();
+                let lanes = self.active(inputs[0]);
                 let outputs =
                     (id + 1..nodes.len()).take_while(|&it| nodes[it].work == Work::Output);
                 let outputs: Vec<_> = outputs.map(|output| self.take(output)).collect();
                 // SAFETY: the operation lies in the block that is being compiled.
                 let op = unsafe { &*op };
                 match nodes[id].work {
-                    Work::Access(_, looped) => {
-                        access::emit(self.frame, op, looped, &registers, &outputs)
+                    Work::Access(_, plan) => {
+                        access::emit(self.frame, op, plan, lanes, &registers, &outputs)
                     }
-                    _ => exact::emit(self.frame, op, &registers, &outputs),
+                    _ => exact::emit(self.frame, op, lanes, &registers, &outputs),
                 }
             }
             _ => return,
@@ -197,7 +203,7 @@ impl Allocator<'_> {
     }
 
     fn keep(&mut self, reg: Reg, inputs: &[Id]) {
-        let (value, lanes) = (self.register(inputs[0]), self.register(inputs[1]));
+        let (value, lanes) = (self.register(inputs[0]), self.active(inputs[1]));
         let old = self.nodes.iter().position(|node| node.work == Work::Home(reg));
         if let Some(old) = old.filter(|&old| !self.values[old].uses.is_empty()) {
             self.register(old);

@@ -6,16 +6,18 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::mem::replace;
 
-use super::frame::{Frame, PART, ROWS, WAVE, sgpr};
-use super::graph::{Graph, Work};
+use super::access::Plan;
+use super::frame::{Frame, PART, ROWS, TOTALS, WAVE, sgpr};
+use super::graph::{Graph, Id, Node, Work};
 use super::live::Registers;
 use super::trace::{Traced, Tracer};
-use super::x86::{Binary, Condition, Place, RAX};
-use super::{access, allocate, exact, scalar};
+use super::x86::{Binary, Condition, Place, RAX, RCX, Section};
+use super::{Alu, access, address, allocate, exact, scalar};
 use crate::exec::lanes::{Lanes, wide_add};
 use crate::exec::meaning::Type;
-use crate::exec::memory::{Addressing, Direction};
+use crate::exec::memory::{Addressing, Direction, usual_stride};
 use crate::exec::op::{Kind, Op};
 use crate::exec::wave::{Reg, Source, Wave};
 
@@ -30,6 +32,8 @@ pub(super) struct Body<'a> {
     /// How it has used global memory and LDS, where lanes can see each other.
     traffic: [Option<Direction>; 2],
     accesses: bool,
+    /// The base addresses that accesses share: the graph's places of their words, and their room.
+    bases: Vec<([usize; 2], Place)>,
 }
 
 /// The parts of `Body::traffic` that an operation may add to.
@@ -44,8 +48,8 @@ fn shared_spaces(op: &Op) -> &'static [usize] {
 
 impl<'a> Body<'a> {
     pub(super) fn new(graph: &'a RefCell<Graph>, halves: usize) -> Self {
-        let (vectors, masks, scalars, traffic, accesses) = Default::default();
-        Self { tracer: Tracer(graph), halves, vectors, masks, scalars, traffic, accesses }
+        let (vectors, masks, scalars, traffic, accesses, bases) = Default::default();
+        Self { tracer: Tracer(graph), halves, vectors, masks, scalars, traffic, accesses, bases }
     }
 
     /// Whether the loop writes one of these registers.
@@ -137,9 +141,11 @@ impl<'a> Body<'a> {
     }
 
     /// `live` is what may be read after the operation.
-    pub(super) fn add(&mut self, op: &Op, live: &Registers, looped: bool) {
+    pub(super) fn add(&mut self, frame: &mut Frame, op: &Op, live: &Registers, looped: bool) {
         let exec = self.bits(&Reg::EXEC.into());
-        let Kind::Lanes(shape, trace) = op.kind else { return self.access(op, exec, looped) };
+        let Kind::Lanes(shape, trace) = op.kind else {
+            return self.access(frame, op, exec, looped);
+        };
         let mut sources = [[Traced::splat(0); 2]; 4];
         for ((words, source), kind) in sources.iter_mut().zip(&op.src).zip(shape.sources) {
             *words = match kind {
@@ -161,15 +167,47 @@ impl<'a> Body<'a> {
         }
     }
 
+    /// Takes in a scalar operation on the loop's own lane masks, if it leaves inactive lanes clear as
+    /// comparisons do. Returns whether it did.
+    pub(super) fn combine(&mut self, op: &Op, live: &Registers) -> bool {
+        let Kind::Scalar(shape, Some(alu)) = op.kind else { return false };
+        let (width, [a, b, ..]) = (self.halves, op.src);
+        let own = |reg: Reg| self.masks.contains_key(&reg);
+        let whole = |reg: Reg| reg != Reg::ZERO && (own(reg) || !self.writes((reg, width)));
+        let clear = match alu {
+            Alu::Binary(Binary::And, _) => own(a.reg) || own(b.reg),
+            Alu::Binary(Binary::Or | Binary::Xor, _) => own(a.reg) && own(b.reg),
+            Alu::Complemented(Binary::And) => own(a.reg),
+            _ => false,
+        };
+        if !(clear && [a.reg, b.reg, op.dst].into_iter().all(whole))
+            || usize::from(shape.result.words()) != width
+            || live.contains(Reg::SCC)
+            || op.dst.overlaps(2, Reg::EXEC, 2)
+            || self.writes((Reg::EXEC, 2))
+        {
+            return false;
+        }
+        let (a, b) = (self.bits(&a), self.bits(&b));
+        let mask = match alu {
+            Alu::Binary(Binary::And, _) => a & b,
+            Alu::Binary(Binary::Or, _) => a | b,
+            Alu::Binary(..) => a ^ b,
+            _ => a & b.not(),
+        };
+        self.masks.insert(op.dst, mask);
+        true
+    }
+
     fn assign(&mut self, first: Reg, values: &[Traced<'a>]) {
         for (word, &value) in values.iter().enumerate().filter(|_| first.is_vector()) {
             self.vectors.insert(first.plus(word), value);
         }
     }
 
-    fn access(&mut self, op: &Op, exec: Traced<'a>, looped: bool) {
+    fn access(&mut self, frame: &mut Frame, op: &Op, exec: Traced<'a>, looped: bool) {
         let low = self.word(&op.src[0], 0);
-        let address = match op.access.addressing {
+        let mut address = match op.access.addressing {
             Addressing::Lds => [low; 2],
             Addressing::Scratch => [low + self.word(&op.src[1], 0); 2],
             Addressing::Buffer | Addressing::RdnaBuffer => {
@@ -183,7 +221,13 @@ impl<'a> Body<'a> {
         let data: Vec<_> = (0..stored.into()).map(|word| self.word(&op.src[2], word)).collect();
         shared_spaces(op).iter().for_each(|&it| self.traffic[it] = Some(op.access.direction));
         self.accesses = true;
-        self.assign(op.dst, &access::trace(self.tracer, op, looped, exec, address, &data));
+        let base = address::split(self.tracer, op, address).map(|(words, offset)| {
+            address = offset;
+            let known = self.bases.iter().find(|it| it.0 == words).copied();
+            known.unwrap_or_else(|| *self.bases.push_mut((words, frame.reserve(8)))).1
+        });
+        let plan = Plan { looped, base, stride: usual_stride(op) };
+        self.assign(op.dst, &access::trace(self.tracer, op, plan, exec, address, &data));
     }
 
     /// Emits the loop, and starts afresh.
@@ -198,44 +242,87 @@ impl<'a> Body<'a> {
                 let inputs = [tracer.vector(value), exec];
                 tracer.0.borrow_mut().push(Work::Keep(reg), &inputs, false);
             }
-            for (reg, value) in masks {
-                let (total, inputs) = (frame.reserve(8), [tracer.mask(value)]);
-                frame.asm.set(RAX, 0);
-                frame.asm.store(true, total, RAX);
-                tracer.0.borrow_mut().push(Work::Flags(total), &inputs, false);
+            for (index, (reg, value)) in masks.into_iter().enumerate() {
+                let (mut total, inputs) = (frame.reserve(8), [tracer.mask(value)]);
+                if let Some(&register) = TOTALS.get(index) {
+                    frame.totals.push((register, total));
+                    total = register.into();
+                }
+                tracer.0.borrow_mut().push(Work::Flags(total, wave64), &inputs, false);
                 totals.push((reg, total));
             }
-            self.each_vector(frame);
-        }
-        if !totals.is_empty() {
-            scalar::load(frame, ROWS, Reg::EXEC.into(), wave64);
+            self.join_bases(frame);
+            self.loops(frame, exec, &totals);
         }
         for (reg, total) in totals {
-            frame.asm.load(true, RAX, total);
-            frame.asm.binary(true, Binary::And, RAX, ROWS);
+            frame.asm.load(wave64, RAX, total);
             scalar::store(frame, reg, RAX, wave64);
         }
         frame.taken = 0;
+        frame.totals.clear();
         tracer.0.replace(Graph::new(frame.asm.avx512));
         *self = Self::new(tracer.0, self.halves);
     }
 
-    /// The loop, which skips vectors that have no active lane.
-    fn each_vector(&self, frame: &mut Frame) {
-        let lanes = frame.asm.lanes() as i32;
+    fn join_bases(&self, frame: &mut Frame) {
+        for &(words, room) in &self.bases {
+            let [low, high] = words.map(|word| self.tracer.0.borrow().places[word]);
+            frame.asm.load(false, RAX, high);
+            frame.asm.shift_left(RAX, 32);
+            frame.asm.load(false, RCX, low);
+            frame.asm.binary(true, Binary::Or, RAX, RCX);
+            frame.asm.store(true, room, RAX);
+        }
+    }
+
+    /// On AVX2, a wave whose lanes are all active has a loop of its own, with nothing to blend.
+    fn loops(&self, frame: &mut Frame, exec: Id, totals: &[(Reg, Place)]) {
+        let (wave64, taken) = (self.halves == 2, frame.taken);
+        let (some, done) = (frame.asm.label(), frame.asm.label());
+        if !frame.asm.avx512 {
+            scalar::load(frame, RAX, Reg::EXEC.into(), wave64);
+            frame.asm.immediate(wave64, Binary::Compare, RAX, -1);
+            frame.asm.jump_if(Condition::NotEqual, some);
+            let ones = Node { work: Work::Constant([!0; 16]), inputs: Vec::new(), mask: false };
+            let general = replace(&mut self.tracer.0.borrow_mut().nodes[exec], ones);
+            self.each_vector(frame, totals, false);
+            self.tracer.0.borrow_mut().nodes[exec] = general;
+            (frame.taken, frame.asm.section) = (taken, Section::Warm);
+        }
+        frame.asm.bind(some);
+        self.each_vector(frame, totals, true);
+        if !totals.is_empty() {
+            scalar::load(frame, RAX, Reg::EXEC.into(), wave64);
+        }
+        totals.iter().for_each(|&(_, total)| frame.asm.update(wave64, Binary::And, total, RAX));
+        if !frame.asm.avx512 {
+            frame.asm.jump(done);
+            frame.asm.section = Section::Hot;
+        }
+        frame.asm.bind(done);
+    }
+
+    /// The loop. If it `skips`, vectors with no active lane are left out.
+    fn each_vector(&self, frame: &mut Frame, totals: &[(Reg, Place)], skips: bool) {
+        let (lanes, wave64) = (frame.asm.lanes() as i32, self.halves == 2);
+        frame.copies.clear();
         frame.asm.address(ROWS, Place::At(WAVE, Wave::row_offset(Reg::vgpr(0)) as i32));
         frame.asm.binary(false, Binary::Xor, PART, PART);
+        totals.iter().for_each(|&(_, total)| frame.asm.store(true, total, PART));
         let (top, next) = (frame.asm.here(), frame.asm.label());
-        frame.load_exec(RAX);
-        frame.asm.test(false, RAX);
-        frame.asm.jump_if(Condition::Equal, next);
+        if skips {
+            frame.load_exec(RAX);
+            frame.asm.test(false, RAX);
+            frame.asm.jump_if(Condition::Equal, next);
+        }
         allocate::emit(frame, &self.tracer.0.borrow());
         let asm = &mut frame.asm;
         asm.bind(next);
+        totals.iter().for_each(|&(_, total)| asm.rotate_right(wave64, total, lanes as u8));
         asm.immediate(true, Binary::Add, ROWS, 4 * lanes);
         asm.immediate(false, Binary::Add, PART, lanes / 8);
         asm.immediate(false, Binary::Compare, PART, 4);
-        if self.halves == 2 {
+        if wave64 {
             asm.address(RAX, Place::At(ROWS, Wave::HALF_BYTES as i32 - 128));
             asm.move_if(true, Condition::Equal, ROWS, RAX);
             asm.immediate(false, Binary::Compare, PART, 8);

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use super::frame::{Callback, Frame, SPARE, in_context};
+use super::frame::{Active, Callback, Frame, SPARE, in_context};
 use super::graph::Work;
 use super::opcodes::*;
 use super::trace::{Traced, Tracer};
@@ -45,16 +45,19 @@ pub(super) fn trace<'a>(
     }
 }
 
-pub(super) fn emit(frame: &mut Frame, op: &Op, inputs: &[u8], outputs: &[u8]) {
+pub(super) fn emit(frame: &mut Frame, op: &Op, lanes: Active, inputs: &[u8], outputs: &[u8]) {
     let Kind::Lanes(shape, _) = op.kind else { unreachable!("only meanings have shortcuts") };
     let (unusual, avx512) = (frame.asm.label(), frame.asm.avx512);
     let row = |start: usize, index: usize| in_context(start + index * size_of::<Row>());
-    frame.jump_if_any(inputs[0], unusual);
-    for ((index, &output), &usual) in results(shape).zip(outputs).zip(&inputs[1..]) {
+    match lanes {
+        Active::All => frame.asm.jump(unusual),
+        Active::In(lanes) => frame.jump_if_any(lanes, unusual),
+    }
+    for ((index, &output), &usual) in results(shape).zip(outputs).zip(inputs) {
         frame.asm.vector(if index == 2 && avx512 { MASK_LOAD } else { LOAD }, output, 0, usual);
     }
     frame.aside(unusual, |frame, _| {
-        for ((index, word), &input) in operands(shape).zip(&inputs[1 + outputs.len()..]) {
+        for ((index, word), &input) in operands(shape).zip(&inputs[outputs.len()..]) {
             frame.asm.vector(STORE, input, 0, row(offset_of!(Context, operands), 2 * index + word));
         }
         frame.call::<Exactly>(op);

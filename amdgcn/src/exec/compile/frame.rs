@@ -10,8 +10,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::live::Registers;
 use super::opcodes::*;
 use super::x86::{Assembler, Binary, Condition, Label, Place, Section};
-use super::x86::{R8, R9, RAX, RCX, RDI, RDX, RSI, RSP};
+use super::x86::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP};
 use crate::exec::context::{Context, Stop};
+use crate::exec::memory::Window;
 use crate::exec::op::{Flow, Op};
 use crate::exec::wave::{Reg, Wave};
 
@@ -25,6 +26,31 @@ pub(super) const PART: u8 = R9;
 /// Vector registers and a mask register that hold nothing from one node to the next.
 pub(super) const SPARE: [u8; 3] = [0, 1, 2];
 pub(super) const SPARE_MASK: u8 = 7;
+
+/// Where a loop gathers lane masks. Only asides use them for anything else.
+pub(super) const TOTALS: [u8; 3] = [R10, R11, RDI];
+
+/// Outside loops, these hold what was last written to scalar registers. Reading that back from memory
+/// would take several cycles at each step of a chain. They are taken in this order, so each total has
+/// been read before its register is.
+pub(super) const COPIES: [u8; 3] = [R8, R10, R11];
+
+/// One of [`COPIES`], and the scalar register or pair that it repeats.
+#[derive(Clone, Copy)]
+pub(super) struct Held {
+    pub(super) register: u8,
+    pub(super) of: Reg,
+    pub(super) wide: bool,
+}
+
+/// Which lanes of a vector are active.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Active {
+    /// On AVX2 alone, where leaving lanes out takes more instructions.
+    All,
+    /// Those of the comparison's result in this register.
+    In(u8),
+}
 
 pub(super) const FUEL: Place = in_context(offset_of!(Context, fuel));
 pub(super) const POLLED: Place = in_context(offset_of!(Context, polled));
@@ -72,6 +98,10 @@ pub(super) struct Frame {
     pub(super) overflowed: bool,
     /// The first registers of scalar pairs that were not just written word by word.
     pub(super) pairs: Registers,
+    /// The oldest first.
+    pub(super) copies: Vec<Held>,
+    /// In a loop over lanes: the registers that gather lane masks, and where they wait in an aside.
+    pub(super) totals: Vec<(u8, Place)>,
     /// The routines that scatter so many bytes, with a distance between words.
     pub(super) scatters: BTreeMap<(u8, usize), Label>,
 }
@@ -108,8 +138,8 @@ impl Frame {
         asm.immediate(true, Binary::Add, RSP, SIZE + 8);
         asm.ret();
         asm.section = Section::Hot;
-        let (pairs, scatters) = Default::default();
-        Self { asm, gate, taken: 0, overflowed: false, pairs, scatters }
+        let (pairs, copies, totals, scatters) = Default::default();
+        Self { asm, gate, taken: 0, overflowed: false, pairs, copies, totals, scatters }
     }
 
     pub(super) fn call<C: Callback>(&mut self, op: &Op) {
@@ -132,9 +162,37 @@ impl Frame {
         self.asm.general(false, &[0x0f, code], register, sgpr(Reg::EXEC).indexed(PART, 0));
     }
 
+    /// Turns the address in `rax` into the host's, if the window holds `extent` bytes from there. One
+    /// before the window's start wraps around to beyond its room.
+    pub(super) fn find_in_window(
+        &mut self,
+        window: Place,
+        write: bool,
+        extent: usize,
+        otherwise: Label,
+    ) {
+        let (asm, room) = (&mut self.asm, offset_of!(Window, room) + 8 * usize::from(write));
+        asm.binary(true, Binary::Sub, RAX, window.plus(offset_of!(Window, start)));
+        asm.load(true, RCX, window.plus(room));
+        asm.binary(true, Binary::Sub, RCX, RAX);
+        asm.jump_if(Condition::Below, otherwise);
+        asm.immediate(true, Binary::Compare, RCX, extent as i32);
+        asm.jump_if(Condition::Below, otherwise);
+        asm.binary(true, Binary::Add, RAX, window.plus(offset_of!(Window, host)));
+    }
+
+    /// The active lanes as an operand.
+    pub(super) fn lanes(&mut self, active: Active) -> Place {
+        match active {
+            Active::All => self.asm.constant([!0; 16]),
+            Active::In(register) => register.into(),
+        }
+    }
+
     /// Writes some lanes of a vector to memory that is this thread's alone.
-    pub(super) fn store_lanes(&mut self, place: Place, value: u8, lanes: u8) {
+    pub(super) fn store_lanes(&mut self, place: Place, value: u8, active: Active) {
         let (asm, spare) = (&mut self.asm, SPARE[0]);
+        let Active::In(lanes) = active else { return asm.vector(STORE, value, 0, place) };
         if asm.avx512 {
             asm.masked(STORE, [value, 0, lanes], place, &[]);
         } else {
@@ -150,25 +208,30 @@ impl Frame {
         self.asm.jump_if(Condition::NotEqual, label);
     }
 
-    /// Jumps if two vectors differ in one of these lanes. `spare` may be one of them.
-    pub(super) fn jump_if_differ(&mut self, [a, b, lanes, spare]: [u8; 4], label: Label) {
-        if self.asm.avx512 {
+    /// Jumps if two vectors differ in an active lane. The first may be lost.
+    pub(super) fn jump_if_differ(&mut self, [a, b]: [u8; 2], active: Active, label: Label) {
+        if let (true, Active::In(lanes)) = (self.asm.avx512, active) {
             self.asm.masked(COMPARE_UNSIGNED, [SPARE_MASK, a, lanes], b.into(), &[EQ ^ INVERSE]);
             self.jump_if_any(SPARE_MASK, label);
         } else {
-            self.asm.vector(EQUAL, spare, a, b);
-            self.asm.vector(TEST_SIGNS, spare, 0, lanes);
+            let lanes = self.lanes(active);
+            self.asm.vector(EQUAL, a, a, b);
+            self.asm.vector(TEST_SIGNS, a, 0, lanes);
             self.asm.jump_if(Condition::NotBelow, label);
         }
     }
 
     /// Emits code out of the way, which is entered at `label` and then comes back to here.
     pub(super) fn aside(&mut self, label: Label, code: impl FnOnce(&mut Self, Label)) {
-        let back = self.asm.here();
-        self.asm.section = Section::Cold;
+        let (back, done) = (self.asm.here(), self.asm.label());
+        let section = std::mem::replace(&mut self.asm.section, Section::Cold);
         self.asm.bind(label);
-        code(self, back);
+        self.totals.iter().for_each(|&(register, place)| self.asm.store(true, place, register));
+        code(self, done);
+        self.asm.bind(done);
+        self.totals.iter().for_each(|&(register, place)| self.asm.load(true, register, place));
+        self.copies.iter().for_each(|it| self.asm.load(it.wide, it.register, sgpr(it.of)));
         self.asm.jump(back);
-        self.asm.section = Section::Hot;
+        self.asm.section = section;
     }
 }

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::access::Plan;
 use super::opcodes::Opcode;
 use super::x86::{Place, Words};
 use crate::exec::op::Op;
@@ -20,14 +21,13 @@ pub(super) enum Work {
     Bits(usize),
     Compute(Opcode, Option<u8>),
     /// These two are followed by their outputs. See `access` and `exact` for their inputs.
-    /// An access has whether it lies in a loop of the kernel.
-    Access(*const Op, bool),
+    Access(*const Op, Plan),
     Exact(*const Op),
     Output,
     /// Writes the first input to a vector register, in the lanes of the second.
     Keep(Reg),
-    /// Adds the input's bits to a lane mask.
-    Flags(Place),
+    /// Adds the input's bits at the bottom of a lane mask, which may have 64.
+    Flags(Place, bool),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -74,9 +74,21 @@ impl Graph {
         (node.work == Work::Compute(opcode, immediate)).then_some(&node.inputs)
     }
 
+    /// The word that a node has in every lane, if it is such a constant.
+    pub(super) fn splat(&self, id: Id) -> Option<u32> {
+        let Work::Constant(words) = self.nodes[id].work else { return None };
+        (words == [words[0]; 16]).then_some(words[0])
+    }
+
+    /// The input and the amount, if the node is this shift by a constant.
+    pub(super) fn shifted(&self, id: Id, opcode: Opcode) -> Option<(Id, u32)> {
+        let inputs = self.made_by(id, opcode, None)?;
+        Some((inputs[0], self.splat(inputs[1])?))
+    }
+
     /// The nodes that have an effect or lead to one. A result is written as soon as it is known.
     pub(super) fn schedule(&self) -> Vec<Id> {
-        let writes = |id: Id| matches!(self.nodes[id].work, Work::Keep(_) | Work::Flags(_));
+        let writes = |id: Id| matches!(self.nodes[id].work, Work::Keep(_) | Work::Flags(..));
         let mut needed = vec![false; self.nodes.len()];
         for (id, node) in self.nodes.iter().enumerate().rev() {
             if needed[id] || writes(id) || matches!(node.work, Work::Access(..)) {

@@ -8,6 +8,7 @@
 //! instructions. `body` gathers those into loops over lanes, and `allocate` emits them.
 
 mod access;
+mod address;
 mod allocate;
 mod body;
 mod exact;
@@ -68,6 +69,7 @@ pub(crate) fn compile<'a>(
             if !running {
                 entries.push((first, compiler.frame.asm.offset()));
                 (compiler.frame.pairs, compiler.scratch_resource) = (pairs, None);
+                compiler.frame.copies.clear();
             }
             compiler.operation(op, before, &live[index - 1]);
         } else if running {
@@ -179,14 +181,16 @@ impl Compiler<'_> {
         let looped = matches!(op.kind, Kind::Access) && self.is_in_loop(op);
         let (frame, body) = (&mut self.frame, &mut self.body);
         let (read, written) = live::touched(op, self.halves).expect("a known operation");
-        if body.must_end_before(op, &read, &written) {
-            body.end(frame, before);
-        }
         self.scratch_resource.take_if(|resource| {
             written.iter().any(|&(reg, count)| reg.overlaps(count as u16, *resource, 4))
         });
+        if body.combine(op, after) {
+            return;
+        } else if body.must_end_before(op, &read, &written) {
+            body.end(frame, before);
+        }
         if let Kind::Lanes(..) | Kind::Access | Kind::Private = op.kind {
-            return body.add(op, after, looped);
+            return body.add(frame, op, after, looped);
         }
         written.into_iter().for_each(|run| body.preserve(frame, run));
         match op.kind {
@@ -242,14 +246,16 @@ impl Compiler<'_> {
         asm.jump_to(RAX);
     }
 
-    /// `condition` is what `src[0] | src[1]` must be to zero.
+    /// `condition` is what `src[0] | src[1]` must be to zero. They are one register or a pair.
     fn branch(&mut self, op: &Op, condition: Option<Condition>) {
         let Payload::Target(target) = &op.payload else { unreachable!("a branch has a target") };
+        if condition.is_some() {
+            scalar::load(&mut self.frame, RAX, op.src[0], op.src[0] != op.src[1]);
+        }
         let asm = &mut self.frame.asm;
         let (passed, unlinked) = (asm.label(), asm.label());
         if let Some(condition) = condition {
-            asm.load(false, RAX, sgpr(op.src[0].reg));
-            asm.binary(false, Binary::Or, RAX, sgpr(op.src[1].reg));
+            asm.test(op.src[0] != op.src[1], RAX);
             let passes =
                 if condition == Condition::Equal { Condition::NotEqual } else { Condition::Equal };
             asm.jump_if(passes, passed);

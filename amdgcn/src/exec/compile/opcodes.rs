@@ -114,6 +114,7 @@ opcodes! {
     BLEND_BY_SIGN = 0x66 3 0 0x4a Full Blend;
     BLEND_FIXED = 0x66 3 0 0x02 Full Plain;
     TEST_SIGNS = 0x66 2 0 0x0e Full Plain;
+    TEST_BITS = 0x66 2 0 0x17 Full Plain;
     GET_SIGNS = 0x00 1 0 0x50 Full Plain;
 
     // AVX-512 alone, where it is a mask.

@@ -2,8 +2,8 @@
 
 use std::mem::offset_of;
 
-use super::frame::{Callback, Frame, WAVE, in_context, sgpr};
-use super::x86::{Binary, Condition, Place, R10, R11, RAX, RCX, RDI};
+use super::frame::{COPIES, Callback, Frame, Held, WAVE, in_context, sgpr};
+use super::x86::{Binary, Condition, Place, R9, RAX, RCX, RDI};
 use crate::exec::context::Context;
 use crate::exec::meaning::{Shape, Type};
 use crate::exec::memory::{self, Memory, Window};
@@ -29,22 +29,30 @@ pub(crate) enum Alu {
 
 /// A pair that was just written word by word is read so, or else the load would stall.
 pub(super) fn load(frame: &mut Frame, register: u8, source: Source, wide: bool) {
-    let (whole, asm) = (frame.pairs.contains(source.reg), &mut frame.asm);
-    match source.as_constant() {
-        Some(value) => asm.set(register, if wide { value } else { value & 0xffff_ffff }),
-        None if wide && !whole => {
-            asm.load(false, register, sgpr(source.reg).plus(4));
-            asm.shift_left(register, 32);
-            asm.load(false, R11, sgpr(source.reg));
-            asm.binary(true, Binary::Or, register, R11);
+    let reg = source.reg;
+    let copy = frame.copies.iter().find(|it| it.of == reg && it.wide >= wide);
+    match (source.as_constant(), copy) {
+        (Some(value), _) => frame.asm.set(register, if wide { value } else { value & 0xffff_ffff }),
+        (_, Some(copy)) => frame.asm.load(wide, register, copy.register),
+        _ if wide && !frame.pairs.contains(reg) => {
+            load(frame, register, reg.plus(1).into(), false);
+            frame.asm.shift_left(register, 32);
+            load(frame, R9, source, false);
+            frame.asm.binary(true, Binary::Or, register, R9);
         }
-        None => asm.load(wide, register, sgpr(source.reg)),
+        _ => frame.asm.load(wide, register, sgpr(reg)),
     }
 }
 
-pub(super) fn store(frame: &mut Frame, reg: Reg, register: u8, wide: bool) {
-    frame.asm.store(wide, sgpr(reg), register);
+pub(super) fn store(frame: &mut Frame, reg: Reg, value: u8, wide: bool) {
+    frame.asm.store(wide, sgpr(reg), value);
     frame.pairs.set(Reg::sgpr(reg.number() & !1), 1, wide);
+    let (copies, words) = (&mut frame.copies, |wide| 1 + u16::from(wide));
+    copies.retain(|it| !it.of.overlaps(words(it.wide), reg, words(wide)));
+    let free = COPIES.into_iter().find(|&free| copies.iter().all(|it| it.register != free));
+    let register = free.unwrap_or_else(|| copies.remove(0).register);
+    copies.push(Held { register, of: reg, wide });
+    frame.asm.load(wide, register, value);
 }
 
 pub(super) fn arithmetic(frame: &mut Frame, op: &Op, shape: &Shape, alu: Alu, scc_live: bool) {
@@ -87,7 +95,7 @@ pub(super) fn arithmetic(frame: &mut Frame, op: &Op, shape: &Shape, alu: Alu, sc
         }
         asm.set(RCX, 0);
         asm.general(false, &[0x0f, 0x90 | condition as u8 ^ op.imm as u8 & 1], 0, RCX.into());
-        asm.store(false, sgpr(Reg::SCC), RCX);
+        store(frame, Reg::SCC, RCX, false);
     }
     if shape.result != Type::Nothing {
         store(frame, op.dst, RAX, wide);
@@ -104,16 +112,11 @@ pub(super) fn load_memory(frame: &mut Frame, op: &Op) {
         frame.asm.binary(true, Binary::Add, RAX, RCX);
     }
     let asm = &mut frame.asm;
-    asm.immediate(true, Binary::Add, RAX, op.imm as i32);
+    if op.imm != 0 {
+        asm.immediate(true, Binary::Add, RAX, op.imm as i32);
+    }
     asm.immediate(true, Binary::And, RAX, -4);
-    asm.binary(true, Binary::Sub, RAX, in_context(window + offset_of!(Window, start)));
-    asm.jump_if(Condition::Below, missed);
-    asm.load(true, RCX, in_context(window + offset_of!(Window, room)));
-    asm.binary(true, Binary::Sub, RCX, RAX);
-    asm.jump_if(Condition::Below, missed);
-    asm.immediate(true, Binary::Compare, RCX, size as i32);
-    asm.jump_if(Condition::Below, missed);
-    asm.binary(true, Binary::Add, RAX, in_context(window + offset_of!(Window, host)));
+    frame.find_in_window(in_context(window), false, size, missed);
     for offset in (0..size).step_by(8) {
         frame.asm.load(size > 4, RCX, Place::At(RAX, offset as i32));
         store(frame, op.dst.plus(offset / 4), RCX, size > 4);
@@ -145,9 +148,9 @@ pub(super) fn move_lane(frame: &mut Frame, op: &Op, halves: usize) {
                 load(frame, RCX, op.src[1], false);
             }
             frame.asm.immediate(false, Binary::And, RCX, 32 * halves as i32 - 1);
-            frame.asm.address(R10, Place::At(RCX, Wave::HALF_BYTES as i32 / 4 - 32));
+            frame.asm.address(R9, Place::At(RCX, Wave::HALF_BYTES as i32 / 4 - 32));
             frame.asm.immediate(false, Binary::Compare, RCX, 32);
-            frame.asm.move_if(false, Condition::NotBelow, RCX, R10);
+            frame.asm.move_if(false, Condition::NotBelow, RCX, R9);
             row.indexed(RCX, 2)
         }
     };

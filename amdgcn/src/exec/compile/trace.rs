@@ -168,6 +168,7 @@ operators! {
         (it, Constant(0)) => it,
         (Constant(_), _) => b | a,
         _ if a.is_mask() && b.is_mask() => a.combine(MASK_OR, b),
+        _ if let Some(word) = scaled_sign(a, b) => word,
     }
     BitXor bitxor(a, b) => XOR {
         (it, Constant(0)) => it,
@@ -175,6 +176,16 @@ operators! {
         (Node(tracer, id), Constant(u32::MAX)) if a.is_mask() => invert(tracer, id),
         _ if a.is_mask() && b.is_mask() => a.combine(MASK_XOR, b),
     }
+}
+
+/// The high word of an index that is sign-extended and then scaled, as one shift.
+fn scaled_sign<'a>(a: Traced<'a>, b: Traced<'a>) -> Option<Traced<'a>> {
+    let (Node(tracer, a), Node(_, b)) = (a, b) else { return None };
+    let graph = tracer.0.borrow();
+    let ((signs, scale), (index, rest)) = (graph.shifted(a, SHL)?, graph.shifted(b, SHR)?);
+    let matches = graph.shifted(signs, SAR)? == (index, 31) && scale.checked_add(rest) == Some(32);
+    drop(graph);
+    matches.then(|| Node(tracer, index).sar(Constant(rest)))
 }
 
 fn invert(tracer: Tracer<'_>, mask: Id) -> Traced<'_> {

@@ -93,6 +93,7 @@ pub(crate) enum Binary {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Section {
     Hot,
+    Warm,
     Cold,
     Constants,
 }
@@ -103,7 +104,7 @@ pub(super) struct Assembler {
     /// Whether vectors have 512 bits, or 256.
     pub(super) avx512: bool,
     pub(super) section: Section,
-    bytes: [Vec<u8>; 3],
+    bytes: [Vec<u8>; 4],
     labels: Vec<Option<Position>>,
     /// A distance to fill in, its target, and how many bytes follow it in its instruction.
     references: Vec<(Position, Label, usize)>,
@@ -231,7 +232,8 @@ impl Assembler {
     /// Leaves the flags alone.
     pub(super) fn set(&mut self, register: u8, value: u64) {
         let wide = value >> 32 != 0;
-        self.put(&[0x40 | u8::from(wide) << 3 | register >> 3, 0xb8 | register & 7]);
+        let rex = u8::from(wide) << 3 | register >> 3;
+        self.put(&[0x40 | rex, 0xb8 | register & 7][usize::from(rex == 0)..]);
         self.put(&value.to_le_bytes()[..if wide { 8 } else { 4 }]);
     }
 
@@ -264,6 +266,11 @@ impl Assembler {
 
     pub(super) fn shift_left(&mut self, register: u8, amount: u8) {
         self.general(true, &[0xc1], 4, register.into());
+        self.put(&[amount]);
+    }
+
+    pub(super) fn rotate_right(&mut self, wide: bool, place: Place, amount: u8) {
+        self.general(wide, &[0xc1], 1, place);
         self.put(&[amount]);
     }
 

@@ -228,6 +228,7 @@ impl Lowering {
                 (address.offset, address.gap, address.resource, access);
             op.payload = match handlers.1 {
                 Kind::Private => Payload::Spaces(0.into()),
+                Kind::Access if direction == Direction::Load => Payload::Strides(0.into()),
                 _ => update.map_or(Payload::None, Payload::Update),
             };
         }

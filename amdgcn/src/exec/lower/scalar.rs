@@ -76,11 +76,8 @@ impl Lowering {
                     "execnz" => (Reg::EXEC, control::BRANCH_UNLESS_ZERO),
                     _ => return None,
                 };
-                self.branch(
-                    handlers,
-                    &[reg.into(), reg.plus(self.mode.wave64().into()).into()],
-                    target,
-                );
+                let last = reg.plus((self.mode.wave64() && reg != Reg::SCC).into());
+                self.branch(handlers, &[reg.into(), last.into()], target);
             }
             "getpc_b64" => self.compute_scalar("mov_b64", dst?, &[next])?,
             "setpc_b64" => _ = self.leave(control::JUMP, &[wide?]),

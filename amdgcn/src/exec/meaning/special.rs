@@ -234,9 +234,17 @@ fn narrow_at_random(format: Tiny, value: f32, random: u32, mode: Mode) -> u32 {
 pub(super) fn meaning(name: &str) -> Option<Meaning> {
     Some(match name {
         // In f32 these neither take nor give denormals, whatever the mode.
-        "rcp_f32" | "rcp_iflag_f32" => {
+        "rcp_f32" => {
             lanes!(|a: f32| -> f32 { L::splat(1f32.to_bits()).fdiv(a.flushed()).flushed() })
         }
+        // Integer division starts here. Clang 22's sequence for 24 bits corrects only a quotient that
+        // is too small, so this one rounds towards zero.
+        "rcp_iflag_f32" => lanes!(|a: f32| -> f32 {
+            let (a, one) = (a.flushed(), L::splat(1f32.to_bits()));
+            let nearest = one.fdiv(a);
+            let too_large = L::splat(0).flt(nearest.fma(a, one ^ L::splat(1 << 31)));
+            (nearest + too_large).flushed()
+        }),
         "sqrt_f32" => lanes!(|a: f32| -> f32 { a.flushed().fsqrt() }),
         "rsq_f32" => {
             lanes!(|a: f32| -> f32 { L::narrow_f64(reciprocal(L::dsqrt(a.flushed().widen_f32()))) })

@@ -30,15 +30,24 @@ macro_rules! update {
             const WORDS: usize = size_of::<$t>() / 4;
             let half = usize::from(lanes as u32 == 0);
             let (lanes, rows) = ((lanes >> (32 * half)) as u32, wave.rows(op.src[2].reg, half));
-            let mut found = [0; 32];
-            let mut step = |old: $t, lane: usize| {
+            let updated = |old: $t, lane: usize| {
                 let operand = |row: usize| join([rows[row].0[lane], rows[row + 1].0[lane]]) as $t;
-                found[lane] = old;
                 apply(old, operand(0), operand(WORDS))
             };
             // SAFETY: the caller's promise.
             let place = |lane: usize| unsafe {
                 $atomic::from_ptr(host.add(offsets.0[lane] as usize).cast())
+            };
+            if !shared && lanes == !0 && op.dst == Reg::SINK {
+                for lane in 0..32 {
+                    place(lane).store(updated(place(lane).load(Relaxed), lane), Relaxed);
+                }
+                return;
+            }
+            let mut found = [0; 32];
+            let mut step = |old: $t, lane: usize| {
+                found[lane] = old;
+                updated(old, lane)
             };
             let each = || lanes_of(lanes.into()).map(|lane| lane % 32);
             let first = lanes.trailing_zeros() as usize % 32;

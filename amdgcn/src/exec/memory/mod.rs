@@ -15,7 +15,7 @@ pub(crate) use atomic::{Update, update};
 pub(crate) use lane::{Access, Addressing, Direction, LANE_BY_LANE, lane_by_lane, place};
 pub(crate) use private::{APERTURE, PRIVATE, usual_space};
 pub(crate) use scalar::{scalar_access, scalar_load, word_by_word};
-pub(crate) use vector::{aim, extend, vector_access};
+pub(crate) use vector::{aim, extend, usual_stride, vector_access};
 
 use super::op::Op;
 use crate::{FaultKind, Machine, Region, Space};

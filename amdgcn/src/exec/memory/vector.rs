@@ -3,6 +3,8 @@
 //! Gathers are slow, so two patterns are looked for first: lanes that follow one another, and
 //! groups of lanes that each stay within one vector's length of their first.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::lane::{lane_by_lane, place};
 use super::{Access, Addressing, Direction};
 use crate::exec::context::Context;
@@ -10,6 +12,19 @@ use crate::exec::lanes::{Host, Lanes, Row, wide_add};
 use crate::exec::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step};
 use crate::exec::wave::{Wave, lanes_of};
 use crate::{SHARED_APERTURE, Space};
+
+const NOT_SAME: u8 = 1;
+const NOT_CONSECUTIVE: u8 = 2;
+
+/// The bytes from each lane of a host vector to the next, if a load has always had 0 or always 4.
+pub(crate) fn usual_stride(op: &Op) -> Option<u8> {
+    let Payload::Strides(strides) = &op.payload else { return None };
+    match strides.load(Relaxed) {
+        NOT_CONSECUTIVE => Some(0),
+        NOT_SAME => Some(4),
+        _ => None,
+    }
+}
 
 /// Checked offsets from `host`. An inactive lane has the offset of an active one.
 struct Located<L> {
@@ -33,6 +48,21 @@ impl<L: Host> Located<L> {
         let wanted = L::splat(first) + L::load(&const { Row::ramp(4 * WORDS as u32, 32) });
         (WORDS != 3 && self.offsets.eq(wanted).bits() == !0)
             .then(|| self.host.wrapping_add(first as usize))
+    }
+
+    /// Notes the strides that these lanes, which are all active, rule out.
+    #[inline(always)]
+    fn note_stride(&self, op: &Op) {
+        let Payload::Strides(strides) = &op.payload else { return };
+        let (known, distance) = (strides.load(Relaxed), self.offsets - self.offsets.leaders());
+        if known != NOT_SAME | NOT_CONSECUTIVE {
+            let steps = L::load(&const { Row::ramp(4, L::GROUP as u32) });
+            let found = if distance.eq(L::splat(0)).bits() == !0 { 0 } else { NOT_SAME }
+                | if distance.eq(steps).bits() == !0 { 0 } else { NOT_CONSECUTIVE };
+            if found & !known != 0 {
+                strides.fetch_or(found, Relaxed);
+            }
+        }
     }
 
     /// Each lane's distance from its leader, if all are short and multiples of `alignment`.
@@ -183,6 +213,9 @@ impl<const WORDS: usize> Transfer for Load<WORDS> {
         located: Located<L>,
     ) -> bool {
         let exec = wave.exec_of(half);
+        if exec == !0 {
+            located.note_stride(op);
+        }
         let rows = wave.rows_mut(op.dst, half);
         let host = |word: usize| {
             located
