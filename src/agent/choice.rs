@@ -1,7 +1,6 @@
 //! Which agents to start: the list that a user gives, and the default.
 
 use std::cell::LazyCell;
-use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use super::{Agent, Backend, cuda, hsa, soft};
@@ -88,10 +87,10 @@ impl Prepared<'_> {
     /// Starts the agents. `carried` gives the targets of each library's code, the executable first.
     pub(crate) fn start(
         self,
-        threads: Option<NonZeroUsize>,
+        limits: &soft::CpuLimits,
         carried: impl Iterator<Item = Vec<Target>> + Clone,
     ) -> Result<Vec<Agent>> {
-        let platform = LazyCell::new(|| soft::Platform::new(threads));
+        let platform = LazyCell::new(|| soft::Platform::new(limits));
         let soft = |target: Option<&Target>| {
             platform.agent(target.cloned().unwrap_or_else(|| soft::best_target(carried.clone())))
         };

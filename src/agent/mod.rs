@@ -17,7 +17,7 @@ pub(crate) use backend::{
     Memory, Place, Priority, Properties, Queue, Shape,
 };
 pub(crate) use choice::Choice;
-pub(crate) use soft::fill_host;
+pub(crate) use soft::{CpuLimits, fill_host};
 
 use crate::format::Target;
 

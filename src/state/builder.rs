@@ -4,7 +4,7 @@ use std::env;
 use std::num::NonZeroUsize;
 
 use super::ProgramState;
-use crate::agent::Choice;
+use crate::agent::{Choice, CpuLimits};
 use crate::error::{Result, error};
 
 /// The settings of a [`ProgramState`]. What is not set here comes from the environment.
@@ -44,7 +44,7 @@ impl Builder {
         }
     }
 
-    pub(super) fn resolve(&self) -> Result<(Choice, Option<NonZeroUsize>)> {
+    pub(super) fn resolve(&self) -> Result<(Choice, CpuLimits)> {
         let choice = match &self.agents {
             Some(list) => list.parse()?,
             None => variable("HIPSTATE_AGENTS", str::parse)?.unwrap_or_default(),
@@ -52,10 +52,9 @@ impl Builder {
         let count = |text: &str| {
             text.parse().map_err(|_| error!(InvalidArgument, "`{text}` is not a number above 0"))
         };
-        Ok((
-            choice,
-            self.threads.map_or_else(|| variable("HIPSTATE_THREADS", count), |it| Ok(Some(it)))?,
-        ))
+        let threads =
+            self.threads.map_or_else(|| variable("HIPSTATE_THREADS", count), |it| Ok(Some(it)))?;
+        Ok((choice, CpuLimits { threads, simd: variable("HIPSTATE_SIMD", CpuLimits::parse_simd)? }))
     }
 }
 

@@ -72,12 +72,12 @@ impl ProgramState {
             return Ok(agents);
         }
         process::watch_for_fork();
-        let (choice, threads) = self.settings.resolve()?;
+        let (choice, limits) = self.settings.resolve()?;
         let prepared =
             choice.prepare(|| self.host.libraries.current().iter().any(|it| it.has_nvidia_code()));
         let start = || {
             let libraries = self.host.libraries.current();
-            prepared.start(threads, libraries.iter().map(|library| targets_of(library)))
+            prepared.start(&limits, libraries.iter().map(|library| targets_of(library)))
         };
         Ok(self.agents.get_or_try_init(start)?)
     }

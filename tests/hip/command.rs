@@ -56,6 +56,7 @@ fn mistakes_are_named_with_status_2() {
     refused(&["run", "--agents", "sfot", "true"], &[], "`sfot` is not an agent");
     refused(&["run", "--agents", "soft:gfx600", "true"], &[], "it can be gfx803");
     refused(&["run", "true"], &[("HIPSTATE_THREADS", "0")], "HIPSTATE_THREADS");
+    refused(&["run", "true"], &[("HIPSTATE_SIMD", "neon")], "`neon` is not baseline, avx2");
     refused(&["run", "true"], &[("XDG_CACHE_HOME", "/dev/null")], "XDG_CACHE_HOME");
     let on_no_gpu = run(machine(&[]).apply(hipstate().args(["agents", "--agents", "hsa"])));
     assert_eq!(on_no_gpu.said(&["no GPU"]).status.code(), Some(2));

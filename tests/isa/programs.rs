@@ -8,9 +8,21 @@ use std::process::{Command, Stdio};
 use test_support::{Build, clang22, hipcc, repository, run};
 
 /// In `tests/isa/programs`.
-const VARIED: [&str; 12] = [
-    "fourier", "graphs", "halves", "hashing", "images", "learning", "numbers", "science",
-    "sorting", "stencils", "text", "waiting",
+const VARIED: [&str; 14] = [
+    "fourier",
+    "graphs",
+    "halves",
+    "hashing",
+    "images",
+    "intrinsics",
+    "learning",
+    "limits",
+    "numbers",
+    "science",
+    "sorting",
+    "stencils",
+    "text",
+    "waiting",
 ];
 
 /// In `tests/programs`.
@@ -33,7 +45,7 @@ const RECENT: [&[(&str, &str)]; 2] = [
 ];
 
 fn built(build: Build, name: &str) -> PathBuf {
-    let folder = if VARIED.contains(&name) || name == "matrices" { "isa/" } else { "" };
+    let folder = if BASIC.contains(&name) || name.starts_with("roc") { "" } else { "isa/" };
     let build = build.input(format!("tests/{folder}programs/{name}.hip"));
     build.depends_on("tests/isa/programs/common.h").output(name)
 }
@@ -68,19 +80,30 @@ fn shipped(names: &[&str], level: &str, libraries: &[&str]) {
 }
 
 fn newer(names: &[&str], level: &str) {
-    for (cases, wave64) in RECENT.into_iter().zip([false, true]) {
+    all_pass(RECENT.into_iter().zip([false, true]).flat_map(|(cases, wave64)| {
         let targets: Vec<_> = cases.iter().map(|case| case.0).collect();
-        all_pass(names.iter().flat_map(|name| {
+        names.iter().flat_map(move |name| {
             let program = built(recent(&targets, wave64).args([level]), name);
             cases.iter().map(move |case| (program.clone(), case.1))
-        }));
-    }
+        })
+    }));
 }
 
 #[test]
 fn varied_programs_pass_on_one_target_each() {
     let cases = VARIED.iter().zip(SHIPPED.into_iter().cycle());
     all_pass(cases.map(|(name, target)| (built(hipcc(&[target]), name), target)));
+}
+
+#[test]
+fn varied_programs_pass_on_narrower_hosts() {
+    let targets = SHIPPED.into_iter().cycle();
+    for (name, target) in VARIED.iter().zip(targets) {
+        let program = built(hipcc(&[target]), name);
+        for simd in ["baseline", "avx2"] {
+            run(command(&program, target, 2).env("HIPSTATE_SIMD", simd)).passed();
+        }
+    }
 }
 
 #[test]
@@ -123,6 +146,14 @@ fn library_programs_pass() {
         shipped(&["rocsparse"], level, &["-lrocsparse"]);
         shipped(&["rocprim"], level, &[]);
     }
+}
+
+#[test]
+#[ignore = "full tier"]
+fn more_of_each_library_passes() {
+    shipped(&["sampling"], "-O2", &["-lrocrand"]);
+    shipped(&["sparse"], "-O2", &["-lrocsparse"]);
+    shipped(&["primitives"], "-O2", &[]);
 }
 
 #[test]

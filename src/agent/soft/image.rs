@@ -9,7 +9,8 @@ use bytes::Bytes;
 use memmap2::MmapRaw;
 use rustc_hash::FxHashMap;
 
-use super::memory::{self, AddressSpace, Listing, PAGE};
+use super::Platform;
+use super::memory::{self, Listing, PAGE};
 use crate::agent::{Bindings, DeviceAddress, Image};
 use crate::check::allocation::{Origin, Tracked, track};
 use crate::check::record::Settings;
@@ -33,7 +34,7 @@ pub(super) struct SoftImage {
 
 impl SoftImage {
     pub(super) fn load(
-        space: &Arc<AddressSpace>,
+        Platform { space, simd, .. }: &Platform,
         isa: Isa,
         file: Bytes,
         bindings: Bindings,
@@ -60,10 +61,12 @@ impl SoftImage {
         let symbols = exported.map(|symbol| (symbol.name.into(), symbol.address)).collect();
         let list = |(part, writable)| space.list(&mapping, part, writable);
         let _listings = valid_parts(&segments).map(list).collect();
-        let code = Arc::new(Code::new(isa, base..base + size as u64));
+        let new_code =
+            || Code::with_simd(isa, base..base + size as u64, *simd).expect("one that the CPU has");
+        let code = Arc::new(new_code());
         let Settings { sanitize, advise, count, .. } = check::settings();
         let observed = (sanitize || advise || count).then(|| {
-            let code = Code::new(isa, base..base + size as u64).observed(count);
+            let code = new_code().observed(count);
             (Arc::new(code), Arc::new(Program::new(&file, isa, base)))
         });
         let _variables = segments.iter().filter(|it| sanitize && it.writable).filter_map(|it| {

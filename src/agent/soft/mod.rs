@@ -1,19 +1,20 @@
 //! The software agent: loads the real code object into host memory, and executes it with `amdgcn`.
 
 mod image;
+mod limits;
 mod memory;
 mod pool;
 mod queue;
 
 use std::any::Any;
 use std::mem::MaybeUninit;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::{ptr, slice, thread};
+use std::{ptr, slice};
 
-use amdgcn::Isa;
+use amdgcn::{Isa, Simd};
 use bytes::Bytes;
 
+pub(crate) use self::limits::CpuLimits;
 use self::memory::AddressSpace;
 use self::pool::Pool;
 use super::amd::Heap;
@@ -27,7 +28,6 @@ use crate::error::{Result, error};
 use crate::format::Target;
 
 const PREFERRED_PROCESSOR: &str = "gfx90a";
-const MAX_THREADS: usize = 1024;
 
 /// The instruction set of `target`, if the agent can execute it.
 pub(super) fn isa(target: &Target) -> Result<Isa> {
@@ -58,13 +58,13 @@ pub(super) fn best_target(mut carried: impl Iterator<Item = Vec<Target>>) -> Tar
 pub(super) struct Platform {
     space: Arc<AddressSpace>,
     pool: Arc<Pool>,
+    simd: Simd,
 }
 
 impl Platform {
-    pub(super) fn new(threads: Option<NonZeroUsize>) -> Self {
-        let threads = threads.or_else(|| thread::available_parallelism().ok());
-        let threads = threads.map_or(1, NonZeroUsize::get).min(MAX_THREADS);
-        Self { space: Arc::default(), pool: Arc::new(Pool::new(threads)) }
+    pub(super) fn new(limits: &CpuLimits) -> Self {
+        let pool = Arc::new(Pool::new(limits.threads()));
+        Self { space: Arc::default(), pool, simd: limits.simd() }
     }
 
     pub(super) fn agent(&self, target: Target) -> Result<Box<dyn Backend>> {
@@ -169,7 +169,7 @@ impl Backend for SoftAgent {
     }
 
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>> {
-        Ok(Arc::new(image::SoftImage::load(&self.platform.space, self.isa, code, bindings)?))
+        Ok(Arc::new(image::SoftImage::load(&self.platform, self.isa, code, bindings)?))
     }
 
     fn queue(&self, _: Priority) -> Result<Arc<dyn Queue>> {

@@ -1,0 +1,37 @@
+//! How much of the CPU the software agents may use.
+
+use std::num::NonZeroUsize;
+use std::thread;
+
+use amdgcn::Simd;
+
+use crate::error::{Result, error};
+
+const MAX_THREADS: usize = 1024;
+
+const SIMD_NAMES: [(&str, Simd); 3] =
+    [("baseline", Simd::Baseline), ("avx2", Simd::Avx2), ("avx512", Simd::Avx512)];
+
+/// `None` means all that the CPU has.
+pub(crate) struct CpuLimits {
+    pub threads: Option<NonZeroUsize>,
+    pub simd: Option<Simd>,
+}
+
+impl CpuLimits {
+    pub(crate) fn parse_simd(text: &str) -> Result<Simd> {
+        let found = SIMD_NAMES.iter().find(|it| it.0 == text).map(|it| it.1);
+        found.ok_or_else(|| error!(InvalidArgument, "`{text}` is not baseline, avx2 or avx512"))
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        let threads = self.threads.or_else(|| thread::available_parallelism().ok());
+        threads.map_or(1, NonZeroUsize::get).min(MAX_THREADS)
+    }
+
+    /// The one that was asked for if the CPU has it, and otherwise its fastest.
+    pub(super) fn simd(&self) -> Simd {
+        let wanted = Simd::available().find(|&it| Some(it) == self.simd);
+        wanted.or(Simd::available().last()).unwrap_or(Simd::Baseline)
+    }
+}
