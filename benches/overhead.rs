@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use std::{env, fs};
 
 use test_driver::{Driver, Rocr};
-use test_support::{Build, hipcc, run};
+use test_support::{Build, hipcc, repository, run};
 
 const TARGET: &str = "gfx90a";
 const ROUNDS: usize = 11;
@@ -37,23 +37,26 @@ struct Workload {
     mode: &'static str,
 }
 
-const WORKLOADS: [Workload; 6] = [
+const WORKLOADS: [Workload; 8] = [
     Workload { name: "Warm launch", build: plain, mode: "warm" },
     Workload { name: "Two threads", build: plain, mode: "threads" },
     Workload { name: "First launch", build: plain, mode: "first" },
     Workload { name: "4,000 more kernels in a library", build: with_library, mode: "first" },
     Workload { name: "4,000 more in the same code object", build: with_neighbours, mode: "first" },
     Workload { name: "Linked with rocSPARSE", build: with_rocsparse, mode: "first" },
+    Workload { name: "Opening 4,000 kernels before first use", build: plain, mode: "early" },
+    Workload { name: "Opening them after it", build: plain, mode: "late" },
 ];
 
 /// What the program prints, what to call it, and the size of its unit.
-const FIGURES: [(&str, &str, f64); 6] = [
+const FIGURES: [(&str, &str, f64); 7] = [
     ("empty", "no arguments, ns", 1.0),
     ("saxpy", "five arguments, ns", 1.0),
     ("stream", "five arguments on a created stream, ns", 1.0),
     ("finished", "time from process start, ms", 1e6),
     ("cpu", "CPU time, ms", 1e6),
     ("peak", "peak memory, MiB", 1024.0),
+    ("opened", "`dlopen`, ms", 1e6),
 ];
 
 fn plain() -> Build {
@@ -64,14 +67,20 @@ fn unlaunched(build: Build) -> Build {
     build.args([format!("-DKERNELS={UNLAUNCHED}")])
 }
 
-fn with_library() -> Build {
+fn library() -> PathBuf {
     let library = unlaunched(hipcc(&[TARGET])).input("benches/unlaunched.hip");
-    let library = library.args(["-fPIC", "-shared"]).output("libunlaunched.so");
-    plain().args([format!("-Wl,{}", library.display())])
+    library.args(["-fPIC", "-shared"]).output("libunlaunched.so")
+}
+
+fn with_library() -> Build {
+    plain().args([format!("-Wl,{}", library().display())])
 }
 
 fn with_neighbours() -> Build {
-    unlaunched(plain()).args(["-include"]).input("benches/unlaunched.hip")
+    // As one word, since hipcc puts `-x hip` before a word that ends in `.hip`.
+    let source = "benches/unlaunched.hip";
+    let include = format!("-include{}", repository(source).display());
+    unlaunched(plain()).args([include]).depends_on(source)
 }
 
 fn with_rocsparse() -> Build {
@@ -90,6 +99,9 @@ fn install() -> PathBuf {
 fn measure(runtime: Runtime, program: &Path, mode: &str, ours: &Path) -> BTreeMap<String, i64> {
     let mut command = Command::new(program);
     command.arg(mode).env_remove("LD_LIBRARY_PATH");
+    if matches!(mode, "early" | "late") {
+        command.arg(library());
+    }
     let driver = Driver::new().gpu(TARGET).count_only();
     let (driver, agents) = match runtime {
         Runtime::Amd(rocr) => (Some(driver.rocr(rocr).amd_hip()), None),
