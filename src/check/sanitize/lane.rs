@@ -5,11 +5,10 @@
 
 use amdgcn::{Access, Run, Space};
 
-use super::{Area, Owner, Sanitizer, area_index};
+use super::{Area, Owner, Sanitizer, Suspect, area_index};
 use crate::check::launch::{Regions, Who};
 use crate::check::lines::pieces;
 use crate::check::program::Fate;
-use crate::check::site::{Site, Sites};
 
 /// How far outside LDS or the private segment an address still counts as beside it.
 const NEAR: i64 = 64 << 10;
@@ -26,14 +25,8 @@ enum Verdict {
 impl Sanitizer<'_> {
     /// Returns whether lanes with a bad address may end the dispatch.
     #[cold]
-    pub(super) fn lane_by_lane(
-        &mut self,
-        who: Who,
-        site: Site,
-        access: &Access<'_>,
-        sites: &Sites,
-        regions: Regions<'_>,
-    ) -> bool {
+    pub(super) fn lane_by_lane(&mut self, suspect: Suspect<'_>, regions: Regions<'_>) -> bool {
+        let Suspect { who, site, access, .. } = suspect;
         let (mut verdict, mut valid) = (Verdict::Fine, Vec::new());
         let lanes = access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step));
         for lane in lanes.take(if access.scalar { 1 } else { 64 }) {
@@ -41,7 +34,7 @@ impl Sanitizer<'_> {
                 Some(owner) => {
                     (Verdict::Fine, if owner == Owner::Program { lane.bytes } else { 0 })
                 }
-                None => self.examine(who, site, access, lane, sites),
+                None => self.examine(suspect, lane),
             };
             verdict = verdict.max(this);
             valid.extend((bytes != 0).then_some(Run { bytes, ..lane }));
@@ -55,20 +48,14 @@ impl Sanitizer<'_> {
     }
 
     /// Also returns how many of the lane's bytes are within bounds.
-    fn examine(
-        &mut self,
-        who: Who,
-        site: Site,
-        access: &Access<'_>,
-        lane: Run,
-        sites: &Sites,
-    ) -> (Verdict, u32) {
+    fn examine(&mut self, suspect: Suspect<'_>, lane: Run) -> (Verdict, u32) {
+        let Suspect { who, access, .. } = suspect;
         let (geometry, area) = (self.launch.geometry, self.areas[area_index(access)].clone());
         let (offset, size) = match (access.space, &area) {
             (Space::Lds, _) => (lane.address as i32 as i64, geometry.lds_size.into()),
             (Space::Private, _) => (lane.address as i32 as i64, geometry.private_size.into()),
             (_, Area::Allocation(it)) if it.is_freed() => {
-                self.report("use after free", who, site, access, lane, sites);
+                self.report("use after free", suspect, lane);
                 return (Verdict::Stray, 0);
             }
             (_, Area::Allocation(it)) => {
@@ -76,7 +63,7 @@ impl Sanitizer<'_> {
             }
             _ => {
                 let kind = if access.writes { "invalid write" } else { "invalid read" };
-                self.report(kind, who, site, access, lane, sites);
+                self.report(kind, suspect, lane);
                 return (Verdict::Wild, 0);
             }
         };
@@ -91,7 +78,7 @@ impl Sanitizer<'_> {
             words().any(|(start, fate)| start + needed > inside && fate != Fate::Unused);
         if is_outside {
             let kind = if access.writes { "out-of-bounds write" } else { "out-of-bounds read" };
-            self.report(kind, who, site, access, lane, sites);
+            self.report(kind, suspect, lane);
         }
         if inside != 0 && access.space != Space::Private {
             let valid = Run { bytes: inside, ..lane };
@@ -102,7 +89,7 @@ impl Sanitizer<'_> {
                 .any(|(start, fate)| is_blank(start) && fate == Fate::Used)
                 || live().count() != 0 && live().all(|(start, _)| is_blank(start));
             if access.reads && is_uninitialised && !is_outside {
-                self.report("uninitialised read", who, site, access, lane, sites);
+                self.report("uninitialised read", suspect, lane);
             }
         }
         let verdict = match access.space {

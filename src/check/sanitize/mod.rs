@@ -75,6 +75,15 @@ enum Owner {
     Runtime,
 }
 
+/// An access that failed the quick test, with what a report says of it.
+#[derive(Clone, Copy)]
+struct Suspect<'a> {
+    who: Who,
+    site: Site,
+    access: &'a Access<'a>,
+    sites: &'a Sites,
+}
+
 pub(super) struct Sanitizer<'a> {
     launch: &'a Launch,
     pub races: Races,
@@ -128,7 +137,9 @@ impl<'a> Sanitizer<'a> {
         access.listens |= self.launch.outline.polls.contains(&access.pc);
         match self.owner(who, &access, access.runs, regions) {
             Some(owner) => self.order(who, site, &access, owner),
-            None => return self.lane_by_lane(who, site, &access, sites, regions),
+            None => {
+                return self.lane_by_lane(Suspect { who, site, access: &access, sites }, regions);
+            }
         }
         true
     }

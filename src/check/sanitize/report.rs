@@ -2,28 +2,21 @@
 
 use std::collections::hash_map::Entry;
 
-use amdgcn::{Access, Run, Space};
+use amdgcn::{Run, Space};
 
-use super::Sanitizer;
+use super::{Sanitizer, Suspect};
 use crate::check::allocation::{self, relate};
 use crate::check::journal;
-use crate::check::launch::{Launch, Who};
+use crate::check::launch::Launch;
 use crate::check::lines::LINE;
 use crate::check::race::{Kind, Race, Touch};
 use crate::check::record::{Culprit, Finding, Record};
-use crate::check::site::{Site, Sites};
+use crate::check::site::Sites;
 
 impl Sanitizer<'_> {
     /// The first is written at once, in case the kernel never ends.
-    pub(super) fn report(
-        &mut self,
-        what: &'static str,
-        who: Who,
-        site: Site,
-        access: &Access<'_>,
-        lane: Run,
-        sites: &Sites,
-    ) {
+    pub(super) fn report(&mut self, what: &'static str, suspect: Suspect<'_>, lane: Run) {
+        let Suspect { who, site, access, sites } = suspect;
         let vacant = match self.findings.entry((site, what)) {
             Entry::Occupied(known) => return known.into_mut().count += 1,
             Entry::Vacant(vacant) => vacant,
