@@ -44,7 +44,7 @@ impl Instruction {
             (Form::Buffer(it), _) => listens(it.flags.glc || it.flags.sc1),
             (Form::Flat(it), _) => listens(it.flags.glc || it.flags.sc1),
             (Form::ScalarMemory(it), _) => listens(it.glc),
-            (Form::Lds(_), name) => listens(is_returning(name)),
+            (Form::Lds(_), name) => (is_returning(name), Order::Listen),
             _ => return None,
         };
         holds.then_some(order)
