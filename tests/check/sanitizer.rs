@@ -39,6 +39,7 @@ const RACES: &[(&str, &str)] = &[
     ("missing_barrier", IN_LDS),
     ("reused_tile", IN_LDS),
     ("late_zero", IN_LDS),
+    ("late_ticket", IN_LDS),
     ("early_total", IN_LDS),
     ("same_output", GLOBAL),
     ("last_wins", GLOBAL),
@@ -70,6 +71,7 @@ const CORRECT: &[(&str, &str)] = &[
     ("races", "float_atomics"),
     ("races", "flag_in_lds"),
     ("races", "polled_in_lds"),
+    ("races", "lock_in_lds"),
     ("races", "two_launches"),
 ];
 

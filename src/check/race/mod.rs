@@ -145,25 +145,27 @@ impl Races {
         if (is_lds || orders) && !lds.waiting.is_empty() {
             self.add_waiting(who.slot);
         }
-        if access.listens {
-            self.listen(who, is_lds, runs);
-            if !access.writes {
-                return;
-            }
+        if access.listens && !access.writes {
+            return self.listen(who, is_lds, runs);
         }
-        let message = orders.then(|| Arc::new(self.order.message(who)));
-        let stored = message.as_ref().filter(|_| touch.kind == Kind::Store);
+        let stored =
+            (orders && touch.kind == Kind::Store).then(|| Arc::new(self.order.message(who)));
         let rivals = match () {
             _ if !is_judged => Rivals::None,
             _ if access.rewrites => Rivals::Loads,
             _ => Rivals::All,
         };
         match is_lds {
-            true => self.add::<true>(who.slot, touch, runs, stored, rivals),
-            false => self.add::<false>(who.slot, touch, runs, stored, rivals),
+            true => self.add::<true>(who.slot, touch, runs, stored.as_ref(), rivals),
+            false => self.add::<false>(who.slot, touch, runs, stored.as_ref(), rivals),
         }
-        if let Some(message) = message {
+        // What an atomic reads orders what follows it, but not the atomic itself: it might have come first.
+        if access.listens {
+            self.listen(who, is_lds, runs);
+        }
+        if orders {
             if touch.kind == Kind::Atomic {
+                let message = self.order.message(who);
                 self.order.update(&message, who.slot, !is_lds, runs.iter().flat_map(words));
             }
             self.order.sent(who, !access.listens && !is_lds);

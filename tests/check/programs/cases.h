@@ -19,6 +19,10 @@ inline std::vector<int> zeros(size_t count) { return std::vector<int>(count); }
 // clang22_shim.h makes every fence one of system scope.
 #if __clang_major__ >= 22
 #define __threadfence() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
+#define __threadfence_block() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup")
+#define __syncthreads()                                                                            \
+  (__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"), __builtin_amdgcn_s_barrier(),            \
+   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup"))
 #endif
 
 #define T threadIdx.x

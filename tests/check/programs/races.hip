@@ -41,6 +41,19 @@ template <bool Bug> __global__ void total(int *out) {
 }
 PLANTED(late_zero, total, 1, 256, ZEROS(256))
 
+// The atomic's result is used, and this run happens to give it the zero.
+template <bool Bug> __global__ void tickets(int *out) {
+  __shared__ int count;
+  if (T == 0)
+    count = 0; // @late_ticket
+  if (!Bug)
+    __syncthreads();
+  const int ticket = atomicAdd(&count, 1); // @late_ticket
+  __syncthreads();
+  out[G] = count - ticket;
+}
+PLANTED(late_ticket, tickets, 1, 256, ZEROS(256))
+
 template <bool Bug> __global__ void tally(int *out) {
   __shared__ int sum;
   if (T == 0)
@@ -276,6 +289,25 @@ template <bool Loads> __global__ void handover(int *out) {
 }
 CASE(flag_in_lds) { handover<false><<<1, 128>>>(ZEROS(32)); }
 CASE(polled_in_lds) { handover<true><<<1, 128>>>(ZEROS(32)); }
+
+// A store gives the lock back, and atomics take it.
+__global__ void take_turns(int *out) {
+  __shared__ int lock, sum;
+  if (T == 0)
+    lock = sum = 0;
+  __syncthreads();
+  if (T % 64 == 0) {
+    while (atomicCAS(&lock, 0, 1) != 0) {
+    }
+    __threadfence_block();
+    sum += T;
+    __threadfence_block();
+    STORE(&lock, 0, RELAXED);
+  }
+  __syncthreads();
+  out[G] = sum;
+}
+CASE(lock_in_lds) { take_turns<<<2, 256>>>(ZEROS(512)); }
 
 CASE(two_launches) {
   Ints data(zeros(128)), out(zeros(128));
