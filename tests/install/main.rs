@@ -1,5 +1,6 @@
 //! Each way to install hipstate, tried outside the checkout.
 
+mod manual;
 mod packages;
 mod prefix;
 mod shells;
