@@ -15,23 +15,31 @@ use test_support::run;
 type Figures = HashMap<String, f64>;
 
 fn measure(program: &Path, target: &str, threads: u32, case: &str) -> Figures {
+    measure_with("avx512", program, target, threads, case)
+}
+
+fn measure_with(simd: &str, program: &Path, target: &str, threads: u32, case: &str) -> Figures {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hipstate"));
     command.args(["run", "--agents", &format!("soft:{target}")]).arg(program).arg(case);
-    let output = run(command.env("HIPSTATE_THREADS", threads.to_string())).passed().stdout;
+    command.env("HIPSTATE_THREADS", threads.to_string()).env("HIPSTATE_SIMD", simd);
+    let output = run(&mut command).passed().stdout;
     let pairs = output.split_whitespace().filter_map(|pair| pair.split_once('='));
     pairs.map(|(name, value)| (name.into(), value.parse().unwrap())).collect()
 }
 
 fn table(program: &Path, target: &str, cases: &[&str]) {
-    let ratios = cases.iter().map(|case| {
+    let mut products = [1.0; 2];
+    for case in cases {
         let [one, two] = [1, 2].map(|threads| measure(program, target, threads, case));
-        let (ratio, gain) = (one["cpu"] / one["twin_cpu"], one["wall"] / two["wall"]);
-        println!("{case:14}{:10.2}{:10.2}{ratio:9.1}x{gain:13.2}x", one["cpu"], one["twin_cpu"]);
-        ratio.ln()
-    });
-    let mean = (ratios.sum::<f64>() / cases.len() as f64).exp();
+        let narrow = measure_with("avx2", program, target, 1, case);
+        let [ratio, avx2] = [&one, &narrow].map(|it| it["cpu"] / it["twin_cpu"]);
+        let (agent, native, gain) = (one["cpu"], one["twin_cpu"], one["wall"] / two["wall"]);
+        println!("{case:14}{agent:10.2}{native:10.2}{ratio:9.1}x{avx2:9.1}x{gain:13.2}x");
+        products = [products[0] * ratio, products[1] * avx2];
+    }
     if cases.len() > 1 {
-        println!("{:34}{mean:9.1}x", "geometric mean");
+        let [mean, avx2] = products.map(|it| it.powf(1.0 / cases.len() as f64));
+        println!("{:34}{mean:9.1}x{avx2:9.1}x", "geometric mean");
     }
 }
 
@@ -51,7 +59,7 @@ fn main() {
     let (kernels, libraries) = (built("kernels/bench"), || built("kernels/libraries"));
     let cases = |names| chosen(names, &[&KERNELS, &LIBRARIES, &["overheads"]]);
     for target in chosen(&TARGETS, &[&TARGETS]) {
-        println!("\n{target:14}  agent ms native ms     ratio   two threads");
+        println!("\n{target:14}  agent ms native ms     ratio      AVX2   two threads");
         table(&kernels, target, &cases(&KERNELS));
         if !cases(&LIBRARIES).is_empty() {
             table(&libraries(), target, &cases(&LIBRARIES));

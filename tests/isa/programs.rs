@@ -32,7 +32,8 @@ const BASIC: [&str; 9] =
 /// The targets of Debian's libraries.
 const SHIPPED: [&str; 4] = ["gfx803", "gfx906", "gfx90a", "gfx1030"];
 
-/// What clang 22 builds for, each with a processor that runs it. The second program is in wave64.
+/// What clang 22 builds for, each with a processor that runs it. The second program is in wave64,
+/// which the headers of HIP 5.2 refuse on gfx1030 and gfx1031.
 const RECENT: [&[(&str, &str)]; 2] = [
     &[
         ("gfx942", "gfx942"),
@@ -41,7 +42,7 @@ const RECENT: [&[(&str, &str)]; 2] = [
         ("gfx10-3-generic", "gfx1032"),
         ("gfx11-generic", "gfx1151"),
     ],
-    &[("gfx9-4-generic", "gfx942"), ("gfx1030", "gfx1030"), ("gfx1100", "gfx1100")],
+    &[("gfx9-4-generic", "gfx942"), ("gfx1032", "gfx1032"), ("gfx1100", "gfx1100")],
 ];
 
 fn built(build: Build, name: &str) -> PathBuf {
