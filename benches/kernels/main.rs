@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 
+use amdgcn::Simd;
 use programs::{KERNELS, LIBRARIES, TARGETS, built, chosen};
 use test_support::run;
 
@@ -15,7 +16,7 @@ use test_support::run;
 type Figures = HashMap<String, f64>;
 
 fn measure(program: &Path, target: &str, threads: u32, case: &str) -> Figures {
-    measure_with("avx512", program, target, threads, case)
+    measure_with(&paths()[0], program, target, threads, case)
 }
 
 fn measure_with(simd: &str, program: &Path, target: &str, threads: u32, case: &str) -> Figures {
@@ -27,19 +28,37 @@ fn measure_with(simd: &str, program: &Path, target: &str, threads: u32, case: &s
     pairs.map(|(name, value)| (name.into(), value.parse().unwrap())).collect()
 }
 
+/// The values of `HIPSTATE_SIMD` to measure, widest first: the one that is set, or else the tuned
+/// ones that this CPU has.
+fn paths() -> Vec<String> {
+    let names = Simd::available().map(|simd| format!("{simd:?}").to_lowercase());
+    let mut names: Vec<_> = names.collect();
+    match std::env::var("HIPSTATE_SIMD") {
+        Ok(name) if names.contains(&name) => return vec![name],
+        Ok(name) => panic!("HIPSTATE_SIMD is {name:?}, and this CPU has {names:?}"),
+        Err(_) => names.reverse(),
+    }
+    names.truncate((names.len() - 1).max(1));
+    names
+}
+
 fn table(program: &Path, target: &str, cases: &[&str]) {
-    let mut products = [1.0; 2];
+    let paths = paths();
+    let columns = |ratios: &[f64]| ratios.iter().map(|it| format!("{it:9.1}x")).collect::<String>();
+    let mut means = vec![1.0; paths.len()];
     for case in cases {
-        let [one, two] = [1, 2].map(|threads| measure(program, target, threads, case));
-        let narrow = measure_with("avx2", program, target, 1, case);
-        let [ratio, avx2] = [&one, &narrow].map(|it| it["cpu"] / it["twin_cpu"]);
-        let (agent, native, gain) = (one["cpu"], one["twin_cpu"], one["wall"] / two["wall"]);
-        println!("{case:14}{agent:10.2}{native:10.2}{ratio:9.1}x{avx2:9.1}x{gain:13.2}x");
-        products = [products[0] * ratio, products[1] * avx2];
+        let runs: Vec<_> =
+            paths.iter().map(|simd| measure_with(simd, program, target, 1, case)).collect();
+        let ratios: Vec<_> = runs.iter().map(|it| it["cpu"] / it["twin_cpu"]).collect();
+        let (agent, native) = (runs[0]["cpu"], runs[0]["twin_cpu"]);
+        let gain = runs[0]["wall"] / measure(program, target, 2, case)["wall"];
+        println!("{case:14}{agent:10.2}{native:10.2}{gain:13.2}x{}", columns(&ratios));
+        for (mean, ratio) in means.iter_mut().zip(ratios) {
+            *mean *= ratio.powf(1.0 / cases.len() as f64);
+        }
     }
     if cases.len() > 1 {
-        let [mean, avx2] = products.map(|it| it.powf(1.0 / cases.len() as f64));
-        println!("{:34}{mean:9.1}x{avx2:9.1}x", "geometric mean");
+        println!("{:48}{}", "geometric mean", columns(&means));
     }
 }
 
@@ -59,7 +78,8 @@ fn main() {
     let (kernels, libraries) = (built("kernels/bench"), || built("kernels/libraries"));
     let cases = |names| chosen(names, &[&KERNELS, &LIBRARIES, &["overheads"]]);
     for target in chosen(&TARGETS, &[&TARGETS]) {
-        println!("\n{target:14}  agent ms native ms     ratio      AVX2   two threads");
+        let paths: String = paths().iter().map(|name| format!("{name:>10}")).collect();
+        println!("\n{target:14}  agent ms native ms   two threads{paths}");
         table(&kernels, target, &cases(&KERNELS));
         if !cases(&LIBRARIES).is_empty() {
             table(&libraries(), target, &cases(&LIBRARIES));
