@@ -36,7 +36,11 @@ template <class T> INLINE u64 bits(T a) { return u64(a) & ~0ul >> (64 - kBits<T>
     else return __builtin_##name##f(a);                                                            \
   }
 BINARY(add) { return a + b; }
-BINARY(sub) { return a - b; }
+BINARY(sub) {
+  // LLVM takes 0 - b for -b, which has the wrong sign if b is zero.
+  if constexpr (kFloat<T>) return a == 0 && b == 0 ? a : a - b;
+  else return a - b;
+}
 BINARY(mul) { return a * b; }
 UNARY(neg) { return -a; }
 UNARY(swap) { return a.yx; }
@@ -110,6 +114,9 @@ TERNARY(blend) { return a & b | ~a & c; }
 TERNARY(mad24) { return (T(a << 8) >> 8) * (T(b << 8) >> 8) + c; }
 TERNARY(field) { return shr(a, b) & shl<T>(1, c) - 1; }
 
+// LLVM narrows a product with v_fma_mix and an addend of +0, which loses the sign of a zero.
+template <class T> INLINE T narrow(f32 a) { return sizeof(T) == 2 ? T(a) + T(0) : T(a); }
+
 template <class To, class From> INLINE To convert(From a) {
   if constexpr (kFloat<From> && !kFloat<To>) {
     constexpr f64 end = 1ul << (kBits<To> - 1);
@@ -117,6 +124,8 @@ template <class To, class From> INLINE To convert(From a) {
   } else if constexpr (__is_same(To, f16) && !__is_same(From, f32) && sizeof(From) > 2) {
     // Compilers differ in whether they round once or twice on the way.
     return To(i16(convert<i32>(a)));
+  } else if constexpr (__is_same(To, f16) && __is_same(From, f32)) {
+    return narrow<f16>(a);
   } else {
     return To(a);
   }
@@ -135,7 +144,7 @@ BINARY(ldexp) {
 // Most floats are of moderate size, and some have any bits but a signalling NaN's.
 template <class T> INLINE T input(const u32 *in, u32 index) {
   const T raw = reinterpret_cast<const T *>(in)[index % (kInputs / 2)];
-  if constexpr (kFloat<T>) return index % 4 == 0 && raw == raw ? raw : T(f32(i16(in[index % kInputs])) / 64);
+  if constexpr (kFloat<T>) return index % 4 == 0 && raw == raw ? raw : narrow<T>(f32(i16(in[index % kInputs])) / 64);
   else return raw;
 }
 
