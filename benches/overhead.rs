@@ -49,10 +49,12 @@ const WORKLOADS: [Workload; 8] = [
 ];
 
 /// What the program prints, what to call it, and the size of its unit.
-const FIGURES: [(&str, &str, f64); 7] = [
+const FIGURES: [(&str, &str, f64); 9] = [
     ("empty", "no arguments, ns", 1.0),
     ("saxpy", "five arguments, ns", 1.0),
     ("stream", "five arguments on a created stream, ns", 1.0),
+    ("one", "one alone, ns", 1.0),
+    ("two", "both at once, ns per launch of either", 1.0),
     ("finished", "time from process start, ms", 1e6),
     ("cpu", "CPU time, ms", 1e6),
     ("peak", "peak memory, MiB", 1024.0),
