@@ -116,6 +116,7 @@ impl Step for Vector {
         let step = word(0, (first + 1) % 64).wrapping_sub(word(0, first));
         let step = if (1..size).contains(&step) { step } else { size };
         let mut pattern = Pattern { size, step, follows: 0, repeats: 0, low: Default::default() };
+        let is_wide = matches!(op.access.addressing, Addressing::Global | Addressing::Flat);
         let mut together = 0;
         for half in wave.each_half() {
             let before = (L::load(&const { Row::ramp(1, 32) }) - L::splat(1)).masked(31);
@@ -126,7 +127,9 @@ impl Step for Vector {
             let bits = |value: u32| u64::from(value) << (32 * half);
             pattern.follows |= bits(distance.eq(L::splat(step)).bits() & !wraps);
             pattern.repeats |= bits(distance.eq(L::splat(0)).bits());
-            together |= bits(high.eq(L::splat(word(1, first))).bits());
+            if is_wide {
+                together |= bits(high.eq(L::splat(word(1, first))).bits());
+            }
             pattern.low[half] = low.row();
         }
         let is_whole = match op.access.addressing {
@@ -173,7 +176,7 @@ fn in_parts(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern) -> b
 }
 
 /// The addresses of `lanes` differ only by their low words.
-#[inline(never)]
+#[inline(always)]
 fn vector(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern, lanes: u64) -> bool {
     let (&Pattern { size, step, .. }, first) = (pattern, lanes.trailing_zeros() as usize);
     let (space, address, in_range) = place(op, wave, first);
@@ -219,6 +222,7 @@ fn vector(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern, lanes:
     may_fault & context.memory.machine.observe(&Event::Access(access))
 }
 
+#[inline(never)]
 fn rewrites(
     op: &Op,
     wave: &Wave,

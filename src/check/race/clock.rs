@@ -18,9 +18,9 @@ enum Node {
     Branch([Clock; WIDTH]),
 }
 
-static EMPTY: Clock = Clock(None);
-
 impl Clock {
+    pub(super) const EMPTY: Self = Self(None);
+
     pub(super) fn of(group: u32, waves: Box<[u64]>) -> Self {
         Self(Some(Arc::new(Node::Leaf { group, waves })))
     }
@@ -83,7 +83,7 @@ impl Clock {
         match self.0.as_deref() {
             Some(Node::Branch(children)) => &children[digit],
             Some(Node::Leaf { group, .. }) if (group >> shift) as usize % WIDTH == digit => self,
-            _ => &EMPTY,
+            _ => &Self::EMPTY,
         }
     }
 }

@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use amdgcn::Access;
 
+use super::backlog::Part;
 use super::order::{Knowledge, Message};
 use crate::check::launch::Who;
+use crate::check::lines::LINE;
 use crate::check::site::Site;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +50,7 @@ impl Line {
 
     /// Whether such an access can neither race nor tell anything new.
     #[inline(always)]
-    pub(super) fn ignores(&self, kind: Kind, time: u64, mask: u64) -> bool {
+    fn ignores(&self, kind: Kind, time: u64, mask: u64) -> bool {
         let other = if kind == Kind::Load { Kind::Atomic } else { Kind::Load };
         let quiet = self.crowded & !self.touched(Kind::Store) & !self.touched(other);
         let quiet = if kind == Kind::Store { 0 } else { quiet };
@@ -82,6 +84,12 @@ impl Touch {
         };
         let (wave, size, step) = (who.wave as u8, access.size as u8, access.step as u8);
         Self { kind, site, group: who.group, wave, size, step, lane: 0, origin: 0 }
+    }
+
+    /// For the piece of `part` that lies in a line.
+    #[inline(always)]
+    pub(super) fn placed(self, part: Part, line: u64) -> Self {
+        Self { lane: part.lane, origin: part.origin.wrapping_sub(line * LINE) as i16, ..self }
     }
 
     /// The first lane that touches a byte of the line.
@@ -129,7 +137,10 @@ impl Records {
         entry: &Entry<'_>,
         conflict: impl FnMut(Touch, u64),
     ) {
-        let time = entry.knowledge.time;
+        let time = entry.knowledge.moment.time;
+        if line.ignores(touch.kind, time, mask) {
+            return;
+        }
         let untouched = mask & !(line.touched[0] | line.touched[1] | line.touched[2]);
         line.own = untouched | if line.stamp >> 2 == time { line.own } else { 0 };
         let kept = match mask & !line.own {
@@ -184,7 +195,7 @@ impl Records {
                         peers[1] | peers[0] & common,
                         peers[2] | peers[1] & common,
                     ];
-                    match group == knowledge.who.group {
+                    match group == knowledge.moment.group {
                         true => near = [near[0] | common, near[1] | near[0] & common],
                         false => far |= common,
                     }

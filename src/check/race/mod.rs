@@ -1,5 +1,6 @@
 //! Finds accesses by different waves that conflict, and that nothing orders.
 
+mod backlog;
 mod clock;
 mod history;
 mod order;
@@ -10,9 +11,10 @@ use std::sync::Arc;
 use amdgcn::{Access, Run, Space};
 use rustc_hash::FxHashMap;
 
+use self::backlog::{Backlog, Part};
 use self::history::{Entry, Line, Records};
 pub(super) use self::history::{Kind, Touch};
-use self::order::{Message, Order};
+use self::order::{Knowledge, Message, Order};
 use super::launch::{Launch, Who};
 use super::lines::{LINE, Lines, pieces};
 use super::site::Site;
@@ -49,6 +51,7 @@ struct Global {
     watched: Lines<u64>,
     records: Records,
     suspects: Suspects,
+    backlog: Backlog,
 }
 
 /// One workgroup's. A barrier orders all that came before, so its history starts again there.
@@ -64,7 +67,8 @@ struct Lds {
     /// Loads alone cannot race, nor can atomics. While nothing else has come since the barrier they
     /// only wait here, each with its number of runs, and mostly the next barrier drops them.
     waiting: Vec<(Touch, usize)>,
-    waiting_runs: Vec<Run>,
+    waiting_runs: Vec<Part>,
+    waiting_are_atomic: bool,
 }
 
 /// Conflicts of a store with a store or an atomic, by line and sites. A relaxed atomic store looks
@@ -126,23 +130,29 @@ impl Races {
     }
 
     /// Its runs lie within LDS or valid global memory. Unless `is_judged` it only orders others.
-    #[inline]
+    #[inline(always)]
     pub(super) fn access(&mut self, who: Who, site: Site, access: &Access<'_>, is_judged: bool) {
-        let (touch, runs, is_lds) =
-            (Touch::of(who, site, access), access.runs, access.space == Space::Lds);
         let orders = access.listens || access.writes && self.order.listens;
         let lds = &mut self.lds[who.slot];
-        if is_lds
+        if access.space == Space::Lds
             && !orders
-            && touch.kind != Kind::Store
+            && access.reads
             && lds.used.is_empty()
-            && lds.waiting.last().is_none_or(|it| it.0.kind == touch.kind)
+            && (lds.waiting_are_atomic == access.writes || lds.waiting.is_empty())
             && lds.waiting_runs.len() < MAX_WAITING_RUNS
         {
-            lds.waiting.push((touch, runs.len()));
-            return lds.waiting_runs.extend_from_slice(runs);
+            lds.waiting_are_atomic = access.writes;
+            lds.waiting.push((Touch::of(who, site, access), access.runs.len()));
+            // There are mostly one or two, for which a call would cost more than the copy.
+            return access.runs.iter().for_each(|run| lds.waiting_runs.push(Part::whole(run)));
         }
-        if (is_lds || orders) && !lds.waiting.is_empty() {
+        self.enter(who, site, access, orders, is_judged);
+    }
+
+    fn enter(&mut self, who: Who, site: Site, access: &Access<'_>, orders: bool, is_judged: bool) {
+        let (touch, runs, is_lds) =
+            (Touch::of(who, site, access), access.runs, access.space == Space::Lds);
+        if (is_lds || orders) && !self.lds[who.slot].waiting.is_empty() {
             self.add_waiting(who.slot);
         }
         if access.listens && !access.writes {
@@ -155,9 +165,10 @@ impl Races {
             _ if access.rewrites => Rivals::Loads,
             _ => Rivals::All,
         };
+        let parts = runs.iter().map(Part::whole);
         match is_lds {
-            true => self.add::<true>(who.slot, touch, runs, stored.as_ref(), rivals),
-            false => self.add::<false>(who.slot, touch, runs, stored.as_ref(), rivals),
+            true => self.add::<true>(who.slot, touch, parts, stored.as_ref(), rivals),
+            false => self.add::<false>(who.slot, touch, parts, stored.as_ref(), rivals),
         }
         // What an atomic reads orders what follows it, but not the atomic itself: it might have come first.
         if access.listens {
@@ -178,7 +189,7 @@ impl Races {
         let (mut touches, mut runs) = (take(waiting), take(waiting_runs));
         let mut rest = &runs[..];
         for (touch, count) in touches.drain(..) {
-            self.add::<true>(slot, touch, &rest[..count], None, Rivals::All);
+            self.add::<true>(slot, touch, rest[..count].iter().copied(), None, Rivals::All);
             rest = &rest[count..];
         }
         runs.clear();
@@ -228,7 +239,7 @@ impl Races {
         &mut self,
         slot: usize,
         touch: Touch,
-        runs: &[Run],
+        runs: impl Iterator<Item = Part>,
         message: Option<&Arc<Message>>,
         rivals: Rivals,
     ) {
@@ -239,39 +250,56 @@ impl Races {
             Entry { knowledge, message, is_local: LDS },
             if LDS { Space::Lds } else { Space::Global },
         );
-        for run in runs {
-            for (number, mask) in pieces(run.address, run.bytes.into()) {
-                let (line, records, suspects) = match LDS {
-                    true => (&mut lds.lines[number as usize], &mut lds.records, &mut lds.suspects),
-                    false => (global.lines.get(number), &mut global.records, &mut global.suspects),
-                };
-                if line.ignores(touch.kind, knowledge.time, mask) {
+        let report = |earlier: Touch, later, address, common, suspects: &mut _, found: &mut _| {
+            if rivals == Rivals::All || rivals == Rivals::Loads && earlier.kind == Kind::Load {
+                conflict(
+                    Race { space, address, earlier, later, count: 0 },
+                    common,
+                    suspects,
+                    found,
+                );
+            }
+        };
+        let (moment, may_wait) =
+            (knowledge.moment, touch.kind == Kind::Load && !knowledge.has_heard());
+        for mut rest in runs {
+            if LDS {
+                for (number, mask) in pieces(rest.address, rest.bytes) {
+                    let line = &mut lds.lines[number as usize];
+                    if line.is_new() {
+                        lds.used.push(number as u16);
+                    }
+                    let later = touch.placed(rest, number);
+                    lds.records.add(line, mask, later, &entry, |earlier, common| {
+                        report(earlier, later, number * LINE, common, &mut lds.suspects, found)
+                    });
+                }
+                continue;
+            }
+            let Global { lines, records, suspects, backlog, .. } = global;
+            while let Some(part) = rest.take_page() {
+                if may_wait && backlog.defer(part, touch, moment) {
                     continue;
                 }
-                if LDS && line.is_new() {
-                    lds.used.push(number as u16);
-                }
-                let (address, lane) = (number * LINE, run.lanes.trailing_zeros() as u8);
-                let later =
-                    Touch { lane, origin: run.address.wrapping_sub(address) as i16, ..touch };
-                records.add(line, mask, later, &entry, |earlier, common| {
-                    if rivals == Rivals::All
-                        || rivals == Rivals::Loads && earlier.kind == Kind::Load
-                    {
-                        conflict(
-                            Race { space, address, earlier, later, count: 0 },
-                            common,
-                            suspects,
-                            found,
-                        );
+                backlog.settle(part.address, |part, touch, moment| {
+                    let entry = Entry { knowledge: &Knowledge::at(moment), message: None, ..entry };
+                    for (number, mask) in pieces(part.address, part.bytes) {
+                        let load = touch.placed(part, number);
+                        records.add(lines.get(number), mask, load, &entry, |_, _| {});
                     }
                 });
+                for (number, mask) in pieces(part.address, part.bytes) {
+                    let later = touch.placed(part, number);
+                    records.add(lines.get(number), mask, later, &entry, |earlier, common| {
+                        report(earlier, later, number * LINE, common, suspects, found)
+                    });
+                }
             }
         }
     }
 
     pub(super) fn finish(mut self) -> Vec<Race> {
-        let Global { lines, watched, records, suspects } = &mut *self.global;
+        let Global { lines, watched, records, suspects, backlog } = &mut *self.global;
         judge(suspects, &mut self.found, |number| {
             let line = lines.get(number);
             [line.touched(Kind::Load), line.touched(Kind::Atomic) | *watched.get(number)]
@@ -279,6 +307,7 @@ impl Races {
         lines.clear();
         watched.clear();
         records.clear();
+        backlog.clear();
         *SPARE.lock() = Some(self.global);
         self.found.into_values().collect()
     }

@@ -89,22 +89,40 @@ pub(super) struct Order {
     updates: FxHashMap<u64, Clock>,
 }
 
-/// What one wave knows, for comparing with earlier accesses.
-pub(super) struct Knowledge<'a> {
-    pub who: Who,
+/// A wave at one of its times, with what barriers have told it.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub group: u32,
+    pub wave: u8,
     pub time: u64,
     barrier: u64,
     horizon: u64,
+}
+
+/// What one wave knows, for comparing with earlier accesses.
+pub(super) struct Knowledge<'a> {
+    pub moment: Moment,
     view: &'a View,
 }
 
 impl Knowledge<'_> {
+    /// That of a wave that has heard nothing.
+    pub(super) fn at(moment: Moment) -> Self {
+        static NOTHING: View = View { near: Vec::new(), far: Clock::EMPTY };
+        Self { moment, view: &NOTHING }
+    }
+
+    #[inline]
+    pub(super) fn has_heard(&self) -> bool {
+        !self.view.near.is_empty() || !self.view.far.is(&Clock::EMPTY)
+    }
+
     #[inline]
     pub(super) fn follows(&self, group: u32, wave: usize, time: u64) -> bool {
-        let is_near = group == self.who.group;
+        let (own, is_near) = (&self.moment, group == self.moment.group);
         let is_heard = || self.view.near.get(wave).is_some_and(|&known| time < known);
-        is_near && (wave == self.who.wave || time < self.barrier || is_heard())
-            || time < self.horizon
+        is_near && (wave == usize::from(own.wave) || time < own.barrier || is_heard())
+            || time < own.horizon
             || time < self.view.far.get(group, wave)
     }
 }
@@ -123,8 +141,9 @@ impl Order {
     #[inline]
     pub(super) fn knowledge(&self, who: Who) -> Knowledge<'_> {
         let group = &self.groups[who.slot];
-        let Wave { time, view, .. } = &group.waves[who.wave];
-        Knowledge { who, time: *time, barrier: group.barrier, horizon: self.horizon, view }
+        let Wave { time, ref view, .. } = group.waves[who.wave];
+        let (barrier, horizon, wave) = (group.barrier, self.horizon, who.wave as u8);
+        Knowledge { moment: Moment { group: who.group, wave, time, barrier, horizon }, view }
     }
 
     pub(super) fn start_group(&mut self, slot: usize, waves: usize) {

@@ -125,6 +125,7 @@ impl<'a> Sanitizer<'a> {
     }
 
     /// Returns whether lanes with a bad address may end the dispatch.
+    #[inline(always)]
     pub(super) fn access(
         &mut self,
         who: Who,
@@ -133,13 +134,14 @@ impl<'a> Sanitizer<'a> {
         sites: &Sites,
         regions: Regions<'_>,
     ) -> bool {
-        let mut access = *access;
-        access.listens |= self.launch.outline.polls.contains(&access.pc);
-        match self.owner(who, &access, access.runs, regions) {
-            Some(owner) => self.order(who, site, &access, owner),
-            None => {
-                return self.lane_by_lane(Suspect { who, site, access: &access, sites }, regions);
-            }
+        let (mut poll, polls) = (None, &self.launch.outline.polls);
+        if !polls.is_empty() && polls.contains(&access.pc) {
+            poll.insert(*access).listens = true;
+        }
+        let access = poll.as_ref().unwrap_or(access);
+        match self.owner(who, access, access.runs, regions) {
+            Some(owner) => self.order(who, site, access, owner),
+            None => return self.lane_by_lane(Suspect { who, site, access, sites }, regions),
         }
         true
     }
