@@ -4,6 +4,24 @@
 
 #define BOTH __host__ __device__
 
+// Unoptimised, clang 15 keeps the device library's branches for other targets in the barriers that
+// vote, and then cannot compile them. These stand in, for workgroups of one dimension.
+#ifndef __OPTIMIZE__
+__device__ inline int count_at_barrier(int vote) {
+  __shared__ int votes;
+  if (threadIdx.x == 0) votes = 0;
+  __syncthreads();
+  if (vote) atomicAdd(&votes, 1);
+  __syncthreads();
+  const int count = votes;
+  __syncthreads();
+  return count;
+}
+#define __syncthreads_count(vote) count_at_barrier(vote)
+#define __syncthreads_or(vote) (count_at_barrier(vote) != 0)
+#define __syncthreads_and(vote) (count_at_barrier(!(vote)) == 0)
+#endif
+
 __device__ inline int global_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 template <class In, class Out, class F> __global__ void map(int n, const In *in, Out *out, F f) {

@@ -4,6 +4,12 @@
 
 #include <utility>
 
+// HIP 5.2's header writes these two with intrinsics that later compilers have dropped.
+#if __clang_major__ > 15
+#define atomicInc(at, limit) __builtin_amdgcn_atomic_inc32(at, limit, __ATOMIC_RELAXED, "agent")
+#define atomicDec(at, limit) __builtin_amdgcn_atomic_dec32(at, limit, __ATOMIC_RELAXED, "agent")
+#endif
+
 constexpr int kItems = 192, kExchanges = 11;
 
 __global__ void exchange(const unsigned *in, uint64_t *out, int *wave) {

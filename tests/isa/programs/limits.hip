@@ -47,6 +47,8 @@ template <class T> void compare(bool denormals) {
       const long double x = pairs[2 * i], y = pairs[2 * i + 1], want = apply.of(x, y);
       const T got = results[i], rounded = want;
       if (!denormals && std::fabs(want) < Limits::min() && std::fabs(got) <= Limits::min()) continue;
+      // pow corrects exp(y log x) afterwards, and for the least normal number that is a denormal.
+      if (!denormals && name == "pow" && std::fabs(rounded) == Limits::min() && got == 0) continue;
       const long double unit = std::ldexp(1.0L, std::max(std::ilogb(want), Limits::min_exponent - 1) - Limits::digits + 1);
       // The device's library loses the sign of a zero in these.
       const bool signs = std::signbit(got) == std::signbit(want) || name == "expm1" || name == "log1p" || name == "round";
