@@ -54,6 +54,47 @@ struct Global {
     backlog: Backlog,
 }
 
+impl Global {
+    #[inline(always)]
+    fn add(
+        &mut self,
+        touch: Touch,
+        runs: impl Iterator<Item = Part>,
+        entry: &Entry<'_>,
+        mut report: impl FnMut(Race, u64, &mut Suspects),
+    ) {
+        let may_wait = touch.kind == Kind::Load && !entry.knowledge.has_heard();
+        for mut rest in runs {
+            while let Some(part) = rest.take_page() {
+                if may_wait && self.backlog.defer(part, touch, entry.knowledge.moment) {
+                    continue;
+                }
+                self.settle(part.address);
+                for (number, mask) in pieces(part.address, part.bytes) {
+                    let (line, later) = (self.lines.get(number), touch.placed(part, number));
+                    self.records.add(line, mask, later, entry, |earlier, common| {
+                        let (space, address) = (Space::Global, number * LINE);
+                        let race = Race { space, address, earlier, later, count: 0 };
+                        report(race, common, &mut self.suspects)
+                    });
+                }
+            }
+        }
+    }
+
+    /// Moves a page's loads from the backlog to the history, where they meet only each other.
+    #[inline(always)]
+    fn settle(&mut self, address: u64) {
+        self.backlog.settle(address, |part, touch, moment| {
+            let entry = Entry { knowledge: &Knowledge::at(moment), message: None, is_local: false };
+            for (number, mask) in pieces(part.address, part.bytes) {
+                let load = touch.placed(part, number);
+                self.records.add(self.lines.get(number), mask, load, &entry, |_, _| {});
+            }
+        });
+    }
+}
+
 /// One workgroup's. A barrier orders all that came before, so its history starts again there.
 #[derive(Default)]
 struct Lds {
@@ -68,7 +109,31 @@ struct Lds {
     /// only wait here, each with its number of runs, and mostly the next barrier drops them.
     waiting: Vec<(Touch, usize)>,
     waiting_runs: Vec<Part>,
-    waiting_are_atomic: bool,
+}
+
+impl Lds {
+    #[inline(always)]
+    fn add(
+        &mut self,
+        touch: Touch,
+        runs: impl Iterator<Item = Part>,
+        entry: &Entry<'_>,
+        mut report: impl FnMut(Race, u64, &mut Suspects),
+    ) {
+        for run in runs {
+            for (number, mask) in pieces(run.address, run.bytes) {
+                let (line, later) = (&mut self.lines[number as usize], touch.placed(run, number));
+                if line.is_new() {
+                    self.used.push(number as u16);
+                }
+                self.records.add(line, mask, later, entry, |earlier, common| {
+                    let (space, address) = (Space::Lds, number * LINE);
+                    let race = Race { space, address, earlier, later, count: 0 };
+                    report(race, common, &mut self.suspects)
+                });
+            }
+        }
+    }
 }
 
 /// Conflicts of a store with a store or an atomic, by line and sites. A relaxed atomic store looks
@@ -138,10 +203,9 @@ impl Races {
             && !orders
             && access.reads
             && lds.used.is_empty()
-            && (lds.waiting_are_atomic == access.writes || lds.waiting.is_empty())
+            && lds.waiting.last().is_none_or(|it| (it.0.kind == Kind::Atomic) == access.writes)
             && lds.waiting_runs.len() < MAX_WAITING_RUNS
         {
-            lds.waiting_are_atomic = access.writes;
             lds.waiting.push((Touch::of(who, site, access), access.runs.len()));
             // There are mostly one or two, for which a call would cost more than the copy.
             return access.runs.iter().for_each(|run| lds.waiting_runs.push(Part::whole(run)));
@@ -244,57 +308,15 @@ impl Races {
         rivals: Rivals,
     ) {
         let who = Who { group: touch.group, slot, wave: touch.wave.into() };
-        let (knowledge, found) = (&self.order.knowledge(who), &mut self.found);
-        let (lds, global) = (&mut self.lds[slot], &mut *self.global);
-        let (entry, space) = (
-            Entry { knowledge, message, is_local: LDS },
-            if LDS { Space::Lds } else { Space::Global },
-        );
-        let report = |earlier: Touch, later, address, common, suspects: &mut _, found: &mut _| {
-            if rivals == Rivals::All || rivals == Rivals::Loads && earlier.kind == Kind::Load {
-                conflict(
-                    Race { space, address, earlier, later, count: 0 },
-                    common,
-                    suspects,
-                    found,
-                );
+        let entry = Entry { knowledge: &self.order.knowledge(who), message, is_local: LDS };
+        let report = |race: Race, common, suspects: &mut Suspects| {
+            if rivals == Rivals::All || rivals == Rivals::Loads && race.earlier.kind == Kind::Load {
+                conflict(race, common, suspects, &mut self.found);
             }
         };
-        let (moment, may_wait) =
-            (knowledge.moment, touch.kind == Kind::Load && !knowledge.has_heard());
-        for mut rest in runs {
-            if LDS {
-                for (number, mask) in pieces(rest.address, rest.bytes) {
-                    let line = &mut lds.lines[number as usize];
-                    if line.is_new() {
-                        lds.used.push(number as u16);
-                    }
-                    let later = touch.placed(rest, number);
-                    lds.records.add(line, mask, later, &entry, |earlier, common| {
-                        report(earlier, later, number * LINE, common, &mut lds.suspects, found)
-                    });
-                }
-                continue;
-            }
-            let Global { lines, records, suspects, backlog, .. } = global;
-            while let Some(part) = rest.take_page() {
-                if may_wait && backlog.defer(part, touch, moment) {
-                    continue;
-                }
-                backlog.settle(part.address, |part, touch, moment| {
-                    let entry = Entry { knowledge: &Knowledge::at(moment), message: None, ..entry };
-                    for (number, mask) in pieces(part.address, part.bytes) {
-                        let load = touch.placed(part, number);
-                        records.add(lines.get(number), mask, load, &entry, |_, _| {});
-                    }
-                });
-                for (number, mask) in pieces(part.address, part.bytes) {
-                    let later = touch.placed(part, number);
-                    records.add(lines.get(number), mask, later, &entry, |earlier, common| {
-                        report(earlier, later, number * LINE, common, suspects, found)
-                    });
-                }
-            }
+        match LDS {
+            true => self.lds[slot].add(touch, runs, &entry, report),
+            false => self.global.add(touch, runs, &entry, report),
         }
     }
 
