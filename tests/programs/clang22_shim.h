@@ -9,4 +9,7 @@
 #endif
 extern "C" inline __attribute__((device, used)) void
 __atomic_work_item_fence(unsigned, unsigned, unsigned) { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
+// hip_fp16.h calls these two, which clang no longer declares.
+#define __llvm_amdgcn_rcp_f16(x) (_Float16(1) / (x))
+#define __llvm_amdgcn_rcp_2f16(x) (_Float16(1) / static_cast<__half2_raw>(x).data)
 #endif

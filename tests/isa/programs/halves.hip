@@ -1,12 +1,6 @@
 // Half precision as networks use it: every conversion, packed products, bfloat16 and a softmax.
 #include "common.h"
 
-// HIP 5.2's header calls these two, which the headers of later compilers no longer declare.
-#if __clang_major__ > 15
-#define __llvm_amdgcn_rcp_f16(x) (_Float16(1) / (x))
-#define __llvm_amdgcn_rcp_2f16(x) (_Float16(1) / static_cast<__half2_raw>(x).data)
-#endif
-
 #include <hip/hip_bfloat16.h>
 #include <hip/hip_fp16.h>
 
