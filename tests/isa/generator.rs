@@ -228,7 +228,7 @@ impl Generator {
             ),
             1 | 2 if VECTORS.contains(&kind) => {
                 format!(
-                    "{kind}{{{}, {}}}",
+                    "pair<{kind}>({}, {})",
                     self.expression(&kind[..3], depth - 1),
                     self.expression(&kind[..3], depth - 1)
                 )

@@ -21,10 +21,49 @@ using f32x2 = f32 __attribute__((ext_vector_type(2)));
 // of the expression and two words.
 constexpr u32 kItems = 128, kInputs = 1024, kOutputs = TRAIL ? 3 * 2048 + 1 : 1;
 
+#if defined(__GFX8__)
+constexpr int kGeneration = 8;
+#elif defined(__GFX9__)
+constexpr int kGeneration = 9;
+#elif defined(__GFX11__)
+constexpr int kGeneration = 11;
+#else
+constexpr int kGeneration = 0;
+#endif
+
 template <class T> constexpr bool kFloat = __is_floating_point(T);
 template <class T> constexpr bool kVector = !__is_arithmetic(T);
 template <class T> constexpr int kBits = 8 * sizeof(T);
 template <class T> INLINE u64 bits(T a) { return u64(a) & ~0ul >> (64 - kBits<T>); }
+
+// LLVM miscompiles a few forms, which comments below name. To keep it from finding one, a value is
+// hidden in a vector register, only with the compilers and targets that have the fault.
+template <class T> INLINE T hidden_if(bool faulty, T a) {
+#ifdef __AMDGCN__
+  if (faulty) {
+    u32 words[2] = {};
+    __builtin_memcpy(words, &a, sizeof a);
+    asm("" : "+v"(words[0]));
+    asm("" : "+v"(words[1]));
+    __builtin_memcpy(&a, words, sizeof a);
+  }
+#endif
+  return a;
+}
+
+// LLVM takes 0 - b for -b, which has the wrong sign if b is zero, and packs a half of -0 as +0.
+template <class T> INLINE T hidden_zero(T a) {
+  if constexpr (kVector<T>) return T{hidden_zero(a.x), hidden_zero(a.y)};
+  else return hidden_if(kFloat<T> && __builtin_constant_p(a) && a == 0, a);
+}
+
+// clang 15 encodes the constant {-1, 0} as -1, which is {-1, -1}. On gfx11, clang 22 never writes the
+// half that is the same in every lane when the other is not.
+template <class T, class Half> INLINE T pair(Half x, Half y) {
+  bool faulty = OLD_COMPILER && __builtin_constant_p(x) && __builtin_constant_p(y) && x != y;
+  faulty = sizeof(Half) == 2 && (faulty || kGeneration == 11);
+  return T{hidden_if(faulty, hidden_zero(x)), hidden_if(faulty, hidden_zero(y))};
+}
 
 // Integers wrap, since the builds use -fwrapv.
 #define UNARY(name) template <class T> INLINE T name(T a)
@@ -35,12 +74,8 @@ template <class T> INLINE u64 bits(T a) { return u64(a) & ~0ul >> (64 - kBits<T>
     if constexpr (sizeof(T) == 8) return __builtin_##name(a);                                      \
     else return __builtin_##name##f(a);                                                            \
   }
-BINARY(add) { return a + b; }
-BINARY(sub) {
-  // LLVM takes 0 - b for -b, which has the wrong sign if b is zero.
-  if constexpr (kFloat<T>) return a == 0 && b == 0 ? a : a - b;
-  else return a - b;
-}
+BINARY(add) { return hidden_zero(a) + hidden_zero(b); }
+BINARY(sub) { return hidden_zero(a) - b; }
 BINARY(mul) { return a * b; }
 UNARY(neg) { return -a; }
 UNARY(swap) { return a.yx; }
@@ -48,22 +83,26 @@ UNARY(flip) { return ~a; }
 BINARY(both) { return a & b; }
 BINARY(either) { return a | b; }
 BINARY(differ) { return a ^ b; }
-BINARY(rem) { return b == 0 || b == T(-1) ? a : T(a % b); }
+// clang 15 divides in floats when a 64-bit dividend has 32 significant bits, where 24 is the limit.
+UNARY(dividend) { return hidden_if(OLD_COMPILER && sizeof(T) == 8, a); }
+BINARY(rem) { return b == 0 || b == T(-1) ? a : T(dividend(a) % b); }
 BINARY(div) {
   // Compilers divide halves with an approximate reciprocal.
   if constexpr (__is_same(T, f16)) return a * b;
   else if constexpr (kFloat<T>) return a / b;
-  else return b == 0 || b == T(-1) ? a : T(a / b);
+  else return b == 0 || b == T(-1) ? a : T(dividend(a) / b);
 }
 BINARY(shl) { return a << (b & T(kVector<T> ? 15 : kBits<T> - 1)); }
 BINARY(shr) { return a >> (b & T(kVector<T> ? 15 : kBits<T> - 1)); }
-// Adding zero hides which zero the minimum of two is. The sign of a NaN is hidden likewise.
+// Adding zero hides which zero the minimum of two is. The sign of a NaN is hidden likewise. On gfx9,
+// LLVM takes v_med3_f16, v_min3_f16 and v_max3_f16 to zero the high half, which they keep.
+UNARY(extreme) { return hidden_if(kGeneration == 9 && sizeof(T) == 2, a) + T(0); }
 BINARY(min) {
-  if constexpr (kFloat<T>) return a != a || b != b ? T(7) : T(__builtin_elementwise_min(a, b) + T(0));
+  if constexpr (kFloat<T>) return a != a || b != b ? T(7) : extreme<T>(__builtin_elementwise_min(a, b));
   else return a < b ? a : b;
 }
 BINARY(max) {
-  if constexpr (kFloat<T>) return a != a || b != b ? T(7) : T(__builtin_elementwise_max(a, b) + T(0));
+  if constexpr (kFloat<T>) return a != a || b != b ? T(7) : extreme<T>(__builtin_elementwise_max(a, b));
   else return a > b ? a : b;
 }
 BINARY(copysign) { return b != b ? a : T(__builtin_copysign(a, b)); }
@@ -81,7 +120,8 @@ UNARY(sqrt) {
   else return a;
 }
 TERNARY(fma) {
-  if constexpr (kVector<T>) return T{fma(a.x, b.x, c.x), fma(a.y, b.y, c.y)};
+  c = hidden_zero(c);
+  if constexpr (kVector<T>) return pair<T>(fma(a.x, b.x, c.x), fma(a.y, b.y, c.y));
   else if constexpr (sizeof(T) == 8) return __builtin_fma(a, b, c);
   else if constexpr (sizeof(T) == 4) return __builtin_fmaf(a, b, c);
 #ifdef __AMDGCN__
@@ -101,12 +141,15 @@ BINARY(mulhi) {
   if constexpr (sizeof(T) == 8) return (unsigned __int128)a * b >> 64;
   else return i64(a) * i64(b) >> kBits<T>;
 }
+// On gfx803, LLVM drops the clamp when it folds a constant in. In 64 bits, clang 22 merges an earlier
+// addition into the one whose carry it tests.
+UNARY(clamped) { return hidden_if(__is_same(T, u32) && kGeneration == 8 || __is_same(T, u64) && !OLD_COMPILER, a); }
 BINARY(add_sat) {
-  if constexpr (kVector<T> || sizeof(T) >= 4) return __builtin_elementwise_add_sat(a, b);
+  if constexpr (kVector<T> || sizeof(T) >= 4) return __builtin_elementwise_add_sat(clamped(a), clamped(b));
   else return T(min<int>(max<int>(a + b, 0), 255));
 }
 BINARY(sub_sat) {
-  if constexpr (kVector<T> || sizeof(T) >= 4) return __builtin_elementwise_sub_sat(a, b);
+  if constexpr (kVector<T> || sizeof(T) >= 4) return __builtin_elementwise_sub_sat(clamped(a), clamped(b));
   else return a > b ? a - b : 0;
 }
 TERNARY(median) { return max(min(a, b), min(max(a, b), c)); }

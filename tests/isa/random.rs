@@ -182,28 +182,24 @@ fn one_seed_on_every_target() {
     }
 }
 
-/// Seeds whose machine code, when cut down and read, does not do what its source says.
-const MISCOMPILED: &[usize] = &[
-    // clang 22 on gfx11 drops a write to a register's high half.
-    15,
-];
-
 /// Each seed has its own target and level.
 fn try_seeds(seeds: impl IntoIterator<Item = usize>) {
-    let differences =
-        seeds.into_iter().filter(|seed| !MISCOMPILED.contains(seed)).filter_map(|seed| {
-            let level = ["-O2", "-O3", "-O1", "-O2", "-O0"][seed % 5];
-            let found =
-                Trial::new(seed as u64).difference(BUILDS[seed % BUILDS.len()], level, false)?;
-            eprintln!("seed {seed}: {found}");
-            Some(seed)
-        });
+    let differences = seeds.into_iter().filter_map(|seed| {
+        let level = ["-O2", "-O3", "-O1", "-O2", "-O0"][seed % 5];
+        let found =
+            Trial::new(seed as u64).difference(BUILDS[seed % BUILDS.len()], level, false)?;
+        eprintln!("seed {seed}: {found}");
+        Some(seed)
+    });
     assert_eq!(differences.collect::<Vec<_>>(), [0; 0]);
 }
 
 #[test]
 fn seeds_that_once_differed() {
-    try_seeds([267, 273]);
+    try_seeds([
+        15, 267, 273, 628, 666, 680, 701, 812, 1026, 1157, 1292, 1307, 1341, 1407, 1443, 1448,
+        1575, 1600, 1748, 1781, 1790, 1808, 1901, 1970,
+    ]);
 }
 
 #[test]
