@@ -80,19 +80,19 @@ fn shipped(names: &[&str], level: &str, libraries: &[&str]) {
     }));
 }
 
-/// On RDNA, `ds_bpermute_b32` stays within 32 lanes, and HIP's `__shfl` is nothing more. So in wave64
-/// a program that shuffles across the whole wave is wrong as it was compiled.
-fn needs_wide_shuffles(name: &str, processor: &str) -> bool {
-    ["reduce", "graphs", "intrinsics", "sorting"].contains(&name) && processor.starts_with("gfx1")
-}
+/// Those that shuffle across the whole wave, which in wave64 on RDNA takes `wave64.h`.
+const SHUFFLING: [&str; 4] = ["reduce", "graphs", "intrinsics", "sorting"];
 
 fn newer(names: &[&str], level: &str) {
     all_pass(RECENT.into_iter().zip([false, true]).flat_map(|(cases, wave64)| {
         let targets: Vec<_> = cases.iter().map(|case| case.0).collect();
         names.iter().flat_map(move |name| {
-            let program = built(recent(&targets, wave64).args([level]), name);
-            let sound = move |case: &&(_, &str)| !(wave64 && needs_wide_shuffles(name, case.1));
-            cases.iter().filter(sound).map(move |case| (program.clone(), case.1))
+            let mut build = recent(&targets, wave64).args([level]);
+            if wave64 && SHUFFLING.contains(name) {
+                build = build.args(["-include"]).input("tests/isa/programs/wave64.h");
+            }
+            let program = built(build, name);
+            cases.iter().map(move |case| (program.clone(), case.1))
         })
     }));
 }
