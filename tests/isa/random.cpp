@@ -57,6 +57,17 @@ template <class T> INLINE T hidden_zero(T a) {
   else return hidden_if(kFloat<T> && __builtin_constant_p(a) && a == 0, a);
 }
 
+// Turns -0 into +0. The zero is hidden in a scalar register, so that a uniform sum stays uniform.
+template <class T> INLINE T plus_zero(T a) {
+  T zero = 0;
+#ifdef __AMDGCN__
+  u32 words[2] = {};
+  asm("" : "+s"(words[0]));
+  __builtin_memcpy(&zero, words, sizeof zero);
+#endif
+  return a + zero;
+}
+
 // clang 15 encodes the constant {-1, 0} as -1, which is {-1, -1}. On gfx11, clang 22 never writes the
 // half that is the same in every lane when the other is not.
 template <class T, class Half> INLINE T pair(Half x, Half y) {
@@ -96,7 +107,7 @@ BINARY(shl) { return a << (b & T(kVector<T> ? 15 : kBits<T> - 1)); }
 BINARY(shr) { return a >> (b & T(kVector<T> ? 15 : kBits<T> - 1)); }
 // Adding zero hides which zero the minimum of two is. The sign of a NaN is hidden likewise. On gfx9,
 // LLVM takes v_med3_f16, v_min3_f16 and v_max3_f16 to zero the high half, which they keep.
-UNARY(extreme) { return hidden_if(kGeneration == 9 && sizeof(T) == 2, a) + T(0); }
+UNARY(extreme) { return plus_zero(hidden_if(kGeneration == 9 && sizeof(T) == 2, a)); }
 BINARY(min) {
   if constexpr (kFloat<T>) return a != a || b != b ? T(7) : extreme<T>(__builtin_elementwise_min(a, b));
   else return a < b ? a : b;
@@ -158,7 +169,7 @@ TERNARY(mad24) { return (T(a << 8) >> 8) * (T(b << 8) >> 8) + c; }
 TERNARY(field) { return shr(a, b) & shl<T>(1, c) - 1; }
 
 // LLVM narrows a product with v_fma_mix and an addend of +0, which loses the sign of a zero.
-template <class T> INLINE T narrow(f32 a) { return sizeof(T) == 2 ? T(a) + T(0) : T(a); }
+template <class T> INLINE T narrow(f32 a) { return sizeof(T) == 2 ? plus_zero(T(a)) : T(a); }
 
 template <class To, class From> INLINE To convert(From a) {
   if constexpr (kFloat<From> && !kFloat<To>) {
