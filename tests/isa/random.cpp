@@ -62,7 +62,7 @@ template <class T> INLINE T plus_zero(T a) {
   T zero = 0;
 #ifdef __AMDGCN__
   u32 words[2] = {};
-  asm("" : "+s"(words[0]));
+  asm("s_mov_b32 %0, 0" : "=s"(words[0]));
   __builtin_memcpy(&zero, words, sizeof zero);
 #endif
   return a + zero;
