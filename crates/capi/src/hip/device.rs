@@ -82,11 +82,10 @@ pub(super) fn total_memory(_: Call, bytes: Out<usize>, number: i32) -> Outcome {
     Ok(bytes.set(device(number)?.agent.memory_size())?)
 }
 
-/// What other processes hold is not counted.
 pub(super) fn memory_info(call: Call, free: Out<usize>, total: Out<usize>) -> Outcome {
     ensure(!(call.is_before_6() && free.is_null() && total.is_null()), Code::InvalidValue)?;
     let agent = &current_device()?.agent;
-    free.offer(agent.backend().usage().free());
+    free.offer(agent.backend().free_memory());
     total.offer(agent.memory_size());
     Ok(())
 }

@@ -141,6 +141,7 @@ impl Launch<'_> {
             Limit::Grid | Limit::Workgroup => Code::InvalidConfiguration,
             Limit::SharedMemory => call.code(Code::OutOfMemory, Code::InvalidValue),
             Limit::LaunchBounds | Limit::NoCooperation => Code::LaunchFailure,
+            Limit::PartialWorkgroup => Code::InvalidValue,
             Limit::Residency => Code::CooperativeLaunchTooLarge,
         };
         Failure { code, cause: Some(self.grid.explain(limit, kernel)) }
@@ -321,7 +322,8 @@ pub(super) fn by_work_items(
 ) -> Outcome {
     let (work_items, workgroup) = ([items_x, items_y, items_z], [block_x, block_y, block_z]);
     let work_items = work_items.map(u64::from);
-    let grid = Grid { work_items, workgroup, shared_memory, cooperative: false, is_bounded: true };
+    let whole = Grid::new([1; 3], workgroup).shared_memory(shared_memory);
+    let grid = Grid { work_items, may_be_partial: true, ..whole };
     let arguments = module_arguments(call, parameters, extra)?;
     Launch { style: Style::Module, function, grid, arguments, stream, events: [start, stop] }
         .submit(call)

@@ -6,14 +6,24 @@ use super::stream;
 use super::thread::{current_device, device};
 use crate::argument::{Address, Out};
 use crate::shared::CONTEXT;
-use hipstate_core::agent::Extent;
+use hipstate_core::agent::{Coherence, Extent, MemoryOptions};
 use hipstate_core::runtime::{Kind, Registration};
 
 const PITCH_ALIGNMENT: usize = 256;
-const HOST_COHERENCE_FLAGS: u32 = 0xc000_0000;
-const HOST_FLAGS: u32 = HOST_COHERENCE_FLAGS | 0x2000_0007;
-const REGISTER_FLAGS: u32 = 0xf;
+const HOST_MAPPED: u32 = 2;
+const HOST_UNCACHED: u32 = 0x1000_0000;
+const HOST_NUMA_USER: u32 = 0x2000_0000;
+const HOST_COHERENT: u32 = 0x4000_0000;
+const HOST_NON_COHERENT: u32 = 0x8000_0000;
+const HOST_FLAGS: u32 = 0xf000_0007;
+const REGISTER_IO: u32 = 4;
+const REGISTER_COARSE_GRAINED: u32 = 8;
+const REGISTER_UNCACHED: u32 = 0x8000_0000;
+const REGISTER_FLAGS: u32 = REGISTER_UNCACHED | 0xf;
+const DEVICE_FINE_GRAINED: u32 = 1;
 const SIGNAL_MEMORY: u32 = 2;
+const DEVICE_UNCACHED: u32 = 3;
+const DEVICE_CONTIGUOUS: u32 = 4;
 const ATTACH_GLOBAL: u32 = 1;
 const ATTACH_HOST: u32 = 2;
 const ATTACH_SINGLE: u32 = 4;
@@ -30,10 +40,20 @@ pub(super) struct Pitched {
 }
 
 fn allocate(address: Out<u64>, kind: Kind, size: usize, flags: u32) -> Outcome {
+    allocate_as(address, kind, size, MemoryOptions::default(), flags)
+}
+
+fn allocate_as(
+    address: Out<u64>,
+    kind: Kind,
+    size: usize,
+    options: MemoryOptions,
+    flags: u32,
+) -> Outcome {
     let device = current_device()?;
     address.set(0)?;
     if size > 0 {
-        address.set(CONTEXT.allocate(device, kind, size, flags)?)?;
+        address.set(CONTEXT.allocate_as(device, kind, size, options, flags)?)?;
     }
     Ok(())
 }
@@ -42,21 +62,35 @@ pub(super) fn on_device(_: Call, address: Out<u64>, size: usize) -> Outcome {
     allocate(address, Kind::Device, size, 0)
 }
 
-/// Fine-grained, signal and uncached memory must be coherent with the host, so it is the host's.
 pub(super) fn with_flags(_: Call, address: Out<u64>, size: usize, flags: u32) -> Outcome {
-    match flags {
-        0 | 4 => allocate(address, Kind::Device, size, flags),
-        SIGNAL_MEMORY if size != size_of::<u64>() => Err(Code::InvalidValue.into()),
-        1..=3 => allocate(address, Kind::Host, size, flags),
-        _ => Err(Code::InvalidValue.into()),
-    }
+    let (kind, coherence) = match flags {
+        0 => (Kind::Device, Coherence::Coarse),
+        DEVICE_FINE_GRAINED => (Kind::Device, Coherence::Fine),
+        SIGNAL_MEMORY if size == size_of::<u64>() => (Kind::Host, Coherence::Fine),
+        DEVICE_UNCACHED | DEVICE_CONTIGUOUS => (Kind::Device, Coherence::Uncached),
+        _ => return Err(Code::InvalidValue.into()),
+    };
+    let options = MemoryOptions { is_contiguous: flags == DEVICE_CONTIGUOUS, ..coherence.into() };
+    allocate_as(address, kind, size, options, flags)
 }
 
 pub(super) fn on_host(_: Call, address: Out<u64>, size: usize, flags: u32) -> Outcome {
     address.set(0)?;
-    let is_contrary = flags & HOST_COHERENCE_FLAGS == HOST_COHERENCE_FLAGS;
-    ensure(flags & !HOST_FLAGS == 0 && !is_contrary, Code::InvalidValue)?;
-    allocate(address, Kind::Host, size, flags)
+    ensure(flags & !HOST_FLAGS == 0, Code::InvalidValue)?;
+    let coherence = match flags & (HOST_UNCACHED | HOST_COHERENT | HOST_NON_COHERENT) {
+        HOST_UNCACHED => Coherence::Uncached,
+        HOST_COHERENT => Coherence::Fine,
+        0 if flags == 0 || flags & (HOST_MAPPED | HOST_NUMA_USER) != 0 => Coherence::Fine,
+        0 | HOST_NON_COHERENT => Coherence::Coarse,
+        _ => return Err(Code::InvalidValue.into()),
+    };
+    let follows_numa_policy = flags & HOST_NUMA_USER != 0;
+    let options = MemoryOptions { follows_numa_policy, ..coherence.into() };
+    allocate_as(address, Kind::Host, size, options, flags)
+}
+
+pub(super) fn on_host_coarse(_: Call, address: Out<u64>, size: usize) -> Outcome {
+    allocate_as(address, Kind::Host, size, Coherence::Coarse.into(), 0)
 }
 
 pub(super) fn on_host_plain(_: Call, address: Out<u64>, size: usize) -> Outcome {
@@ -114,8 +148,15 @@ pub(super) fn register(call: Call, address: Address, size: usize, flags: u32) ->
     let (device, address) = (current_device()?, address.get() as usize);
     ensure(address != 0 && flags & !REGISTER_FLAGS == 0, Code::InvalidValue)?;
     ensure(size != 0, call.code(Code::OutOfMemory, Code::InvalidValue))?;
+    let coherence = match flags {
+        _ if flags & REGISTER_COARSE_GRAINED != 0 => Coherence::Coarse,
+        _ if flags & (REGISTER_UNCACHED | REGISTER_IO) != 0 => Coherence::Uncached,
+        _ => Coherence::Fine,
+    };
+    let is_io = flags & (REGISTER_COARSE_GRAINED | REGISTER_UNCACHED | REGISTER_IO) == REGISTER_IO;
+    let options = MemoryOptions { is_io, ..coherence.into() };
     // SAFETY: HIP's caller hands the memory to its kernels, and keeps it mapped.
-    match unsafe { CONTEXT.register(device, address, size, flags) }? {
+    match unsafe { CONTEXT.register(device, address, size, options, flags) }? {
         Registration::New => Ok(()),
         Registration::Repeated if matches!(call.abi(), Abi::V5 | Abi::V6) => Ok(()),
         Registration::NotMapped => Err(Code::InvalidValue.into()),

@@ -33,7 +33,7 @@ struct Fact {
 const ARCH_BITS: u64 = 0b0_1001_0111_1111_1111;
 
 #[rustfmt::skip]
-fn facts(device: &Device) -> Vec<Fact> {
+fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
     let (agent, [domain, bus, slot, _]) = (&device.agent, pci_address(device));
     let properties = agent.properties();
     let card = &properties.card;
@@ -44,6 +44,18 @@ fn facts(device: &Device) -> Vec<Fact> {
     let resident = properties.waves_per_compute_unit * properties.wave_size;
     let most = i32::MAX as u32;
     let (depth, rows) = if nvidia.is_some() { (64, 65_535) } else { (workgroup, most) };
+    // A compute unit or a workgroup processor has four SIMDs. Before 7.0 AMD's HIP took each to
+    // have only the 256 registers that an instruction can name.
+    let vgprs = agent.target().resources().map(|it| it.vgprs);
+    let registers = vgprs.filter(|_| abi == Abi::V7).unwrap_or(256) * 64 * 4;
+    let addressable = match (major, minor) {
+        _ if nvidia.is_some() => 255,
+        (9, _) => vgprs.unwrap_or(256),
+        (12, 5..) => 1024,
+        _ => 256,
+    };
+    let smallest_block = if abi == Abi::V7 { properties.wave_size } else { workgroup };
+    let physical = card.physical_compute_units.unwrap_or(properties.compute_units);
 
     macro_rules! facts {
         ($($attribute:expr, $offsets:expr, $width:expr, $value:expr;)+) => {
@@ -53,7 +65,7 @@ fn facts(device: &Device) -> Vec<Fact> {
     facts! {
         84,    [256, 256, 288],  SIZE, memory;                  // totalGlobalMem
         74,    [264, 264, 296],  SIZE, shared;                  // sharedMemPerBlock
-        71,    [272, 272, 304],  INT,  65536u32;                // regsPerBlock
+        71,    [272, 272, 304],  INT,  registers;               // regsPerBlock
         87,    [276, 276, 308],  INT,  properties.wave_size;
         56,    [280, 280, 320],  INT,  workgroup;               // maxThreadsPerBlock
         26,    [284, 284, 324],  INT,  workgroup;               // maxThreadsDim
@@ -92,32 +104,43 @@ fn facts(device: &Device) -> Vec<Fact> {
         24,    [NO, 772, 652],   INT,  true;                    // managedMemory
         13,    [NO, 776, 708],   INT,  false;                   // directManagedMemAccessFromHost
         9,     [NO, 780, 676],   INT,  true;                    // concurrentManagedAccess
-        NO,    [NO, NO, 384],    INT,  true;                    // deviceOverlap
+        12,    [NO, NO, 384],    INT,  true;                    // deviceOverlap
         2,     [NO, NO, 600],    INT,  1u32;                    // asyncEngineCount
         85,    [NO, NO, 604],    INT,  true;                    // unifiedAddressing
         78,    [NO, NO, 628],    INT,  true;                    // streamPrioritiesSupported
         14,    [NO, NO, 632],    INT,  true;                    // globalL1CacheSupported
         20,    [NO, NO, 636],    INT,  true;                    // localL1CacheSupported
         76,    [NO, NO, 640],    SIZE, shared;                  // sharedMemPerMultiprocessor
-        72,    [NO, NO, 648],    INT,  65536u32;                // regsPerMultiprocessor
-        15,    [NO, NO, 664],    INT,  true;                    // hostNativeAtomicSupported
+        72,    [NO, NO, 648],    INT,  registers;               // regsPerMultiprocessor
+        15,    [NO, NO, 664],    INT,  !card.lacks_host_atomics;
         75,    [NO, NO, 696],    SIZE, shared;                  // sharedMemPerBlockOptin
-        25,    [NO, NO, 712],    INT,  resident / workgroup;    // maxBlocksPerMultiProcessor
+        25,    [NO, NO, 712],    INT,  resident / smallest_block; // maxBlocksPerMultiProcessor
         90,    [NO, NO, 728],    INT,  true;                    // hostRegisterSupported
         88,    [NO, NO, 744],    INT,  true;                    // memoryPoolsSupported
-        10015, [NO; 3],          INT,  properties.compute_units; // physical ones
+        10015, [NO; 3],          INT,  physical;
         10016, [NO; 3],          INT,  true;                    // fine-grained memory
-        10017, [NO; 3],          INT,  100_000u32;              // wall clock, in kHz
+        10017, [NO; 3],          INT,  card.wall_clock_khz.unwrap_or(100_000);
+        10018, [NO; 3],          INT,  card.xccs.unwrap_or(1);
+        10019, [NO; 3],          INT,  addressable;             // VGPRs of a work-item
+        10020, [NO; 3],          INT,  card.chip_id;
+        10021, [NO; 3],          INT,  card.has_expert_scheduling;
+        92,    [NO; 3],          INT,  card.numa_node;
+        10011, [NO, 764, 1464],  INT,  card.has_large_bar;
+        10005, [NO, 696, 1432],  SIZE, card.hdp_registers[0] as u64;
+        10006, [NO, 704, 1440],  SIZE, card.hdp_registers[1] as u64;
+        4,     [NO, NO, 684],    INT,  card.integrated;         // canUseHostPointerForRegisteredMem
+        62,    [NO, NO, 660],    INT,  slot;                    // multiGpuBoardGroupID
+        70,    [NO, NO, 620],    INT,  card.l2_size;            // persistingL2CacheMaxSize
     }
 }
 
 /// Attributes that exist and are 0: no ECC report, watchdog, pageable access, textures or the like.
 fn is_absent(attribute: usize) -> bool {
-    matches!(attribute, 0 | 1 | 4 | 7 | 12 | 18 | 32..=54 | 62 | 65 | 66 | 70 | 73 | 77 | 79 | 80)
-        || matches!(attribute, 89 | 91 | 10007..=10011 | 10013 | 10014)
+    matches!(attribute, 0 | 1 | 7 | 18 | 22 | 32..=54 | 65 | 66 | 73 | 77 | 79 | 80)
+        || matches!(attribute, 89 | 91 | 93..=95 | 10007..=10010 | 10013 | 10014 | 10022)
 }
 
-/// Attributes that are pointers, to registers that no agent here hands out.
+/// Attributes that are pointers.
 const HDP_REGISTERS: [usize; 2] = [10005, 10006];
 
 /// Today's number for each attribute of the HCC era.
@@ -128,16 +151,16 @@ const HCC_ATTRIBUTES: [usize; 34] = [
 
 pub(super) fn attribute(call: Call, value: Out<i32>, attribute: u32, number: i32) -> Outcome {
     value.require()?;
-    let facts = facts(device(number)?);
+    let facts = facts(call.abi(), device(number)?);
     let attribute = match call.abi() {
         Abi::Hcc => *HCC_ATTRIBUTES.get(attribute as usize).ok_or(Code::InvalidValue)?,
         _ => attribute as usize,
     };
-    if HDP_REGISTERS.contains(&attribute) {
-        return Ok(value.cast::<usize>().set(0)?);
-    }
     let fact = facts.iter().find(|fact| fact.attribute == attribute).map(|fact| fact.value);
     let fact = fact.or(is_absent(attribute).then_some(0)).ok_or(Code::InvalidValue)?;
+    if HDP_REGISTERS.contains(&attribute) {
+        return Ok(value.cast().set(fact)?);
+    }
     Ok(value.set(fact.try_into().unwrap_or(i32::MAX))?)
 }
 
@@ -150,7 +173,7 @@ impl Layout {
         [432, 792, 1472][self as usize]
     }
 
-    fn write(self, properties: Out<u8>, number: i32) -> Outcome {
+    fn write(self, call: Call, properties: Out<u8>, number: i32) -> Outcome {
         properties.require()?;
         let device = device(number)?;
         let mut bytes = vec![0; self.size()];
@@ -163,37 +186,38 @@ impl Layout {
         put([0; 3], device.agent.name().as_bytes());
         put([NO, 396, 1160], device.agent.target().to_string().as_bytes());
         put([NO, NO, 256], &device.agent.properties().card.uuid);
-        for fact in facts(device) {
+        for fact in facts(call.abi(), device) {
             put(fact.offsets, &fact.value.to_le_bytes()[..fact.width]);
         }
         Ok(bytes.iter().enumerate().try_for_each(|(at, &byte)| properties.at(at).set(byte))?)
     }
 
     /// The first of the devices that fall short of `wanted` in the fewest of its numbers.
-    fn choose(self, number: Out<i32>, wanted: In<u8>) -> Outcome {
+    fn choose(self, call: Call, number: Out<i32>, wanted: In<u8>) -> Outcome {
         let wanted = wanted.slice(self.size())?;
         let falls_short = |fact: &&Fact| {
             let bytes = wanted.get(fact.offsets[self as usize]..).map(|it| &it[..fact.width]);
             let asked = bytes.unwrap_or_default().iter().rev().fold(0, |n, &it| n << 8 | it as u64);
             fact.value < asked
         };
-        let best = devices()?.iter().min_by_key(|it| facts(it).iter().filter(falls_short).count());
+        let shortfall = |it: &&Device| facts(call.abi(), it).iter().filter(falls_short).count();
+        let best = devices()?.iter().min_by_key(shortfall);
         Ok(number.set(best.map_or(0, |device| device.agent.index() as i32))?)
     }
 }
 
 pub(super) fn get(call: Call, properties: Out<u8>, number: i32) -> Outcome {
-    Layout::original(call).write(properties, number)
+    Layout::original(call).write(call, properties, number)
 }
 
-pub(super) fn get_r0600(_: Call, properties: Out<u8>, number: i32) -> Outcome {
-    Layout::R0600.write(properties, number)
+pub(super) fn get_r0600(call: Call, properties: Out<u8>, number: i32) -> Outcome {
+    Layout::R0600.write(call, properties, number)
 }
 
 pub(super) fn choose(call: Call, number: Out<i32>, wanted: In<u8>) -> Outcome {
-    Layout::original(call).choose(number, wanted)
+    Layout::original(call).choose(call, number, wanted)
 }
 
-pub(super) fn choose_r0600(_: Call, number: Out<i32>, wanted: In<u8>) -> Outcome {
-    Layout::R0600.choose(number, wanted)
+pub(super) fn choose_r0600(call: Call, number: Out<i32>, wanted: In<u8>) -> Outcome {
+    Layout::R0600.choose(call, number, wanted)
 }

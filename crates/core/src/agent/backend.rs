@@ -18,6 +18,11 @@ pub trait Backend: Any + Send + Sync {
     /// What this process has taken of its memory.
     fn usage(&self) -> &Usage;
 
+    /// How many bytes of its memory are free, counting other processes if the driver can.
+    fn free_memory(&self) -> usize {
+        self.usage().free()
+    }
+
     /// The fault with which the driver has stopped all of the process's queues for good. Asking
     /// takes no lock.
     fn fault(&self) -> Option<Error> {
@@ -37,12 +42,27 @@ pub trait Backend: Any + Send + Sync {
     /// At least 256-byte aligned. `size` is not 0.
     fn allocate(&self, size: usize, place: Place) -> Result<Memory>;
 
+    /// As `allocate`, for an agent that has several kinds of memory in a place.
+    fn allocate_with(&self, size: usize, place: Place, _: MemoryOptions) -> Result<Memory> {
+        self.allocate(size, place)
+    }
+
     /// Lets kernels reach host memory, perhaps under another address.
     ///
     /// # Safety
     ///
     /// The range must stay mapped for as long as a kernel may touch it.
     unsafe fn pin(&self, range: HostRange) -> Result<Memory>;
+
+    /// As `pin`, for an agent that can cache host memory in several ways.
+    ///
+    /// # Safety
+    ///
+    /// As for `pin`.
+    unsafe fn pin_with(&self, range: HostRange, _: MemoryOptions) -> Result<Memory> {
+        // SAFETY: the same promise.
+        unsafe { self.pin(range) }
+    }
 
     /// The allocation that holds `address`, if the vendor's own library made it on this agent.
     /// Dropping the result frees nothing.
@@ -70,6 +90,11 @@ pub trait Backend: Any + Send + Sync {
     ///
     /// The range must be memory of an agent of this kind.
     unsafe fn fill(&self, to: DeviceAddress, pattern: [u8; 4], size: usize) -> Result<()>;
+
+    /// Whether its queues take `transfer` as they do a kernel, with no help from the host.
+    fn queues(&self, _transfer: &Transfer<'_>) -> bool {
+        false
+    }
 
     /// Loads and relocates a code object that suits this agent's target.
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>>;
@@ -124,6 +149,15 @@ pub trait Queue: Send + Sync {
 
     /// Copies the arguments, and keeps the kernel's image alive until it has run.
     fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()>;
+
+    /// Puts a transfer that its agent [`queues`](Backend::queues) behind the dispatches so far.
+    ///
+    /// # Safety
+    ///
+    /// Each span must hold the extent until the transfer has run.
+    unsafe fn transfer(&self, _: &Transfer<'_>) -> Result<()> {
+        Err(error!(Unsupported, "the agent's queues take no copies or fills"))
+    }
 
     /// Copies, and returns when that is done. The caller has waited for the dispatches so far.
     ///
@@ -194,6 +228,23 @@ pub struct Card {
     pub revision: u32,
     pub uuid: [u8; 16],
     pub integrated: bool,
+    /// The PCI device ID.
+    pub chip_id: u32,
+    /// Its dies of compute units, if it says.
+    pub xccs: Option<u32>,
+    /// All its compute units, if a cooperative launch cannot use some.
+    pub physical_compute_units: Option<u32>,
+    /// The rate of a kernel's `wall_clock64`, if it says.
+    pub wall_clock_khz: Option<u32>,
+    /// The nearest CPU.
+    pub numa_node: u32,
+    /// Whether its link to the host carries no atomic operations.
+    pub lacks_host_atomics: bool,
+    /// Whether the host can map all of its memory.
+    pub has_large_bar: bool,
+    pub has_expert_scheduling: bool,
+    /// The addresses of the registers that flush the host data path, for memory and for registers.
+    pub hdp_registers: [usize; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,6 +253,54 @@ pub enum Place {
     Device,
     /// Coherent host memory, which has one address for the host and for kernels.
     Host,
+}
+
+/// When the host and other agents see a kernel's writes, and it theirs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coherence {
+    /// Between kernels.
+    Coarse,
+    /// While it runs.
+    Fine,
+    /// The same, past all of the GPU's caches.
+    Uncached,
+}
+
+/// Which kind of a place's memory is wanted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MemoryOptions {
+    /// Unless given, an agent's own memory is coarse-grained and the host's fine-grained.
+    pub coherence: Option<Coherence>,
+    /// In one piece physically.
+    pub is_contiguous: bool,
+    /// From the node that the thread's NUMA policy names, rather than the nearest.
+    pub follows_numa_policy: bool,
+    /// The registers of some other device.
+    pub is_io: bool,
+}
+
+impl From<Coherence> for MemoryOptions {
+    fn from(coherence: Coherence) -> Self {
+        Self { coherence: Some(coherence), ..Self::default() }
+    }
+}
+
+/// A copy or a fill in memory that one agent's kernels reach, by the addresses that they use.
+pub struct Transfer<'a> {
+    pub to: (Span, Place),
+    pub from: Source<'a>,
+    pub extent: Extent,
+    /// Whether the host is going to wait for it at once.
+    pub is_awaited: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Memory(Span, Place),
+    /// One row, which is read before the call returns.
+    Bytes(&'a [u8]),
+    /// Repeated along each row.
+    Pattern([u8; 4]),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

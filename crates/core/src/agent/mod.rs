@@ -31,8 +31,9 @@ use absent::hsa;
 #[cfg(not(feature = "soft"))]
 use absent::soft;
 pub use backend::{
-    Backend, Binding, Bindings, Dispatch, Fence, HostGlobals, HostRange, Image, LoadedKernel,
-    Memory, Place, Priority, Properties, Queue, Shape,
+    Backend, Binding, Bindings, Coherence, Dispatch, Fence, HostGlobals, HostRange, Image,
+    LoadedKernel, Memory, MemoryOptions, Place, Priority, Properties, Queue, Shape, Source,
+    Transfer,
 };
 pub(crate) use choice::Choice;
 pub use extent::{Extent, Span, fill_host};

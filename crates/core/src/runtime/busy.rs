@@ -71,7 +71,12 @@ pub(super) fn synchronize(agent: &Agent) -> Result<()> {
 
 /// Waits for every stream of `agent`. A kernel's failure is kept for whoever asks.
 pub(super) fn wait_for(agent: &Agent) -> Result<()> {
-    all(agent).map(|queue| queue.wait()).fold(Ok(()), Result::and)
+    let wait = |queue: Arc<CommandQueue>| match queue.wait() {
+        // Such a queue runs nothing more, and goes on saying why.
+        Err(error) if queue.is_confined(&error) => Ok(()),
+        outcome => outcome,
+    };
+    all(agent).map(wait).fold(Ok(()), Result::and)
 }
 
 /// The same for every agent of every program state.

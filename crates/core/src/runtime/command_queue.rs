@@ -1,13 +1,15 @@
 //! The commands of one stream, in order.
 //!
-//! A launch goes straight to a GPU's queue. What needs the host (a software kernel, a copy, a host
-//! call), and whatever follows it, waits in a backlog. A helper thread works that off, but whoever
-//! waits for a command may run it instead, so nothing depends on the helper ever starting.
+//! A launch, and a copy or a fill that a GPU can do alone, goes straight to its queue. What needs the
+//! host (a software kernel, any other copy, a host call), and whatever follows it, waits in a backlog.
+//! A helper thread works that off, but whoever waits for a command may run it instead, so nothing
+//! depends on the helper ever starting.
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::collections::VecDeque;
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, MutexGuard, Weak};
 use std::time::Duration;
 
@@ -17,7 +19,7 @@ use super::event::EventRecord;
 use super::fault::StickyFault;
 use crate::agent::{Agent, LoadedKernel, Priority, Queue, Shape, Work};
 use crate::error::{Error, Result, contain, error};
-use crate::state::{Kernel, KernelCache, ProgramState, Resolved};
+use crate::state::{Executable, Kernel, KernelCache, ProgramState, Resolved};
 use crate::sync::{self, Lock};
 
 /// A caller that gets this many commands ahead waits for half of them.
@@ -40,6 +42,7 @@ pub(super) struct CommandQueue {
     this: Weak<Self>,
     /// What it shares with its device's other streams. Without one, a fault is reported once.
     fault: Option<Arc<StickyFault>>,
+    is_null: AtomicBool,
     state: Lock<State>,
     /// For the helper, and for those who wait.
     posted: Condvar,
@@ -71,6 +74,9 @@ struct State {
     is_listed: bool,
     /// The kernel that was last dispatched, to name it if it never ends.
     latest: Weak<LoadedKernel>,
+    /// Code with variables or destructors that what was given may still use. Dropping it may run
+    /// kernels, so that is never done under the lock.
+    held: Vec<Executable>,
     /// The first failure that nobody has been told of.
     error: Option<Error>,
 }
@@ -86,6 +92,14 @@ enum Helper {
 impl State {
     fn is_settled(&self) -> bool {
         self.added == self.done && self.given == self.drained
+    }
+}
+
+#[inline]
+fn hold(held: &mut Vec<Executable>, kernel: &Kernel) {
+    let executable = kernel.executable();
+    if executable.has_more_than_code() && !held.iter().rev().any(|it| it == executable) {
+        held.push(executable.clone());
     }
 }
 
@@ -112,7 +126,7 @@ impl CommandQueue {
         is_blocking: bool,
         fault: Option<Arc<StickyFault>>,
     ) -> Arc<Self> {
-        let (state, posted, progressed) = Default::default();
+        let (is_null, state, posted, progressed) = Default::default();
         let (key, agent) = (busy::Key::new(agent, is_blocking), agent.clone());
         Arc::new_cyclic(|this| Self {
             agent,
@@ -120,6 +134,7 @@ impl CommandQueue {
             key,
             this: this.clone(),
             fault,
+            is_null,
             state,
             posted,
             progressed,
@@ -190,6 +205,7 @@ impl CommandQueue {
         if let Some(queue) = state.queue.as_ref().filter(|_| is_clear && state.is_asynchronous) {
             state.given += 1;
             kernel.watch(&mut state.latest);
+            hold(&mut state.held, kernel);
             return Ok(self.noted(queue.dispatch(&launch.dispatch()))?);
         }
         if kernel.guard_host_globals(busy::wait_for_host_globals) {
@@ -208,13 +224,15 @@ impl CommandQueue {
         {
             return Ok(());
         }
+        let transfer = command.transfer(&self.agent);
         let mut state = self.enter()?;
         if let Some(queue) = state.queue.as_ref().filter(|_| state.added == state.done) {
             // With no backlog, the agent's queue may take it at once.
             let is_taken = self.noted(match &command {
                 Command::Record(record) => record.place(|timed| queue.fence(timed)).map(|()| true),
                 Command::Wait(record) => record.fence().map_or(Ok(false), |it| queue.follow(it)),
-                _ => Ok(false),
+                // SAFETY: the ends were checked, and memory is freed only after a wait for this.
+                _ => transfer.map_or(Ok(false), |it| unsafe { queue.transfer(&it) }.map(|()| true)),
             })?;
             if is_taken {
                 // A wait for the stream must cover it, even with nothing else to wait for.
@@ -261,6 +279,8 @@ impl CommandQueue {
         };
         if is_reached {
             state.drained = state.given;
+            let _held = mem::take(&mut state.held);
+            drop(state);
         }
         Ok(is_reached)
     }
@@ -316,7 +336,22 @@ impl CommandQueue {
     /// Waits for the work so far, and reports its first failure.
     pub(super) fn synchronize(&self) -> Result<()> {
         let waited = self.wait();
-        self.take_error().and(waited)
+        let outcome = self.take_error().and(waited.clone());
+        // A program cannot replace its null stream, and all blocking streams follow that.
+        if self.is_null.load(Ordering::Relaxed) && waited.is_err_and(|it| self.is_confined(&it)) {
+            self.restart();
+        }
+        outcome
+    }
+
+    /// Whether `error` is a fault that has stopped this stream and left its device working.
+    pub(super) fn is_confined(&self, error: &Error) -> bool {
+        error.is_fault() && self.agent.backend().confines_traps() && self.check().is_ok()
+    }
+
+    /// Makes it start afresh once it has reported a trap.
+    pub(super) fn mark_as_null(&self) {
+        self.is_null.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn take_error(&self) -> Result<()> {
@@ -345,7 +380,7 @@ impl CommandQueue {
         let mut state = self.state.lock();
         if state.added == state.done {
             (state.drained, state.error) = (state.given, None);
-            let _stopped = state.queue.take();
+            let _stopped = (state.queue.take(), mem::take(&mut state.held));
             drop(state);
         }
     }
@@ -487,6 +522,10 @@ impl CommandQueue {
 
         let was_sound = self.check().is_ok();
         let outcome = self.noted(contain(|| {
+            if let Some(transfer) = command.transfer(&self.agent) {
+                // SAFETY: as in `submit`.
+                return unsafe { queue.transfer(&transfer) }.map(|()| true);
+            }
             if !matches!(command, Command::Launch(_) | Command::Record(_) | Command::Wait(_)) {
                 // A host call is owed even after a failure, and is told of it.
                 if let Err(error) = self.drain_queue(self.state.lock()) {
@@ -499,11 +538,18 @@ impl CommandQueue {
             // Kernels of other streams may be waiting for what this one was to write.
             busy::all(&self.agent).filter(|it| it.fault.is_some()).for_each(|it| it.cancel());
         }
+        let is_given = queue.is_asynchronous() && matches!(outcome, Ok(true));
+        if is_given {
+            let state = &mut *self.state.lock();
+            state.given += 1;
+            if let Command::Launch(launch) = &command {
+                hold(&mut state.held, &launch.kernel);
+            }
+        }
         // Dropping it may free memory or unload code.
         let spare = command.into_buffer();
 
         let mut state = self.state.lock();
-        state.given += u64::from(queue.is_asynchronous() && matches!(outcome, Ok(true)));
         state.error = state.error.take().or(outcome.err());
         state.spare.extend(spare);
         state.is_running = false;
@@ -550,11 +596,12 @@ impl CommandQueue {
     }
 
     /// Waits for what the queue has been given.
-    fn drain_queue(&self, state: Guard<'_>) -> Result<()> {
+    fn drain_queue(&self, mut state: Guard<'_>) -> Result<()> {
         let Some(queue) = state.queue.clone().filter(|_| state.given != state.drained) else {
             return Ok(());
         };
         let (fence, given) = (queue.fence(false), state.given);
+        let _held = mem::take(&mut state.held);
         drop(state);
         self.noted(fence.and_then(|fence| fence.wait()))?;
         queue.reclaim();

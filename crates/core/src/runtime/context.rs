@@ -11,7 +11,7 @@ use super::ending::Failures;
 use super::memory::{AddressSpace, Backing, Kind, Location, Owner, PendingFree};
 use super::pool::Pool;
 use super::stream::Stream;
-use crate::agent::{Agent, HostRange, Place};
+use crate::agent::{Agent, HostRange, MemoryOptions, Place};
 use crate::error::{ErrorKind, Result, error};
 use crate::process::{self, Access};
 use crate::state::{Executable, Global, ProgramState};
@@ -73,7 +73,19 @@ impl Context {
 
     /// `size` is not 0, and `flags` are only read back.
     pub fn allocate(&self, device: &Device, kind: Kind, size: usize, flags: u32) -> Result<u64> {
-        self.allocate_with(device, kind, size, |backing| backing.flags = flags)
+        self.allocate_as(device, kind, size, MemoryOptions::default(), flags)
+    }
+
+    /// The same for another kind of memory than the usual one.
+    pub fn allocate_as(
+        &self,
+        device: &Device,
+        kind: Kind,
+        size: usize,
+        options: MemoryOptions,
+        flags: u32,
+    ) -> Result<u64> {
+        self.allocate_with(device, kind, size, options, |backing| backing.flags = flags)
     }
 
     fn allocate_with(
@@ -81,10 +93,11 @@ impl Context {
         device: &Device,
         kind: Kind,
         size: usize,
+        options: MemoryOptions,
         label: impl FnOnce(&mut Backing),
     ) -> Result<u64> {
         let place = if kind == Kind::Device { Place::Device } else { Place::Host };
-        let memory = device.agent.backend().allocate(size, place)?;
+        let memory = device.agent.backend().allocate_with(size, place, options)?;
         // Held so that a peer that is enabled meanwhile finds the allocation mapped.
         let peers = device.peers.lock();
         if kind == Kind::Device && !peers.is_empty() {
@@ -108,8 +121,8 @@ impl Context {
     pub fn allocate_in(&self, stream: &Stream, pool: &Arc<Pool>, size: usize) -> Result<u64> {
         let device = self.device_of(&pool.agent);
         let take = || {
-            let taken =
-                self.allocate_with(device, Kind::Device, size, |it| it.pool = Some(pool.clone()));
+            let label = |it: &mut Backing| it.pool = Some(pool.clone());
+            let taken = self.allocate_with(device, Kind::Device, size, Default::default(), label);
             taken.inspect(|_| pool.count(size as i64))
         };
         for wait in [&|| stream.await_turn(), &|| device.wait()] as [&dyn Fn() -> Result<()>; 2] {
@@ -180,6 +193,7 @@ impl Context {
         device: &Device,
         address: usize,
         size: usize,
+        options: MemoryOptions,
         flags: u32,
     ) -> Result<Registration> {
         let allows = |access: &Access| process::allows(address, size, *access);
@@ -196,7 +210,7 @@ impl Context {
         }
         let range = HostRange { address, size, writable: access == Access::Write };
         // SAFETY: the same promise.
-        let memory = unsafe { device.agent.backend().pin(range) }?;
+        let memory = unsafe { device.agent.backend().pin_with(range, options) }?;
         let mut backing = Backing::owning(Kind::Registered, &device.agent, memory);
         (backing.host, backing.flags) = (Some(address as u64), flags);
         let is_new = self.memory.insert(backing, access);

@@ -19,6 +19,9 @@ pub struct Grid {
     /// Whether the kernel's `__launch_bounds__` hold. HCC recorded 256 for all, and meant nothing.
     #[doc(hidden)]
     pub is_bounded: bool,
+    /// Whether the work-items were given as such. Otherwise a launch is spared three divisions.
+    #[doc(hidden)]
+    pub may_be_partial: bool,
 }
 
 /// The limit that a grid is past. HIP has a code for each.
@@ -29,6 +32,7 @@ pub enum Limit {
     Workgroup,
     LaunchBounds,
     SharedMemory,
+    PartialWorkgroup,
     NoCooperation,
     Residency,
 }
@@ -44,6 +48,7 @@ impl Grid {
             shared_memory: 0,
             cooperative: false,
             is_bounded: true,
+            may_be_partial: false,
         }
     }
 
@@ -85,7 +90,10 @@ impl Grid {
             stack_size: agent.stack_size(),
             cooperative: self.cooperative,
         };
-        if self.cooperative && !properties.cooperative {
+        let is_whole = |axis: usize| shape.grid[axis].is_multiple_of(shape.workgroup[axis].into());
+        if self.may_be_partial && metadata.has_uniform_workgroups && !(0..3).all(is_whole) {
+            return Err(Limit::PartialWorkgroup);
+        } else if self.cooperative && !properties.cooperative {
             return Err(Limit::NoCooperation);
         } else if self.cooperative && shape.workgroups() > self.resident_workgroups(kernel) {
             return Err(Limit::Residency);
@@ -126,6 +134,7 @@ impl Grid {
                 "{} static and {shared_memory} dynamic bytes of shared memory are more than the agent's {}",
                 metadata.group_segment_size, properties.shared_memory_size
             ),
+            Limit::PartialWorkgroup => error!(InvalidLaunch, "a grid of {work_items:?} work-items is no whole number of workgroups of {workgroup:?}, which it was compiled for (see -fno-offload-uniform-block)"),
             Limit::NoCooperation => error!(Unsupported, "the agent has no cooperative launch"),
             Limit::Residency => error!(InvalidLaunch, "a cooperative launch has room for {} such workgroups", self.resident_workgroups(kernel)),
         }

@@ -75,6 +75,7 @@ impl Order {
 
 impl NullStream {
     pub(super) fn new(queue: Arc<CommandQueue>) -> Arc<Self> {
+        queue.mark_as_null();
         let (epoch, any_fresh, joining, fresh) = Default::default();
         Arc::new(Self { queue, epoch, any_fresh, joining, fresh })
     }

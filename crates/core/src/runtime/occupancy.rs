@@ -28,13 +28,17 @@ pub fn workgroups(kernel: &Kernel, workgroup_size: u32, dynamic_shared_memory: u
     if let Some(count) = image.occupancy(*descriptor, workgroup_size, dynamic_shared_memory) {
         return count;
     }
-    let resources = properties.target.resources();
     let (vgprs, sgprs) = (metadata.vgpr_count, metadata.sgpr_count);
-    let by_registers =
-        resources.and_then(|it| it.waves(metadata.wavefront_size, vgprs, sgprs).into_iter().min());
-    // AMD's HIP counts on no more than eight waves of a GCN SIMD's ten.
-    let most = if properties.wave_size == 32 { 16 } else { 8 };
-    let by_registers = by_registers.unwrap_or(most).min(most) * SIMDS;
+    let resources = properties.target.resources();
+    let by_vgprs = resources.map(|it| it.waves(metadata.wavefront_size, vgprs, sgprs)[0]);
+    // As AMD's HIP reckons: no more than eight waves of a GCN SIMD's ten, and SGPRs in sixteens.
+    let by_sgprs = |file: u32| (file / sgprs.max(1).next_multiple_of(16)).min(8);
+    let most = match properties.target.version() {
+        Some((..8, ..)) => by_sgprs(512),
+        Some((..10, ..)) => by_sgprs(800),
+        _ => 16,
+    };
+    let by_registers = by_vgprs.unwrap_or(most).min(most) * SIMDS;
     let waves = by_registers.min(properties.waves_per_compute_unit) / halves(kernel);
     let shared_memory = dynamic_shared_memory.saturating_add(metadata.group_segment_size as usize);
     let by_shared_memory = (properties.shared_memory_size as usize).checked_div(shared_memory);

@@ -9,7 +9,9 @@ use super::context::Context;
 use super::device::Device;
 use super::memory::Kind;
 use super::stream::Stream;
-use crate::agent::{Agent, DeviceAddress, Extent, Place, Queue, Span, Work, fill_host};
+use crate::agent::{
+    Agent, DeviceAddress, Extent, Place, Queue, Source, Span, Transfer, Work, fill_host,
+};
 use crate::error::{Error, Result, error};
 use crate::process::{self, Access};
 
@@ -34,6 +36,8 @@ pub(super) struct End {
     span: Span,
     /// Its agent, unless the host can touch it.
     agent: Option<Agent>,
+    /// Where kernels see it, if they do.
+    device: Option<u64>,
     /// What keeps it valid. Pageable memory has nothing, and is used only while its caller waits.
     owner: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -43,6 +47,7 @@ pub(crate) struct Copy {
     to: End,
     from: End,
     extent: Extent,
+    is_awaited: bool,
 }
 
 #[derive(Clone)]
@@ -50,6 +55,7 @@ pub(crate) struct Fill {
     to: End,
     pattern: [u8; 4],
     extent: Extent,
+    is_awaited: bool,
 }
 
 fn unknown(span: Span) -> Error {
@@ -86,7 +92,8 @@ impl Context {
                 return Err(unknown(end.span));
             }
         }
-        let copy = Copy { extent: extent.merged(&[to.span, from.span]), to, from };
+        let extent = extent.merged(&[to.span, from.span]);
+        let copy = Copy { to, from, extent, is_awaited: false };
         // As in AMD's HIP, another device's memory is copied in that device's null stream.
         let other = copy.sole_agent().filter(|&owner| owner != stream.agent());
         let Some(Device { null, .. }) = other.map(|owner| self.device_of(owner)) else {
@@ -114,7 +121,8 @@ impl Context {
         let to = Some(self.end(to, extent, Access::Write)?)
             .filter(|it| it.owner.is_some())
             .ok_or_else(|| unknown(to))?;
-        let fill = Command::Fill(Fill { extent: extent.merged(&[to.span]), to, pattern });
+        let (extent, is_awaited) = (extent.merged(&[to.span]), when == When::Now);
+        let fill = Command::Fill(Fill { to, pattern, extent, is_awaited });
         start(stream, fill, extent.bytes(), when)
     }
 
@@ -124,7 +132,7 @@ impl Context {
         let reach =
             reach.ok_or_else(|| error!(InvalidArgument, "{extent:?} is larger than memory"))?;
         let Some(location) = self.locate(span.address) else {
-            return Ok(End { span, agent: None, owner: None });
+            return Ok(End { span, agent: None, device: None, owner: None });
         };
         let (backing, offset) = (&location.backing, location.offset);
         let address = backing.host.unwrap_or(backing.device) + offset as u64;
@@ -141,20 +149,64 @@ impl Context {
             refusal("read-only")
         } else {
             let agent = backing.host.is_none().then(|| backing.agent.clone());
-            Ok(End { span: span.moved_to(address), agent, owner: backing.hold() })
+            // Kernels may have been given a copy of read-only memory.
+            let is_shared = backing.host.is_none() || location.access == Access::Write;
+            let device = is_shared.then_some(backing.device + offset as u64);
+            Ok(End { span: span.moved_to(address), agent, device, owner: backing.hold() })
         }
     }
 }
 
 fn start(stream: &Stream, command: Command<'static>, bytes: usize, when: When) -> Result<()> {
+    let is_queued = command.transfer(stream.agent()).is_some();
     match when {
+        When::Now if is_queued => {
+            let submitted = stream.submit(command);
+            stream.await_turn().and(submitted)
+        }
         When::Now => stream.run(&command),
-        When::Later if bytes <= IMMEDIATE_BYTES => stream.submit_short(command),
+        When::Later if bytes <= IMMEDIATE_BYTES && !is_queued => stream.submit_short(command),
         When::Later => stream.submit(command),
     }
 }
 
+impl Command<'_> {
+    /// A copy or a fill as the queues of `agent` take it, if they need no help from the host. One
+    /// that is to be timed does.
+    pub(super) fn transfer(&self, agent: &Agent) -> Option<Transfer<'_>> {
+        let (to, from, extent, is_awaited) = match self {
+            Self::Copy(Copy { to, from, extent, is_awaited }) => {
+                to.agent.as_ref().or(from.agent.as_ref())?;
+                (to, from.source(agent, *extent)?, *extent, *is_awaited)
+            }
+            Self::Fill(Fill { to, pattern, extent, is_awaited }) => {
+                (to, Source::Pattern(*pattern), *extent, *is_awaited)
+            }
+            _ => return None,
+        };
+        let transfer = Transfer { to: to.seen_by(agent)?, from, extent, is_awaited };
+        let is_timed = agent.observer().is_some_and(|it| it.wants_times());
+        (!is_timed && agent.backend().queues(&transfer)).then_some(transfer)
+    }
+}
+
 impl End {
+    /// Where the kernels of `agent` see it, if it is that agent's memory or pinned.
+    fn seen_by(&self, agent: &Agent) -> Option<(Span, Place)> {
+        let address = self.device.filter(|_| self.agent.as_ref().is_none_or(|it| it == agent))?;
+        Some((self.span.moved_to(address), self.place()))
+    }
+
+    fn source(&self, agent: &Agent, extent: Extent) -> Option<Source<'_>> {
+        if self.device.is_some() {
+            return self.seen_by(agent).map(|(span, place)| Source::Memory(span, place));
+        }
+        let is_row = self.owner.is_some() && extent.bytes() == extent.width;
+        // SAFETY: it is host memory that its owner keeps, and that is set aside or read-only.
+        let row = || unsafe { slice::from_raw_parts(self.span.address as _, extent.width) };
+        is_row.then(|| Source::Bytes(row()))
+    }
+
     fn place(&self) -> Place {
         if self.agent.is_some() { Place::Device } else { Place::Host }
     }
@@ -165,7 +217,8 @@ impl End {
         agent: Option<&Agent>,
         owner: Arc<dyn Any + Send + Sync>,
     ) -> Self {
-        Self { span: Span::linear(address), agent: agent.cloned(), owner: Some(owner) }
+        let (span, device) = (Span::linear(address), agent.map(|_| address));
+        Self { span, agent: agent.cloned(), device, owner: Some(owner) }
     }
 }
 
@@ -174,7 +227,7 @@ impl Copy {
     ///
     /// Both ends must hold `size` bytes, and nothing may refer to those of `to` until it has run.
     pub(super) unsafe fn linear(to: End, from: End, size: usize) -> Self {
-        Self { to, from, extent: Extent::linear(size) }
+        Self { to, from, extent: Extent::linear(size), is_awaited: false }
     }
 
     pub(super) fn work(&self) -> Work<'static> {
@@ -204,12 +257,13 @@ impl Copy {
             let snapshot = Arc::new(bytes.to_vec());
             self.from = End::held(snapshot.as_ptr() as u64, None, snapshot);
         }
+        self.is_awaited = when == When::Now;
         start(stream, Command::Copy(self), size, when)
     }
 
     /// `queue` is one of `agent`, and has done all that the copy follows.
     pub(super) fn run(&self, agent: &Agent, queue: &dyn Queue) -> Result<()> {
-        let Self { to, from, extent } = self;
+        let Self { to, from, extent, .. } = self;
         let owners = [to.agent.as_ref(), from.agent.as_ref()];
         let is_for_queue =
             owners != [None; 2] && owners.iter().flatten().all(|it| it.kind() == agent.kind());
@@ -232,7 +286,7 @@ impl Fill {
 
     /// As `Copy::run`.
     pub(super) fn run(&self, agent: &Agent, queue: &dyn Queue) -> Result<()> {
-        let (Self { to, pattern, extent }, width) = (self, self.extent.width);
+        let (Self { to, pattern, extent, .. }, width) = (self, self.extent.width);
         let mut rows = extent.rows([to.span]).map(|[row]| row);
         // SAFETY: the end was checked and is held.
         agent.timed(self.work(), || unsafe {

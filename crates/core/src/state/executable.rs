@@ -163,6 +163,12 @@ impl Executable {
         self.0.needs_fini.load(Ordering::Relaxed)
     }
 
+    /// Whether dropping it takes more from a running kernel than its image.
+    #[inline]
+    pub(crate) fn has_more_than_code(&self) -> bool {
+        self.needs_fini() || !self.0.managed.is_empty()
+    }
+
     /// Runs the destructors of its globals, once.
     pub(super) fn finish(&self) {
         self.0.finish();

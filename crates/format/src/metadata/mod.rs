@@ -38,6 +38,8 @@ pub struct KernelMetadata<'data> {
     pub private_segment_size: u32,
     pub uses_dynamic_stack: bool,
     pub max_flat_workgroup_size: u32,
+    /// Whether it was compiled to assume that its last workgroup is a whole one.
+    pub has_uniform_workgroups: bool,
     pub wavefront_size: u32,
     pub sgpr_count: u32,
     /// From gfx90a on, this includes the AGPRs.
@@ -61,6 +63,7 @@ impl KernelMetadata<'_> {
             private_segment_size: self.private_segment_size,
             uses_dynamic_stack: self.uses_dynamic_stack,
             max_flat_workgroup_size: self.max_flat_workgroup_size,
+            has_uniform_workgroups: self.has_uniform_workgroups,
             wavefront_size: self.wavefront_size,
             sgpr_count: self.sgpr_count,
             vgpr_count: self.vgpr_count,

@@ -47,6 +47,8 @@ struct Kernel<'data> {
     uses_dynamic_stack: bool,
     #[serde(rename = ".max_flat_workgroup_size", default)]
     max_flat_workgroup_size: u32,
+    #[serde(rename = ".uniform_work_group_size", default)]
+    uniform_work_group_size: u32,
     #[serde(rename = ".wavefront_size", default)]
     wavefront_size: u32,
     #[serde(rename = ".sgpr_count", default)]
@@ -116,6 +118,7 @@ pub(crate) fn read<'data>(
                 kernel.max_flat_workgroup_size,
                 MAX_FLAT_WORKGROUP_SIZE,
             ),
+            has_uniform_workgroups: kernel.uniform_work_group_size == 1,
             wavefront_size: stated_or(kernel.wavefront_size, WAVEFRONT_SIZE),
             sgpr_count: kernel.sgpr_count,
             vgpr_count: kernel.vgpr_count,

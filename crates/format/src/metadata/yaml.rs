@@ -83,6 +83,7 @@ pub(crate) fn read(note: &[u8], kernels: &mut Vec<KernelMetadata<'_>>) -> Result
             group_segment_size: props.group_segment_fixed_size,
             private_segment_size: props.private_segment_fixed_size,
             uses_dynamic_stack: props.is_dynamic_call_stack,
+            has_uniform_workgroups: false,
             max_flat_workgroup_size: stated_or(
                 props.max_flat_work_group_size,
                 MAX_FLAT_WORKGROUP_SIZE,

@@ -80,6 +80,7 @@ impl<'data> Kernel<'data> {
             group_segment_size: 0,
             private_segment_size: 0,
             uses_dynamic_stack: false,
+            has_uniform_workgroups: false,
             max_flat_workgroup_size: threads.unwrap_or(MAX_BLOCK_SIZE).clamp(1, MAX_BLOCK_SIZE),
             wavefront_size: WARP_SIZE,
             sgpr_count: 0,

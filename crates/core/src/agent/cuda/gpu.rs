@@ -52,9 +52,9 @@ impl Gpu {
             l2_size: shown(L2CacheSize),
             pci_domain: shown(PciDomainId),
             pci_location: shown(PciBusId) << 8 | shown(PciDeviceId) << 3,
-            revision: 0,
             uuid,
             integrated: shown(Integrated) != 0,
+            ..Card::default()
         };
         let (major, minor) = (needed(ComputeCapabilityMajor)?, needed(ComputeCapabilityMinor)?);
         let wave_size = needed(WarpSize)?.max(1);

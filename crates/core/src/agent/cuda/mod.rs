@@ -19,8 +19,8 @@ use self::gpu::Gpu;
 use self::module::CudaImage;
 use self::stream::CudaQueue;
 use super::{
-    Backend, Bindings, DeviceAddress, HostRange, Image, Memory, Place, Priority, Properties, Queue,
-    Usage,
+    Backend, Bindings, Coherence, DeviceAddress, HostRange, Image, Memory, MemoryOptions, Place,
+    Priority, Properties, Queue, Usage,
 };
 use crate::error::Result;
 
@@ -46,6 +46,12 @@ impl Backend for CudaAgent {
     fn allocate(&self, size: usize, place: Place) -> Result<Memory> {
         let memory = self.0.allocate(size, place)?;
         if place == Place::Device { memory.charged(&self.1) } else { Ok(memory) }
+    }
+
+    /// Only the host's memory is coherent with the host.
+    fn allocate_with(&self, size: usize, place: Place, options: MemoryOptions) -> Result<Memory> {
+        let is_coherent = options.coherence.is_some_and(|it| it != Coherence::Coarse);
+        self.allocate(size, if is_coherent && !options.is_contiguous { Place::Host } else { place })
     }
 
     unsafe fn pin(&self, range: HostRange) -> Result<Memory> {

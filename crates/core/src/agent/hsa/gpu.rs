@@ -60,6 +60,7 @@ impl Gpu {
             revision: info!(u32, HSA_AMD_AGENT_INFO_ASIC_REVISION),
             uuid: std::array::from_fn(|index| uuid[4 + index]),
             integrated: profile == HSA_PROFILE_FULL,
+            ..Card::default()
         };
         // AMD's HIP counts the two compute units of a workgroup processor as one.
         let paired = if target.version().is_some_and(|(major, ..)| major >= 10) { 2 } else { 1 };
