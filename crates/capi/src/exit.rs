@@ -52,14 +52,23 @@ pub(super) fn watch_work(context: &'static Context) {
 /// nothing, so that `_exit` can be led through it.
 #[unsafe(no_mangle)]
 extern "C" fn hipstate_private_exit_status(status: c_int) -> c_int {
-    if !is_success(status) || !watched().is_some_and(Context::has_failed) {
-        return status;
+    let Some(context) = watched().filter(|_| is_success(status)) else { return status };
+    if !context.has_failed() {
+        let has_findings = context.observer().is_some_and(|it| it.has_findings());
+        return if has_findings { FAILURE } else { status };
     }
     let line = "hipstate: ending with status 1 in place of 0, since work on the GPU failed. A test \
                 that makes a kernel fault on purpose sets HIPSTATE_EXPECT_FAULTS=1\n";
     // SAFETY: the bytes are the string's.
     unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
     FAILURE
+}
+
+/// For the pytest plug-in: hands `take` a report of what the sanitizer has found since the last call.
+#[unsafe(no_mangle)]
+extern "C" fn hipstate_private_take_findings(take: extern "C" fn(*const u8, usize)) {
+    let report: Result<_> = contain(|| Ok(watched().map(Context::take_findings)));
+    report.into_iter().flatten().for_each(|it| take(it.as_ptr(), it.len()));
 }
 
 /// A parent sees only the low byte.

@@ -183,7 +183,7 @@ impl Watcher<'_> {
                     counter.run(code, lanes, self.caller);
                 }
             }
-            Event::Resume { workgroup, wave } => self.resume(workgroup, wave as usize),
+            Event::Resume { workgroup, wave, .. } => self.resume(workgroup, wave as usize),
             Event::Release => self.sanitizer.iter_mut().for_each(|it| it.detector.release(wave_id)),
             Event::Acquire { pc, lanes } => {
                 self.sanitizer.iter_mut().for_each(|it| it.detector.acquire(wave_id));
@@ -191,7 +191,7 @@ impl Watcher<'_> {
                     adviser.fence(wave_id, self.sites.at(pc, self.caller), lanes);
                 }
             }
-            Event::Barrier => self.slots[wave_id.slot].waiting |= 1 << wave_id.wave,
+            Event::Barrier { .. } => self.slots[wave_id.slot].waiting |= 1 << wave_id.wave,
             Event::GridBarrier => {
                 self.sanitizer.iter_mut().for_each(|it| it.detector.grid_barrier(wave_id))
             }

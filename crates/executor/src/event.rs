@@ -1,5 +1,6 @@
 //! What the waves of observed code tell [`Machine::observe`](crate::Machine::observe).
 
+use std::fmt;
 use std::ops::Range;
 
 use crate::Space;
@@ -14,6 +15,25 @@ pub enum Event<'a> {
         workgroup: [u32; 3],
         /// Its index in the workgroup.
         wave: u32,
+        /// Where it goes on.
+        pc: u32,
+        /// What it goes on with.
+        state: &'a dyn WaveState,
+    },
+    /// It comes to an instruction that is [probed](crate::Code::probed).
+    Probe {
+        /// The instruction's place.
+        pc: u32,
+        /// What the instruction will find.
+        state: &'a dyn WaveState,
+    },
+    /// It comes to an instruction while it is [stepped](WaveState::set_stepping). This precedes that
+    /// instruction's other events.
+    Step {
+        /// The instruction's place.
+        pc: u32,
+        /// What the instruction will find.
+        state: &'a dyn WaveState,
     },
     /// It runs these instructions one after another. Told only if instructions are counted.
     Run {
@@ -34,7 +54,12 @@ pub enum Event<'a> {
         lanes: u64,
     },
     /// It arrives at the workgroup's barrier, and resumes once that has opened.
-    Barrier,
+    Barrier {
+        /// The instruction's place.
+        pc: u32,
+        /// The active lanes.
+        lanes: u64,
+    },
     /// It arrives at the grid's barrier, for its whole workgroup.
     GridBarrier,
     /// It calls a function.
@@ -49,6 +74,37 @@ pub enum Event<'a> {
     },
     /// It ends.
     End,
+}
+
+/// The registers and local memory of the wave that an event is about.
+pub trait WaveState {
+    /// The active lanes.
+    fn exec(&self) -> u64;
+
+    /// A scalar register, numbered as in [`amdgcn::decode::Operand`].
+    fn sgpr(&self, number: u8) -> u32;
+
+    /// One lane of a vector register, numbered likewise.
+    fn vgpr(&self, number: u16, lane: u32) -> u32;
+
+    /// For an access, a word of what a lane stores, or of an atomic's operands.
+    fn data(&self, word: u32, lane: u32) -> u32;
+
+    /// Its workgroup's LDS.
+    fn lds(&self) -> &[u8];
+
+    /// A hash of its registers and its scratch.
+    fn fingerprint(&self) -> u64;
+
+    /// Asks for an [`Event::Step`] at each instruction, or for no more. That is heeded for a probe, a
+    /// step and a load. If it changes anything, the wave begins its instruction again.
+    fn set_stepping(&self, is_on: bool);
+}
+
+impl fmt::Debug for dyn WaveState + '_ {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("WaveState").field("exec", &self.exec()).finish_non_exhaustive()
+    }
 }
 
 /// One instruction's access. If its lanes go far apart, there is one for each part of them.
@@ -77,6 +133,8 @@ pub struct Access<'a> {
     pub first_word: u32,
     /// Where it goes, in the order of the lanes.
     pub runs: &'a [Run],
+    /// What the instruction will find.
+    pub state: &'a dyn WaveState,
 }
 
 /// Lanes whose bytes follow or overlap one another. Any that are left over repeat the last one's address.

@@ -1,6 +1,8 @@
 //! Source places from a code object's DWARF line tables.
 
 use gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
+use object::elf::{SHT_DYNSYM, SHT_SYMTAB, STT_FUNC};
+use object::read::elf::Sym as _;
 
 use super::elf::Elf;
 use super::text::Escaped;
@@ -17,6 +19,19 @@ pub fn source_line(code_object: &[u8], address: u64) -> Option<String> {
     frames.retain(|frame| frame.line != 0);
     let frame = frames.iter().find(|frame| frame.is_users()).or(frames.first())?;
     Some(format!("{}:{}", Escaped(&frame.file), frame.line))
+}
+
+/// The start and the mangled name of the function that holds `address` in any ELF file, by its symbols.
+pub fn function_at(file: &[u8], address: u64) -> Option<(u64, String)> {
+    let (elf, order) = (Elf::parse(file).ok()?, object::LittleEndian);
+    [SHT_SYMTAB, SHT_DYNSYM].into_iter().find_map(|kind| {
+        let table = elf.sections.symbols(order, file, kind).ok()?;
+        let symbol = table.iter().find(|it| {
+            it.st_type() == STT_FUNC && address.wrapping_sub(it.st_value(order)) < it.st_size(order)
+        })?;
+        let name = String::from_utf8_lossy(table.symbol_name(order, symbol).ok()?);
+        Some((symbol.st_value(order), name.into()))
+    })
 }
 
 pub struct LineTables<'data>(Places<'data>);
@@ -40,6 +55,11 @@ impl<'data> LineTables<'data> {
         places(&Elf::parse(code_object).ok()?).map(Self)
     }
 
+    /// Where each stretch of instructions starts that has one place.
+    pub fn rows(&self) -> impl Iterator<Item = u64> {
+        self.0.find_location_range(0, u64::MAX).into_iter().flatten().map(|row| row.0)
+    }
+
     /// From the innermost. Empty if the tables do not cover `address`.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
         let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else {
@@ -59,10 +79,14 @@ impl<'data> LineTables<'data> {
 }
 
 pub(super) fn places<'data>(elf: &Elf<'data>) -> Option<Places<'data>> {
+    addr2line::Context::from_dwarf(dwarf(elf)?).ok()
+}
+
+pub(super) fn dwarf<'data>(elf: &Elf<'data>) -> Option<Dwarf<EndianSlice<'data, LittleEndian>>> {
     let load = |id: SectionId| {
         elf.section(id.name()).map(|bytes| EndianSlice::new(bytes.unwrap_or(&[]), LittleEndian))
     };
-    addr2line::Context::from_dwarf(Dwarf::load(load).ok()?).ok()
+    Dwarf::load(load).ok()
 }
 
 fn is_system_header(path: &str) -> bool {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::too_many_arguments, reason = "the signatures are HIP's")]
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use super::code::Code;
@@ -10,6 +11,8 @@ use super::function::Function;
 use super::thread::with_owned;
 use super::{event, stream};
 use crate::argument::{In, Out};
+use crate::shared::CONTEXT;
+use hipstate_core::agent::Refusal;
 use hipstate_core::error::error;
 use hipstate_core::process::{self, Access};
 use hipstate_core::runtime::{Grid, Limit};
@@ -21,6 +24,20 @@ const EXTRA_SIZE: usize = 2;
 const EXTRA_END: usize = 3;
 /// What the setup calls may collect for one launch.
 const MAX_ARGUMENT_BYTES: usize = 1 << 20;
+
+thread_local! {
+    /// Whether the next launch is that of a `<<<...>>>`, whose caller gets no result.
+    static IS_CHEVRONS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Tells the observer if a `<<<...>>>` was refused.
+#[inline]
+fn unreturned(is_chevrons: bool, outcome: Outcome) -> Outcome {
+    outcome.inspect_err(|failure| {
+        let cause = failure.cause.as_ref().filter(|it| is_chevrons && !it.is_fault());
+        CONTEXT.observer().zip(cause).inspect(|(it, cause)| it.refused(Refusal::Launch(cause)));
+    })
+}
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -163,7 +180,8 @@ pub(super) fn kernel(
     shared_memory: usize,
     stream: u64,
 ) -> Outcome {
-    timed(call, function, grid, block, arguments, shared_memory, stream, 0, 0)
+    let outcome = timed(call, function, grid, block, arguments, shared_memory, stream, 0, 0);
+    unreturned(IS_CHEVRONS.take(), outcome)
 }
 
 /// `hipExtAnyOrderLaunch` allows a freedom that is not taken.
@@ -363,6 +381,7 @@ pub(super) fn pop(
     stream: Out<u64>,
 ) -> Outcome {
     let configuration = take_configuration()?;
+    IS_CHEVRONS.set(true);
     grid.set(configuration.grid)?;
     block.set(configuration.block)?;
     shared_memory.set(configuration.shared_memory)?;

@@ -182,7 +182,12 @@ fn check_location(number: i32) -> Outcome {
 pub(super) fn advise(_: Call, address: u64, size: usize, advice: u32, number: i32) -> Outcome {
     check_range(address, size)?;
     match advice {
-        1 | 2 | 100 | 101 => Ok(()),
+        1 | 2 => Ok(()),
+        100 | 101 => {
+            let coherence = if advice == 100 { Coherence::Coarse } else { Coherence::Fine };
+            CONTEXT.note_coherence(address, Some(coherence));
+            Ok(())
+        }
         3..=6 => check_location(number),
         _ => Err(Code::InvalidValue.into()),
     }

@@ -7,6 +7,7 @@ use std::ptr;
 use super::code::{self, Code};
 use super::entry::{Abi, Call, Outcome, Plain};
 use crate::argument::Out;
+use crate::shared::CONTEXT;
 
 thread_local! {
     static LAST_CALL: Cell<Code> = const { Cell::new(Code::Success) };
@@ -31,6 +32,13 @@ pub(super) fn number(abi: Abi, code: Code) -> i32 {
 /// Before 7.0, a call that succeeds hides the failure before it.
 pub(super) fn peek(call: Call) -> Plain<i32> {
     let last = if call.abi() == Abi::V7 { LAST_FAILURE.get() } else { LAST_CALL.get() };
+    fetch(call, last)
+}
+
+fn fetch(call: Call, last: Code) -> Plain<i32> {
+    if last != Code::Success {
+        CONTEXT.observer().inspect(|it| it.fetched_error());
+    }
     Plain(number(call.abi(), last))
 }
 
@@ -42,7 +50,7 @@ pub(super) fn take(call: Call) -> Plain<i32> {
 }
 
 pub(super) fn take_last_call(call: Call) -> Plain<i32> {
-    Plain(number(call.abi(), LAST_CALL.replace(Code::Success)))
+    fetch(call, LAST_CALL.replace(Code::Success))
 }
 
 /// A C string that lasts.

@@ -153,6 +153,10 @@ impl CodeObserver for CheckedCode {
         self.counts
     }
 
+    fn probes(&self) -> Box<dyn Fn(u32, u32) -> bool + Send + Sync> {
+        Box::new(|_, _| false)
+    }
+
     fn launched(
         &self,
         kernel: &KernelMetadata<'_>,
@@ -192,6 +196,10 @@ impl WaveObserver for Watcher<'_> {
     #[inline]
     fn observe(&mut self, event: &Event<'_>, regions: &dyn Fn(u64) -> Option<Region>) -> bool {
         Watcher::observe(self, event, regions)
+    }
+
+    fn is_endless(&self) -> bool {
+        false
     }
 
     fn finish(self: Box<Self>) {

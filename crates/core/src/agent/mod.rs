@@ -37,7 +37,7 @@ pub use backend::{
 };
 pub(crate) use choice::Choice;
 pub use extent::{Extent, Span, fill_host};
-pub use observer::{KernelRun, Observer, Work, now, queue_number};
+pub use observer::{Awaited, KernelRun, Observer, Refusal, Touched, Work, now, queue_number};
 pub(crate) use soft::Limits;
 use usage::Usage;
 

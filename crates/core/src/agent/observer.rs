@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Dispatch, Place, Properties};
-use crate::error::Result;
+use super::{Coherence, Dispatch, Extent, Place, Properties, Span};
+use crate::error::{Error, Result};
 
 pub trait Observer: Send + Sync {
     /// The agents have been built. An error keeps the program from using them.
@@ -22,6 +22,37 @@ pub trait Observer: Send + Sync {
     /// A stream was given `work`, behind all that it was given before. This may be called under the
     /// stream's lock, and so must not call the runtime.
     fn submitted(&self, _stream: u64, _work: Work<'_>) {}
+
+    /// Whether it must see all order, also where the work that is waited for happens to be done.
+    fn wants_order(&self) -> bool {
+        false
+    }
+
+    /// This thread is about to do `work`. If it `was_queued`, it is the oldest of the stream that has
+    /// not begun, and otherwise what this thread has just submitted. A GPU's own work is left out.
+    fn running(&self, _stream: u64, _work: Work<'_>, _was_queued: bool, _ranges: &[Touched]) {}
+
+    /// The host has learnt that some work is done. This too may be called under a stream's lock.
+    fn waited(&self, _awaited: Awaited) {}
+
+    /// This thread's call has failed for a mistake of the program's.
+    fn refused(&self, _refusal: Refusal<'_>) {}
+
+    /// This thread has asked for its last error, and got one.
+    fn fetched_error(&self) {}
+
+    /// The memory at `address` is not of the usual kind for its place, or may not be.
+    fn coherence_set(&self, _address: u64, _coherence: Coherence) {}
+
+    /// Whether it has found something for which the process must fail. This takes no lock.
+    fn has_findings(&self) -> bool {
+        false
+    }
+
+    /// A report of what it has found since the last call.
+    fn take_findings(&self) -> String {
+        String::new()
+    }
 
     /// This thread has done `work` between two readings of [`now`].
     fn performed(&self, _work: Work<'_>, _interval: [u64; 2]) {}
@@ -58,6 +89,32 @@ pub enum Work<'a> {
         file: &'a Path,
         bytes: usize,
     },
+}
+
+/// Memory that a command other than a launch reads or writes.
+#[derive(Clone, Copy)]
+pub struct Touched {
+    pub span: Span,
+    pub extent: Extent,
+    pub writes: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    /// All that it has been given.
+    Stream(u64),
+    /// As in [`Work::Record`].
+    Record(usize),
+}
+
+#[derive(Clone, Copy)]
+pub enum Refusal<'a> {
+    /// No allocation starts at this address.
+    Free(u64),
+    /// One end of a copy or a fill does not lie in one allocation. It may be pageable memory.
+    Range { address: u64, bytes: usize, writes: bool },
+    /// One that returns no result to its caller.
+    Launch(&'a Error),
 }
 
 /// A launch, as much of it as is kept until its times are known.

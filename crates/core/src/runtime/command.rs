@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::event::EventRecord;
 use super::memory::PendingFree;
 use super::transfer::{Copy, Fill};
-use crate::agent::{Dispatch, Observer, Shape, Work};
+use crate::agent::{Dispatch, Shape, Touched, Work};
 use crate::error::Error;
 use crate::state::Kernel;
 
@@ -35,8 +35,17 @@ pub(crate) struct Launch<'a> {
 }
 
 impl Command<'_> {
-    pub(super) fn show(&self, observer: &dyn Observer, stream: u64) {
-        let tell = |work: Work<'_>| observer.submitted(stream, work);
+    /// What it touches, unless it is a launch.
+    pub(super) fn ranges(&self) -> Vec<Touched> {
+        match self {
+            Self::Copy(copy) => copy.ranges(),
+            Self::Fill(fill) => fill.ranges(),
+            Self::Free(pending) => pending.ranges(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn show(&self, tell: impl FnOnce(Work<'_>)) {
         match self {
             Self::Launch(launch) => tell(Work::Launch(&launch.dispatch())),
             Self::Copy(copy) => tell(copy.work()),

@@ -17,7 +17,7 @@ use super::busy;
 use super::command::{Command, Launch};
 use super::event::EventRecord;
 use super::fault::StickyFault;
-use crate::agent::{Agent, LoadedKernel, Priority, Queue, Shape, Work};
+use crate::agent::{Agent, Awaited, LoadedKernel, Priority, Queue, Shape, Work};
 use crate::error::{Error, Result, contain, error};
 use crate::state::{Executable, Kernel, KernelCache, ProgramState, Resolved};
 use crate::sync::{self, Lock};
@@ -72,6 +72,8 @@ struct State {
     helper: Helper,
     is_closed: bool,
     is_listed: bool,
+    /// Whether it has work that the host has not waited for, if an observer wants all order.
+    is_unawaited: bool,
     /// The kernel that was last dispatched, to name it if it never ends.
     latest: Weak<LoadedKernel>,
     /// Code with variables or destructors that what was given may still use. Dropping it may run
@@ -91,7 +93,7 @@ enum Helper {
 
 impl State {
     fn is_settled(&self) -> bool {
-        self.added == self.done && self.given == self.drained
+        self.added == self.done && self.given == self.drained && !self.is_unawaited
     }
 }
 
@@ -199,6 +201,7 @@ impl CommandQueue {
 
         if let Some(observer) = self.agent.observer() {
             observer.submitted(self.key.serial, Work::Launch(&launch.dispatch()));
+            state.is_unawaited = observer.wants_order();
         }
 
         let is_clear = state.added == state.done && !kernel.has_host_globals();
@@ -218,14 +221,17 @@ impl CommandQueue {
 
     /// Puts `command` behind all that came before.
     pub(super) fn submit(self: &Arc<Self>, command: Command<'static>) -> Result<()> {
-        self.show(&command);
         if let Command::Wait(record) = &command
             && (record.is_in(self) || record.is_reached().unwrap_or(false))
         {
+            if self.agent.observer().is_some() {
+                self.show(&mut *self.enter()?, &command);
+            }
             return Ok(());
         }
         let transfer = command.transfer(&self.agent);
         let mut state = self.enter()?;
+        self.show(&mut state, &command);
         if let Some(queue) = state.queue.as_ref().filter(|_| state.added == state.done) {
             // With no backlog, the agent's queue may take it at once.
             let is_taken = self.noted(match &command {
@@ -247,8 +253,27 @@ impl CommandQueue {
         Ok(())
     }
 
-    fn show(&self, command: &Command<'_>) {
-        self.agent.observer().inspect(|observer| command.show(*observer, self.key.serial));
+    fn show(&self, state: &mut State, command: &Command<'_>) {
+        if let Some(observer) = self.agent.observer() {
+            command.show(|work| observer.submitted(self.key.serial, work));
+            state.is_unawaited = observer.wants_order();
+        }
+    }
+
+    fn show_running(&self, command: &Command<'_>, was_queued: bool) {
+        if let Some(observer) = self.agent.observer().filter(|it| it.wants_order()) {
+            command.show(|it| observer.running(self.key.serial, it, was_queued, &command.ranges()));
+        }
+    }
+
+    /// For when the host knows that the work so far is done.
+    pub(super) fn show_waited(&self) {
+        if let Some(observer) = self.agent.observer() {
+            let mut state = self.state.lock();
+            if mem::take(&mut state.is_unawaited) {
+                observer.waited(Awaited::Stream(self.key.serial));
+            }
+        }
     }
 
     /// Records the end of the work so far.
@@ -259,8 +284,11 @@ impl CommandQueue {
 
     /// Runs a command on this thread, for a caller who has waited for all that it must follow.
     pub(super) fn run_now(&self, command: &Command<'_>) -> Result<()> {
-        let queue = self.enter()?.queue.clone().expect("entering makes one");
-        self.show(command);
+        let mut state = self.enter()?;
+        let queue = state.queue.clone().expect("entering makes one");
+        self.show(&mut state, command);
+        drop(state);
+        self.show_running(command, false);
         self.noted(self.run(command, &*queue)).map(drop)
     }
 
@@ -281,6 +309,7 @@ impl CommandQueue {
             state.drained = state.given;
             let _held = mem::take(&mut state.held);
             drop(state);
+            self.show_waited();
         }
         Ok(is_reached)
     }
@@ -315,7 +344,7 @@ impl CommandQueue {
         let state = self.state.lock();
         let position = state.added;
         let state = self.drive(state, position)?;
-        self.drain_queue(state)
+        self.drain_queue(state).inspect(|()| self.show_waited())
     }
 
     /// Waits until no kernel that has host globals is left to run.
@@ -522,6 +551,7 @@ impl CommandQueue {
 
         let was_sound = self.check().is_ok();
         let outcome = self.noted(contain(|| {
+            self.show_running(&command, true);
             if let Some(transfer) = command.transfer(&self.agent) {
                 // SAFETY: as in `submit`.
                 return unsafe { queue.transfer(&transfer) }.map(|()| true);

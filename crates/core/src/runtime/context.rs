@@ -11,7 +11,7 @@ use super::ending::Failures;
 use super::memory::{AddressSpace, Backing, Kind, Location, Owner, PendingFree};
 use super::pool::Pool;
 use super::stream::Stream;
-use crate::agent::{Agent, HostRange, MemoryOptions, Place};
+use crate::agent::{Agent, Coherence, HostRange, MemoryOptions, Observer, Place, Refusal};
 use crate::error::{ErrorKind, Result, error};
 use crate::process::{self, Access};
 use crate::state::{Executable, Global, ProgramState};
@@ -56,6 +56,12 @@ impl Context {
         self.devices.get().map_or(&[], Vec::as_slice)
     }
 
+    /// What watches all of its agents.
+    #[inline]
+    pub fn observer(&self) -> Option<&dyn Observer> {
+        self.devices().first()?.agent.observer()
+    }
+
     /// The device of one of its agents.
     pub fn device_of(&self, agent: &Agent) -> &Device {
         &self.devices()[agent.index()]
@@ -98,6 +104,7 @@ impl Context {
     ) -> Result<u64> {
         let place = if kind == Kind::Device { Place::Device } else { Place::Host };
         let memory = device.agent.backend().allocate_with(size, place, options)?;
+        self.note_coherence(memory.address.get(), options.coherence);
         // Held so that a peer that is enabled meanwhile finds the allocation mapped.
         let peers = device.peers.lock();
         if kind == Kind::Device && !peers.is_empty() {
@@ -107,6 +114,11 @@ impl Context {
         let mut backing = Backing::owning(kind, &device.agent, memory);
         label(&mut backing);
         self.map(backing)
+    }
+
+    /// Tells the observer what the program has asked for.
+    pub fn note_coherence(&self, address: u64, coherence: Option<Coherence>) {
+        self.observer().zip(coherence).inspect(|(it, kind)| it.coherence_set(address, *kind));
     }
 
     fn map(&self, backing: Backing) -> Result<u64> {
@@ -137,7 +149,7 @@ impl Context {
 
     /// Waits for all work that may use an allocation, and frees it. False if none starts there.
     pub fn free(&self, address: u64) -> Result<bool> {
-        self.release(address, &ALLOCATED)
+        Ok(self.release(address, &ALLOCATED)? || self.refuse_to_free(address))
     }
 
     /// The same for registered memory.
@@ -149,12 +161,17 @@ impl Context {
     pub fn free_in(&self, stream: &Stream, address: u64) -> Result<bool> {
         let Some(backing) = self.starting_at(address, &ALLOCATED).filter(|it| self.unmap(it))
         else {
-            return Ok(false);
+            return Ok(self.refuse_to_free(address));
         };
-        if !stream.is_clear() {
+        if !stream.is_clear() || self.observer().is_some_and(Observer::wants_order) {
             stream.submit(Command::Free(PendingFree::new(backing, &self.pending_frees).into()))?;
         }
         Ok(true)
+    }
+
+    fn refuse_to_free(&self, address: u64) -> bool {
+        self.observer().inspect(|it| it.refused(Refusal::Free(address)));
+        false
     }
 
     fn starting_at(&self, address: u64, kinds: &[Kind]) -> Option<Arc<Backing>> {
@@ -211,6 +228,7 @@ impl Context {
         let range = HostRange { address, size, writable: access == Access::Write };
         // SAFETY: the same promise.
         let memory = unsafe { device.agent.backend().pin_with(range, options) }?;
+        self.note_coherence(memory.address.get(), options.coherence);
         let mut backing = Backing::owning(Kind::Registered, &device.agent, memory);
         (backing.host, backing.flags) = (Some(address as u64), flags);
         let is_new = self.memory.insert(backing, access);

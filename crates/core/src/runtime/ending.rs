@@ -94,6 +94,19 @@ impl Context {
         }
     }
 
+    /// What the observer has found since the last call, once the work so far is done, or has had as
+    /// long as an exit would give it.
+    pub fn take_findings(&self) -> String {
+        let queues = self.devices().iter().flat_map(|device| busy::all(&device.agent));
+        let (start, limit) = (Instant::now(), timeout().unwrap_or(DEFAULT_TIMEOUT));
+        for is_done in Vec::from_iter(queues.map(CommandQueue::progress)) {
+            while matches!(is_done(), Ok(false)) && start.elapsed() < limit {
+                thread::sleep(Duration::from_micros(200));
+            }
+        }
+        self.observer().map(|it| it.take_findings()).unwrap_or_default()
+    }
+
     /// Returns those that are still at work when patience ends.
     fn await_queues(
         &self,

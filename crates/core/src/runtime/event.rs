@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::command_queue::CommandQueue;
 use super::fault::StickyFault;
-use crate::agent::{Agent, Fence};
+use crate::agent::{Agent, Awaited, Fence};
 use crate::error::{Result, error};
 use crate::process::{self, ParentOnly};
 use crate::sync::Lock;
@@ -65,6 +65,8 @@ impl Event {
         if !(start.is_reached()? && stop.is_reached()?) {
             return Ok(None);
         }
+        start.show_waited();
+        stop.show_waited();
         Ok(Some(stop.time()?.as_secs_f64() - start.time()?.as_secs_f64()))
     }
 
@@ -138,7 +140,13 @@ impl EventRecord {
     /// Waits, and reports the first failure of the stream so far.
     pub(super) fn synchronize(&self) -> Result<()> {
         let waited = self.queue.noted(self.await_fence().and_then(|fence| fence.wait()));
+        self.show_waited();
         self.queue.take_error().and(waited)
+    }
+
+    fn show_waited(&self) {
+        let record = Awaited::Record(std::ptr::from_ref(self).addr());
+        self.queue.agent().observer().inspect(|it| it.waited(record));
     }
 
     /// When a timed record was reached, on its agent's clock.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use super::pool::Pool;
-use crate::agent::{Agent, Memory};
+use crate::agent::{Agent, Extent, Memory, Span, Touched};
 use crate::process::Access;
 use crate::sync::Lock;
 
@@ -212,6 +212,15 @@ impl PendingFree {
     pub(super) fn new(backing: Arc<Backing>, count: &Arc<AtomicUsize>) -> Self {
         count.fetch_add(1, Ordering::Relaxed);
         Self { backing: Lock::new(Some(backing)), count: count.clone() }
+    }
+
+    pub(super) fn ranges(&self) -> Vec<Touched> {
+        let whole = |it: &Arc<Backing>| Touched {
+            span: Span::linear(it.device),
+            extent: Extent::linear(it.size),
+            writes: true,
+        };
+        self.backing.lock().iter().map(whole).collect()
     }
 
     pub(super) fn free(&self) {

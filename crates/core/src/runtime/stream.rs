@@ -176,12 +176,15 @@ impl Stream {
     /// Runs `command` on this thread, after all that it would follow.
     pub(super) fn run(&self, command: &Command<'_>) -> Result<()> {
         self.await_turn()?;
-        self.queue.run_now(command)
+        self.queue.run_now(command).inspect(|()| self.queue.show_waited())
     }
 
     /// As `submit`, but a short command with nothing to follow is not worth waking a helper for.
     pub(super) fn submit_short(&self, command: Command<'static>) -> Result<()> {
-        if self.is_clear() { self.queue.run_now(&command) } else { self.submit(command) }
+        if !self.is_clear() {
+            return self.submit(command);
+        }
+        self.queue.run_now(&command).inspect(|()| self.order.after_submission())
     }
 
     /// Records the end of all that new work would follow.

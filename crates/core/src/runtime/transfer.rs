@@ -10,7 +10,8 @@ use super::device::Device;
 use super::memory::Kind;
 use super::stream::Stream;
 use crate::agent::{
-    Agent, DeviceAddress, Extent, Place, Queue, Source, Span, Transfer, Work, fill_host,
+    Agent, DeviceAddress, Extent, Place, Queue, Refusal, Source, Span, Touched, Transfer, Work,
+    fill_host,
 };
 use crate::error::{Error, Result, error};
 use crate::process::{self, Access};
@@ -131,7 +132,14 @@ impl Context {
         let reach = span.reach(extent);
         let reach =
             reach.ok_or_else(|| error!(InvalidArgument, "{extent:?} is larger than memory"))?;
-        let Some(location) = self.locate(span.address) else {
+        let location = self.locate(span.address);
+        if let Some(observer) =
+            self.observer().filter(|_| location.as_ref().is_none_or(|it| reach > it.rest()))
+        {
+            let writes = access == Access::Write;
+            observer.refused(Refusal::Range { address: span.address, bytes: reach, writes });
+        }
+        let Some(location) = location else {
             return Ok(End { span, agent: None, device: None, owner: None });
         };
         let (backing, offset) = (&location.backing, location.offset);
@@ -211,6 +219,10 @@ impl End {
         if self.agent.is_some() { Place::Device } else { Place::Host }
     }
 
+    fn touched(&self, extent: Extent, writes: bool) -> Touched {
+        Touched { span: self.span, extent, writes }
+    }
+
     /// Memory of `agent`, or else of the host, that `owner` keeps valid.
     pub(super) fn held(
         address: u64,
@@ -232,6 +244,10 @@ impl Copy {
 
     pub(super) fn work(&self) -> Work<'static> {
         Work::Copy { to: self.to.place(), from: self.from.place(), bytes: self.extent.bytes() }
+    }
+
+    pub(super) fn ranges(&self) -> Vec<Touched> {
+        vec![self.from.touched(self.extent, false), self.to.touched(self.extent, true)]
     }
 
     /// The one agent whose own memory it touches, unless there are two or none.
@@ -282,6 +298,10 @@ impl Copy {
 impl Fill {
     pub(super) fn work(&self) -> Work<'static> {
         Work::Fill { to: self.to.place(), bytes: self.extent.bytes() }
+    }
+
+    pub(super) fn ranges(&self) -> Vec<Touched> {
+        vec![self.to.touched(self.extent, true)]
     }
 
     /// As `Copy::run`.

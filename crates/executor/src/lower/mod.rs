@@ -21,7 +21,7 @@ use amdgcn::Family;
 use amdgcn::decode::{Form, Generation, Matrix};
 use amdgcn::{Instruction, Isa};
 
-pub(crate) use self::observe::Observed;
+pub(crate) use self::observe::{Observed, Probes};
 use crate::meaning;
 use crate::meaning::matrix::PRODUCT;
 use crate::meaning::{Meaning, control};
@@ -53,6 +53,7 @@ pub(crate) struct Lowering {
     /// Whether control never reaches the next instruction.
     ended: bool,
     observed: Observed,
+    probes: Option<Probes>,
     /// The operation that counts this instruction along with those before it.
     counter: Option<usize>,
 }
@@ -77,6 +78,7 @@ impl Lowering {
             is_dropped: false,
             ended: false,
             observed: Observed::Nothing,
+            probes: None,
             counter: None,
         }
     }

@@ -1,5 +1,7 @@
 //! Where observed code gets the operations of `meaning::observe`.
 
+use std::sync::Arc;
+
 use amdgcn::decode::Form;
 use amdgcn::{Instruction, Order};
 
@@ -19,9 +21,27 @@ pub(crate) enum Observed {
     EventsAndInstructions,
 }
 
+/// Whether the instruction at a place is probed, in waves of some size.
+pub(crate) type Probes = Arc<dyn Fn(u32, u32) -> bool + Send + Sync>;
+
 impl Lowering {
-    pub(crate) fn observed(self, observed: Observed) -> Self {
-        Self { observed, ..self }
+    pub(crate) fn observed(self, observed: Observed, probes: Option<Probes>) -> Self {
+        Self { observed, probes, ..self }
+    }
+
+    /// Either may begin the instruction again in another mode, so each starts a count of its own.
+    fn probe(&mut self) {
+        let (pc, mode) = (self.pc.wrapping_sub(self.image) as u32, self.mode);
+        let is_probed =
+            self.probes.as_ref().is_some_and(|it| it(pc, 32 << u32::from(mode.wave64())));
+        for (is_wanted, handlers) in
+            [(mode.is_stepping(), observe::STEP), (is_probed, observe::PROBE)]
+        {
+            if is_wanted {
+                self.emit(handlers, Reg::SINK, &[]).payload = Payload::Leave(mode);
+                self.counter = None;
+            }
+        }
     }
 
     /// Lowers an instruction after what tells of it. Accesses do that themselves.
@@ -29,6 +49,7 @@ impl Lowering {
         if self.observed == Observed::Nothing {
             return self.instruction(instruction);
         }
+        self.probe();
         if matches!(instruction.order(), Some(Order::Acquire | Order::SyncRead))
             || instruction.mnemonic().contains("atomic")
         {
@@ -85,8 +106,10 @@ impl Lowering {
             },
             operations: operations as u8,
             first_word: if is_second { model.access.size / 4 } else { 0 },
+            update: self.ops[place].update(),
+            mode: self.mode,
         };
-        let payload = Payload::Observed(notes, self.ops[place].update());
+        let payload = Payload::Observed(notes.into());
         let handlers = if scalar { observe::SCALAR_ACCESS } else { observe::VECTOR_ACCESS };
         let op = self.emit(handlers, model.dst, &model.src);
         (op.access, op.payload) = (model.access, payload);

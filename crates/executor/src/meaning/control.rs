@@ -16,7 +16,7 @@ fn next_mode(op: &Op) -> Mode {
 }
 
 #[inline(never)]
-fn enter(op: &Op, context: &mut Context, target: u64, mode: Mode) -> Flow {
+pub(super) fn enter(op: &Op, context: &mut Context, target: u64, mode: Mode) -> Flow {
     match context.image.enter(target, mode, &mut context.memory) {
         Some(block) => Flow::Break(block.as_ptr()),
         None => context.fault(op, None, FaultKind::BadJump { target }),

@@ -19,6 +19,7 @@ pub(crate) mod observe;
 mod scalar;
 mod special;
 mod step;
+pub(crate) mod view;
 
 pub(crate) use scalar::scalar;
 pub(crate) use special::directed;

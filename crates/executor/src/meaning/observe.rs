@@ -5,6 +5,7 @@
 use std::mem::MaybeUninit;
 
 use super::memory::{lane_by_lane, word_by_word};
+use super::view::View;
 use crate::op::access::{Addressing, Direction, Location, Notes};
 use crate::op::context::Context;
 use crate::op::{Flow, Handlers, NEXT, Op, Payload, Step, step};
@@ -13,8 +14,9 @@ use crate::value::lanes::{Host, Row};
 use crate::{Access, Event, Run, Space};
 
 #[inline(always)]
-fn notes(op: &Op) -> Notes {
-    if let Payload::Observed(notes, _) = op.payload { notes } else { Notes::default() }
+fn notes(op: &Op) -> &Notes {
+    let Payload::Observed(notes) = &op.payload else { unreachable!("an observer has notes") };
+    notes
 }
 
 #[inline(never)]
@@ -33,7 +35,8 @@ pub(crate) const RUN: Handlers = step!(|op, wave, context| {
 pub(crate) const RELEASE: Handlers = step!(|_, _, context| tell(context, || Event::Release));
 pub(crate) const ACQUIRE: Handlers =
     step!(|op, wave, context| tell(context, || Event::Acquire { pc: op.pc, lanes: wave.exec() }));
-pub(crate) const BARRIER: Handlers = step!(|_, _, context| tell(context, || Event::Barrier));
+pub(crate) const BARRIER: Handlers =
+    step!(|op, wave, context| tell(context, || Event::Barrier { pc: op.pc, lanes: wave.exec() }));
 pub(crate) const GRID_BARRIER: Handlers =
     step!(|_, _, context| tell(context, || Event::GridBarrier));
 pub(crate) const CALL: Handlers =
@@ -44,10 +47,21 @@ pub(crate) const JUMP: Handlers = step!(|op, wave, context| {
 });
 pub(crate) const END: Handlers = step!(|_, _, context| tell(context, || Event::End));
 
+pub(crate) const PROBE: Handlers = step!(|op, wave, context| probe(op, wave, context, false));
+pub(crate) const STEP: Handlers = step!(|op, wave, context| probe(op, wave, context, true));
+
+#[inline(never)]
+fn probe(op: &Op, wave: &Wave, context: &mut Context, is_step: bool) -> Flow {
+    let (pc, state) = (op.pc, &View::new(op, wave, context));
+    let event = if is_step { Event::Step { pc, state } } else { Event::Probe { pc, state } };
+    context.memory.machine.observe(&event);
+    op.next_mode().and_then(|mode| state.restart(op, context, mode)).unwrap_or(NEXT)
+}
+
 pub(crate) const SCALAR_ACCESS: Handlers = step!(|op, wave, context| scalar(op, wave, context));
 pub(crate) const VECTOR_ACCESS: Handlers = Handlers::tuned::<Vector>();
 
-fn describe<'a>(op: &Op, space: Space, runs: &'a [Run]) -> Access<'a> {
+fn describe<'a>(op: &Op, state: &'a View, space: Space, runs: &'a [Run]) -> Access<'a> {
     let notes = notes(op);
     Access {
         pc: op.pc,
@@ -61,6 +75,7 @@ fn describe<'a>(op: &Op, space: Space, runs: &'a [Run]) -> Access<'a> {
         step: op.access.size.into(),
         first_word: notes.first_word.into(),
         runs,
+        state,
     }
 }
 
@@ -69,11 +84,13 @@ fn scalar(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
     let address = op.scalar_address(wave);
     let (bytes, lanes) = (op.access.size.into(), wave.exec().max(1));
     let runs = [Run { address, bytes, lanes }];
-    let access = Access { scalar: true, ..describe(op, Space::Global, &runs) };
-    if context.memory.machine.observe(&Event::Access(access)) {
-        return NEXT;
+    let view = View::new(op, wave, context);
+    let access = Access { scalar: true, ..describe(op, &view, Space::Global, &runs) };
+    let may_fault = context.memory.machine.observe(&Event::Access(access));
+    if let Some(flow) = view.restart(op, context, notes(op).mode).or(may_fault.then_some(NEXT)) {
+        return flow;
     }
-    if word_by_word(op, wave, context).is_break() && access.reads {
+    if word_by_word(op, wave, context).is_break() && op.access.direction != Direction::Store {
         wave.sgprs_mut::<16>(op.dst)[..bytes as usize / 4].fill(0);
     }
     Flow::Break(op.after(2))
@@ -126,11 +143,15 @@ impl Step for Vector {
             Addressing::Buffer(..) => op.space(wave, first) == Space::Private,
             _ => true,
         };
+        let view = View::new(op, wave, context);
         let may_fault = if is_whole {
-            vector(op, wave, context, &pattern, exec)
+            vector(op, wave, &view, context, &pattern, exec)
         } else {
-            in_parts(op, wave, context, &pattern)
+            in_parts(op, wave, &view, context, &pattern)
         };
+        if let Some(flow) = view.restart(op, context, notes(op).mode) {
+            return flow;
+        }
         if may_fault { unwound(op, context) } else { without_faults(op, wave, context) }
     }
 }
@@ -145,7 +166,7 @@ fn unwound(op: &Op, context: &mut Context) -> Flow {
 
 /// By the high word of their address or, through a buffer's descriptor, lane by lane.
 #[inline(never)]
-fn in_parts(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern) -> bool {
+fn in_parts(op: &Op, wave: &Wave, view: &View, context: &mut Context, pattern: &Pattern) -> bool {
     let (mut left, mut may_fault) = (wave.exec(), true);
     while left != 0 {
         let (first, high) =
@@ -156,7 +177,7 @@ fn in_parts(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern) -> b
                 .filter(|&lane| high(lane) == high(first))
                 .fold(0, |all, lane| all | 1 << lane),
         };
-        may_fault &= vector(op, wave, context, pattern, part);
+        may_fault &= vector(op, wave, view, context, pattern, part);
         left &= !part;
     }
     may_fault
@@ -164,7 +185,14 @@ fn in_parts(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern) -> b
 
 /// The addresses of `lanes` differ only by their low words.
 #[inline(always)]
-fn vector(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern, lanes: u64) -> bool {
+fn vector(
+    op: &Op,
+    wave: &Wave,
+    view: &View,
+    context: &mut Context,
+    pattern: &Pattern,
+    lanes: u64,
+) -> bool {
     let (&Pattern { size, step, .. }, first) = (pattern, lanes.trailing_zeros() as usize);
     let location @ Location { space, address, .. } = op.locate(wave, first);
     let size = match location.in_range(size) {
@@ -203,13 +231,13 @@ fn vector(op: &Op, wave: &Wave, context: &mut Context, pattern: &Pattern, lanes:
         && size == op.access.size.into()
         && runs.iter().all(|run| (run.address, run.bytes) == (address, size))
         && rewrites(op, wave, context, space, address, lanes);
-    let access = Access { size, step, rewrites, ..describe(op, space, runs) };
+    let access = Access { size, step, rewrites, ..describe(op, view, space, runs) };
     let may_fault = context.memory.machine.observe(&Event::Access(access));
     if op.access.gap == 0 {
         return may_fault;
     }
     runs.iter_mut().for_each(|run| run.address = op.access.second_element(run.address));
-    let access = Access { size, step, first_word: size / 4, ..describe(op, space, runs) };
+    let access = Access { size, step, first_word: size / 4, ..describe(op, view, space, runs) };
     may_fault & context.memory.machine.observe(&Event::Access(access))
 }
 

@@ -10,6 +10,7 @@ use super::{Op, Payload};
 use crate::state::resource::{Offsets, Resource};
 use crate::state::wave::{Reg, Wave};
 use crate::value::lanes::{Lanes, Row};
+use crate::value::mode::Mode;
 use crate::{PRIVATE_APERTURE, SHARED_APERTURE, Space};
 
 #[derive(Clone, Copy, Default)]
@@ -75,12 +76,13 @@ pub(crate) struct Location {
 }
 
 /// What the observer knows of an access besides its operands.
-#[derive(Clone, Copy, Default)]
 pub(crate) struct Notes {
     pub(crate) is_sync_read: bool,
     /// How many of the following operations perform it: one or two.
     pub(crate) operations: u8,
     pub(crate) first_word: u8,
+    pub(crate) update: Option<Update>,
+    pub(crate) mode: Mode,
 }
 
 /// Applies an operation at `host` plus the offset of each of these lanes, which are some of one half
@@ -258,7 +260,7 @@ impl Op {
     pub(crate) fn update(&self) -> Option<Update> {
         match self.payload {
             Payload::Update(update) => Some(update),
-            Payload::Observed(_, update) => update,
+            Payload::Observed(ref notes) => notes.update,
             _ => None,
         }
     }

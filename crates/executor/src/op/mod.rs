@@ -118,7 +118,7 @@ pub(crate) enum Payload {
     Strides(AtomicU8),
     Update(Update),
     /// For the operation that tells of an access, and performs it if lanes must not fault.
-    Observed(Notes, Option<Update>),
+    Observed(Box<Notes>),
     Loop(Loop),
     /// For a shuffle: the lane that each lane reads. Numbers past the wave mean none.
     Table(Box<[Row; 2]>, Fetch),

@@ -13,7 +13,7 @@ use memmap2::Mmap;
 use amdgcn::{Instruction, Isa};
 
 use crate::compile::compile;
-use crate::lower::{Lowering, Observed};
+use crate::lower::{Lowering, Observed, Probes};
 use crate::op::Op;
 use crate::op::context::Image;
 use crate::state::memory::Memory;
@@ -29,6 +29,7 @@ pub struct Code {
     pub(crate) sramecc: bool,
     compile_after: Option<NonZero<u32>>,
     pub(crate) observed: Observed,
+    probes: Option<Probes>,
     range: Range<u64>,
     /// Blocks are never removed, so pointers into them last as long as `self`.
     blocks: Mutex<BTreeMap<(u32, Mode), Arc<Block>>>,
@@ -58,10 +59,19 @@ impl Code {
     /// Like [`Code::new`], but uses `simd` and not the fastest. `None` if the CPU lacks it.
     pub fn with_simd(isa: Isa, range: Range<u64>, simd: Simd) -> Option<Self> {
         let recent = [const { AtomicPtr::new(ptr::null_mut()) }; RECENT];
-        let (observed, blocks) = Default::default();
+        let (observed, probes, blocks) = Default::default();
         let sramecc = isa.processor().has_sramecc();
-        let code =
-            Self { isa, simd, sramecc, compile_after: None, observed, range, blocks, recent };
+        let code = Self {
+            isa,
+            simd,
+            sramecc,
+            compile_after: None,
+            observed,
+            probes,
+            range,
+            blocks,
+            recent,
+        };
         Simd::available().any(|it| it == simd).then(|| code.compiled_after(COMPILE_AFTER))
     }
 
@@ -86,6 +96,12 @@ impl Code {
         let observed =
             if instructions { Observed::EventsAndInstructions } else { Observed::Events };
         Self { observed, ..self }
+    }
+
+    /// Has observed code tell of each arrival at some instructions. `probes` is given a place and the
+    /// size of a wave, and is asked before the instruction first runs.
+    pub fn probed(self, probes: impl Fn(u32, u32) -> bool + Send + Sync + 'static) -> Self {
+        Self { probes: Some(Arc::new(probes)), ..self }
     }
 
     fn block(&self, address: u64, mode: Mode, memory: &mut Memory) -> Option<&Block> {
@@ -117,9 +133,11 @@ impl Code {
 
     fn lower(&self, address: u64, mode: Mode, memory: &mut Memory) -> Box<[Op]> {
         let lowering = Lowering::new(self.isa, self.simd, mode, self.range.start);
-        lowering.observed(self.observed).block(address, self.compile_after, |address| {
-            Instruction::decode(self.isa, &self.fetch(address, memory))
-        })
+        lowering.observed(self.observed, self.probes.clone()).block(
+            address,
+            self.compile_after,
+            |address| Instruction::decode(self.isa, &self.fetch(address, memory)),
+        )
     }
 
     /// As many bytes of an instruction at `address` as the image has.

@@ -10,6 +10,7 @@ use std::{mem, panic, thread};
 
 use super::launch::{Launch, WorkItemIds, advance, coordinates};
 use super::turns::{Turn, Turns};
+use crate::meaning::view::View;
 use crate::op::Op;
 use crate::op::context::{Context, FUEL, Stop};
 use crate::state::buffer::Buffer;
@@ -286,6 +287,12 @@ impl Group {
     }
 }
 
+#[inline(never)]
+fn tell_of_resuming(op: &Op, wave: &Wave, workgroup: [u32; 3], index: u32, context: &mut Context) {
+    let state = &View::new(op, wave, context);
+    context.memory.machine.observe(&Event::Resume { workgroup, wave: index, pc: op.pc, state });
+}
+
 impl Slot {
     #[cold]
     fn new() -> Result<Box<Self>, FaultKind> {
@@ -315,10 +322,11 @@ impl Slot {
         if !IN_ORDER {
             context.switch_points = self.switch_points;
         }
-        if context.is_observed {
-            context.memory.machine.observe(&Event::Resume { workgroup: *id, wave: self.index });
-        }
         let (index, mut next, wave) = (self.index, self.next, self.wave());
+        if context.is_observed {
+            // SAFETY: as below.
+            tell_of_resuming(unsafe { &*next }, wave, *id, index, context);
+        }
         // What the workgroup has left is counted down too, for loops that hold a barrier.
         let group_fuel = mem::replace(&mut context.fuel, FUEL);
         let stop = loop {

@@ -17,6 +17,9 @@ pub enum Schedule {
     /// Many workgroups are resident, and the last wave of the last one runs first. Those that wait
     /// go on in order.
     Reversed,
+    /// The same, but a new wave gives way at its second atomic, volatile load or fence. So each wave
+    /// looks at a flag before any other has both fenced and set it.
+    Staggered,
     /// Many workgroups are resident, and their waves give way at atomics, volatile loads and fences.
     /// Only [observed](crate::Code::observed) code has those switch points.
     Interleaved {
@@ -46,6 +49,7 @@ impl Turn {
 pub(crate) enum Turns {
     InOrder,
     Reversed,
+    Staggered,
     /// New workgroups pass this many switch points in order, and then go on reversed. So they come
     /// to later atomics in another order than to earlier ones, which chance may never bring about
     /// in a small launch.
@@ -59,6 +63,7 @@ impl Turns {
         match schedule {
             Schedule::InOrder => Self::InOrder,
             Schedule::Reversed => Self::Reversed,
+            Schedule::Staggered => Self::Staggered,
             Schedule::Interleaved { seed } if seed % 3 == 0 => {
                 Self::Overtaking(1 + (seed / 3 % 4) as u32)
             }
@@ -75,7 +80,7 @@ impl Turns {
     pub(crate) fn arrange<T>(&mut self, groups: &mut [T], state: impl Fn(&T) -> ([u32; 3], u32)) {
         let reversed_after = match self {
             Self::InOrder => return,
-            Self::Reversed => 0,
+            Self::Reversed | Self::Staggered => 0,
             Self::Overtaking(_) => 1,
             Self::Random(random) => return random.shuffle(groups),
         };
@@ -91,7 +96,8 @@ impl Turns {
         match self {
             Self::InOrder => Turn::FORWARDS,
             Self::Overtaking(points) if !started => Turn { quantum: *points + 1, ..Turn::FORWARDS },
-            Self::Reversed | Self::Overtaking(_) => Turn::BACKWARDS,
+            Self::Staggered if !started => Turn { quantum: 2, ..Turn::BACKWARDS },
+            Self::Reversed | Self::Staggered | Self::Overtaking(_) => Turn::BACKWARDS,
             Self::Random(random) => {
                 let longest = 1 << random.u32(0..5);
                 Turn { backwards: random.bool(), quantum: random.u32(1..=longest) }

@@ -94,6 +94,15 @@ impl<'a> Memory<'a> {
         self.scratch.host = scratch;
     }
 
+    /// The LDS, and the scratch of all lanes, of the wave that was last entered.
+    #[inline(always)]
+    pub(crate) fn local(&self) -> [*const [u8]; 2] {
+        let bytes = |window: &Window, lanes: usize| {
+            ptr::slice_from_raw_parts(window.host.cast_const(), window.room[0] as usize * lanes)
+        };
+        [bytes(&self.lds, 1), bytes(&self.scratch, self.lanes)]
+    }
+
     #[inline]
     fn region(&mut self, address: u64) -> Option<Region> {
         let holds = |region: &Region| address.wrapping_sub(region.start) < region.len;

@@ -5,7 +5,7 @@ use super::allocation::Allocation;
 use super::float::Rounding;
 
 /// The low 24 bits of the MODE register, the operands under VGPR indexing, whether M0 may limit
-/// LDS, whether SRAM ECC is on, and the wave size. Then the wave's registers.
+/// LDS, whether SRAM ECC is on, whether the wave is stepped, and its size. Then the wave's registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 // So that an operation that holds one still fits two cache lines.
 #[repr(C, packed(2))]
@@ -23,6 +23,7 @@ impl Mode {
     const INDEXED_SHIFT: u32 = 24;
     const LDS_LIMIT: u32 = 1 << 28;
     const SRAMECC: u32 = 1 << 29;
+    const STEPPING: u32 = 1 << 30;
     const WAVE64: u32 = 1 << 31;
 
     /// What a kernel starts with, given its `COMPUTE_PGM_RSRC1`.
@@ -61,6 +62,14 @@ impl Mode {
 
     fn with_flag(self, flag: u32, set: bool) -> Self {
         Self(if set { self.0 | flag } else { self.0 & !flag }, self.1)
+    }
+
+    pub(crate) fn is_stepping(self) -> bool {
+        self.0 & Self::STEPPING != 0
+    }
+
+    pub(crate) fn with_stepping(self, is_on: bool) -> Self {
+        self.with_flag(Self::STEPPING, is_on)
     }
 
     pub(crate) fn limits_lds(self) -> bool {

@@ -76,8 +76,9 @@ impl SoftImage {
         let writable: Vec<_> =
             writable.map(|it| base + it.address..base + it.address + it.memory_size).collect();
         let observer = platform.observer().and_then(|it| it.loaded(&file, isa, base, &writable));
-        let observed =
-            observer.map(|it| (Arc::new(new_code().observed(it.counts_instructions())), it));
+        let observed = observer.map(|it| {
+            (Arc::new(new_code().observed(it.counts_instructions()).probed(it.probes())), it)
+        });
         Ok(Self {
             file,
             mapping,

@@ -46,6 +46,9 @@ pub trait CodeObserver: Send + Sync {
     /// Whether it wants an event for each stretch of instructions, beside those for memory and order.
     fn counts_instructions(&self) -> bool;
 
+    /// See `Code::probed`.
+    fn probes(&self) -> Box<dyn Fn(u32, u32) -> bool + Send + Sync>;
+
     /// `None` lets the launch run unwatched.
     fn launched(
         &self,
@@ -72,6 +75,9 @@ pub trait LaunchObserver: Send + Sync {
 pub trait WaveObserver {
     /// As `Machine::observe`. `regions` finds the memory that kernels can reach at an address.
     fn observe(&mut self, event: &Event<'_>, regions: &dyn Fn(u64) -> Option<Region>) -> bool;
+
+    /// Whether it has seen that the launch can never end.
+    fn is_endless(&self) -> bool;
 
     /// It is called after a fault too.
     fn finish(self: Box<Self>);

@@ -317,6 +317,6 @@ unsafe impl Machine for View<'_> {
     fn cancelled(&self) -> bool {
         self.run.is_some_and(|run| {
             run.failure.get().is_some() || run.is_cancelled.load(Ordering::Relaxed)
-        })
+        }) || self.watcher.as_ref().is_some_and(|it| it.is_endless())
     }
 }
