@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use amdgcn::decode::Encoding;
 use amdgcn::{Instruction, Isa};
 use hipstate::inspect::Binary;
 use memmap2::Mmap;
@@ -70,6 +71,52 @@ fn rocsparse_decodes_as_in_llvm() {
     library_agrees_with_llvm(&rocsparse_library(), &SHIPPED, 5_000_000);
 }
 
+/// Parts of the mnemonics that need a graphics pipeline, GDS, or a trap handler. Images and formats
+/// have tests of their own.
+#[rustfmt::skip]
+const NOT_FOR_KERNELS: &[&str] = &[
+    "image", "format", "exp", "interp", "param", "direct", "bvh", "gws_sema", "ordered_count", "_gs_reg", "sendmsg",
+    "illegal", "rfe", "setkill", "code_end", "barrier_wait", "setvskip", "fork", "cbranch_join", "screen_partition", "store_lds", "ld_scale",
+];
+
+#[test]
+fn every_other_opcode_of_the_newest_families_can_be_executed() {
+    let mut missing = Vec::new();
+    for processor in ["gfx942", "gfx950", "gfx1012", "gfx1201"] {
+        let (isa, mut count) = (Isa::from_name(processor).unwrap(), 0);
+        for layout in Encoding::ALL.iter().filter_map(|it| it.layout(isa.family().generation())) {
+            for opcode in 0..1 << layout.opcode_bits {
+                // Every operand is register 0, and a first source is tried as a vector register too.
+                let word = layout.prefix | opcode << layout.opcode_shift;
+                let forms = [[word, 0], [word, 256], [word | 256 & !layout.mask, 0]].map(|words| {
+                    Instruction::decode(
+                        isa,
+                        &[words.map(u32::to_le_bytes).as_flattened(), &[0; 12]].concat(),
+                    )
+                });
+                let Some(name) = forms[0].as_ref().map(Instruction::mnemonic) else { continue };
+                let mut forms = forms.iter().flatten().filter(|it| it.mnemonic() == name);
+                let is_exempt =
+                    NOT_FOR_KERNELS.iter().any(|it| name.contains(it)) && !name.contains("_exp");
+                count += 1;
+                if !is_exempt && !forms.any(executor::is_executable) {
+                    missing.push(format!("{name} on {processor}"));
+                }
+            }
+        }
+        assert!(count > 1200, "{processor}: {count}");
+    }
+    assert_eq!(missing, [""; 0]);
+}
+
+#[test]
+fn only_some_of_rdna_1_has_dot_products() {
+    let dot = [0xcc16_4000u32, 0x1c02_0100].map(u32::to_le_bytes);
+    let has =
+        |name| Instruction::decode(Isa::from_name(name).unwrap(), dot.as_flattened()).is_some();
+    assert_eq!(["gfx1010", "gfx1011", "gfx1012", "gfx1013"].map(has), [false, true, true, false]);
+}
+
 #[track_caller]
 fn unsupported(file: &Path, arguments: &[&str], status: i32) -> Finished {
     let finished = run(Command::new(env!("CARGO_BIN_EXE_hipstate"))
@@ -105,8 +152,8 @@ fn unsupported_tells_clean_code_from_foreign_targets_and_from_none() {
     let text = unsupported(&repository("fixtures/saxpy"), &["--target", "gfx90a"], 0).stdout;
     assert!(text.contains("instructions can be executed"), "{text}");
     unsupported(&repository("fixtures/hcc_program"), &[], 0);
-    let text = unsupported(assembled("gfx1201", "s_endpgm").path(), &[], 1).stdout;
-    assert!(text.contains("gfx1201: the software agent does not run this target"), "{text}");
+    let text = unsupported(assembled("gfx802", "s_endpgm").path(), &[], 1).stdout;
+    assert!(text.contains("gfx802: the software agent does not run this target"), "{text}");
     unsupported(&repository("fixtures/saxpy"), &["--target", "gfx1151"], 2)
         .said(&["saxpy", "no AMDGPU machine code for gfx1151"]);
 }

@@ -43,8 +43,17 @@ const RECENT: [&[(&str, &str)]; 2] = [
         ("gfx9-generic", "gfx900"),
         ("gfx10-3-generic", "gfx1032"),
         ("gfx11-generic", "gfx1151"),
+        ("gfx950", "gfx950"),
+        ("gfx1010", "gfx1010"),
+        ("gfx1201", "gfx1201"),
     ],
-    &[("gfx9-4-generic", "gfx942"), ("gfx1032", "gfx1032"), ("gfx1100", "gfx1100")],
+    &[
+        ("gfx9-4-generic", "gfx942"),
+        ("gfx1032", "gfx1032"),
+        ("gfx1100", "gfx1100"),
+        ("gfx10-1-generic", "gfx1012"),
+        ("gfx12-generic", "gfx1200"),
+    ],
 ];
 
 fn built(build: Build, name: &str) -> PathBuf {
@@ -195,7 +204,7 @@ fn an_interrupt_stops_a_kernel_that_never_ends() {
 
 #[test]
 fn other_targets_are_refused_by_name() {
-    for processor in ["gfx700", "gfx950", "gfx1010", "gfx1201"] {
+    for processor in ["gfx700", "gfx802", "gfx1250"] {
         let finished = run(&mut command(&repository("fixtures/saxpy"), processor, 1));
         assert!(!finished.said(&[&format!("cannot be a {processor}"), "gfx90a"]).status.success());
     }
@@ -206,14 +215,34 @@ fn matrix_products_equal_the_hosts() {
     let cases = [
         ("gfx908", false, "20"),
         ("gfx90a", false, "27"),
-        ("gfx942", false, "24"),
+        ("gfx942", false, "30"),
+        ("gfx950", false, "39"),
         ("gfx1100", false, "5"),
         ("gfx1100", true, "5"),
+        ("gfx1201", false, "12"),
+        ("gfx1201", true, "12"),
     ];
     for (target, wave64, products) in cases {
         let program = built(recent(clang22_without_library(&[target]), wave64), "matrices");
         run(command(&program, target, 1).arg(products)).passed();
     }
+}
+
+#[test]
+fn workgroups_have_their_ids_barriers_and_lds_on_gfx12_and_gfx950() {
+    let program = built(clang22_without_library(&["gfx950", "gfx1201"]), "workgroups");
+    for (processor, lds) in [("gfx950", "160"), ("gfx1201", "64")] {
+        run(command(&program, processor, 2).arg(lds)).passed();
+    }
+    let stuck = run(command(&program, "gfx1201", 2).arg("unsignalled"));
+    assert!(!stuck.said(&["s_barrier_wait", "has not signalled"]).status.success());
+}
+
+#[test]
+fn debians_compiler_builds_for_gfx940_and_gfx1010() {
+    let targets = ["gfx940", "gfx1010"];
+    let program = built(hipcc(&targets), "intrinsics");
+    all_pass(targets.into_iter().map(|target| (program.clone(), target)));
 }
 
 #[test]

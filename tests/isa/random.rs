@@ -43,6 +43,21 @@ const BUILDS: [Build; 19] = [
     (22, "gfx900", "gfx900", 64),
 ];
 
+/// Those of CDNA 4, RDNA 1 and RDNA 4. They stand apart so that each seed above keeps its build.
+const FAMILIES: [&[Build]; 3] = [
+    &[(22, "gfx950", "gfx950", 64)],
+    &[
+        (22, "gfx1010", "gfx1010", 32),
+        (15, "gfx1012", "gfx1012", 32),
+        (22, "gfx10-1-generic", "gfx1013", 64),
+    ],
+    &[
+        (22, "gfx1201", "gfx1201", 32),
+        (22, "gfx12-generic", "gfx1200", 32),
+        (22, "gfx1200", "gfx1200", 64),
+    ],
+];
+
 /// Words with many zeros, ones and extreme exponents among them.
 pub(crate) fn input(seed: u64) -> Vec<u32> {
     let mut random = Random(!seed);
@@ -178,38 +193,53 @@ fn launch(
 #[test]
 fn one_seed_on_every_target() {
     let mut trial = Trial::new(0);
-    for (build, level) in BUILDS.into_iter().zip(["-O2", "-O3", "-O0", "-O1"].iter().cycle()) {
+    let builds = BUILDS.into_iter().chain(FAMILIES.concat());
+    for (build, level) in builds.zip(["-O2", "-O3", "-O0", "-O1"].iter().cycle()) {
         assert_eq!(trial.difference(build, level, false), None);
     }
 }
 
-/// Each seed has its own target and level.
-fn try_seeds(seeds: impl IntoIterator<Item = usize>) {
-    let differences = seeds.into_iter().filter_map(|seed| {
+/// Each seed has its own level, and its own build from each list.
+fn try_seeds(lists: &[&[Build]], seeds: impl IntoIterator<Item = usize>) {
+    let differences = seeds.into_iter().filter(|&seed| {
         let level = ["-O2", "-O3", "-O1", "-O2", "-O0"][seed % 5];
+        let mut trial = Trial::new(seed as u64);
         let found =
-            Trial::new(seed as u64).difference(BUILDS[seed % BUILDS.len()], level, false)?;
-        eprintln!("seed {seed}: {found}");
-        Some(seed)
+            lists.iter().filter_map(|it| trial.difference(it[seed % it.len()], level, false));
+        found.inspect(|found| eprintln!("seed {seed}: {found}")).count() != 0
     });
     assert_eq!(differences.collect::<Vec<_>>(), [0; 0]);
 }
 
 #[test]
 fn seeds_that_once_differed() {
-    try_seeds([
-        15, 168, 267, 273, 628, 666, 680, 701, 812, 1026, 1157, 1292, 1307, 1341, 1407, 1443, 1448,
-        1575, 1600, 1748, 1781, 1790, 1808, 1901, 1970,
-    ]);
+    try_seeds(
+        &[&BUILDS],
+        [
+            15, 168, 267, 273, 628, 666, 680, 701, 812, 1026, 1157, 1292, 1307, 1341, 1407, 1443,
+            1448, 1575, 1600, 1748, 1781, 1790, 1808, 1901, 1970,
+        ],
+    );
+}
+
+fn chosen_seeds(usual: &str) -> Vec<usize> {
+    let seeds = std::env::var("SEEDS").unwrap_or(usual.into());
+    let each = seeds.split(',').flat_map(|range| {
+        let (first, end) = range.split_once("..").unwrap_or((range, ""));
+        let first: usize = first.parse().expect("SEEDS=FIRST..END,SEED");
+        first..end.parse().unwrap_or(first + 1)
+    });
+    each.collect()
 }
 
 #[test]
 #[ignore = "full tier"]
 fn many_seeds() {
-    let seeds = std::env::var("SEEDS").unwrap_or("1..200".into());
-    try_seeds(seeds.split(',').flat_map(|range| {
-        let (first, end) = range.split_once("..").unwrap_or((range, ""));
-        let first: usize = first.parse().expect("SEEDS=FIRST..END,SEED");
-        first..end.parse().unwrap_or(first + 1)
-    }));
+    try_seeds(&[&BUILDS], chosen_seeds("1..200"));
+}
+
+#[test]
+#[ignore = "full tier"]
+fn seeds_on_cdna4_rdna1_and_rdna4() {
+    try_seeds(&FAMILIES, chosen_seeds("1..40"));
 }

@@ -1,6 +1,8 @@
 //! Single instructions against values worked out from the ISA manuals. `table.txt` has the rows.
 
-use amdgcn::Isa;
+use std::mem;
+
+use amdgcn::{Family, Isa};
 use executor::Fault;
 
 use crate::device::{Device, assemble, engines, launch_one_wave};
@@ -8,32 +10,40 @@ use crate::device::{Device, assemble, engines, launch_one_wave};
 const TABLE: &str = include_str!("table.txt");
 
 /// The names that rows use for targets, with the wave size.
-const TARGETS: [(&str, &str, bool); 11] = [
+const TARGETS: [(&str, &str, bool); 16] = [
     ("803", "gfx803", true),
     ("900", "gfx900", true),
     ("906", "gfx906", true),
     ("908", "gfx908", true),
     ("90a", "gfx90a", true),
     ("942", "gfx942", true),
+    ("950", "gfx950", true),
+    ("1010", "gfx1011", false),
+    ("1010w", "gfx1012", true),
     ("1030", "gfx1030", false),
     ("1030w", "gfx1030", true),
     ("1100", "gfx1100", false),
     ("1100w", "gfx1100", true),
     ("1150", "gfx1150", false),
+    ("1200", "gfx1200", false),
+    ("1200w", "gfx1201", true),
 ];
 
 /// Each row for a target, as its line number, its text and its two parts.
 fn rows(target: &str) -> Vec<(usize, &'static str, &'static str, &'static str)> {
-    let mut applies = false;
+    let (mut applies, mut is_left_out) = (false, false);
     let lines =
         TABLE.lines().zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     let rows = lines.filter_map(|(line, number)| {
         if let Some(targets) = line.strip_prefix("on ") {
             applies = targets.split(' ').any(|name| name == target || name == "all");
             return None;
+        } else if let Some(targets) = line.strip_prefix("but ") {
+            is_left_out = targets.split(' ').any(|name| name == target);
+            return None;
         }
         let (steps, results) = line.split_once(" => ").expect(line);
-        applies.then_some((number, line, steps, results))
+        (!mem::take(&mut is_left_out) && applies).then_some((number, line, steps, results))
     });
     rows.collect()
 }
@@ -72,6 +82,25 @@ fn program(steps: &str, results: &str) -> String {
     lines.join("\n") + "\ns_endpgm"
 }
 
+/// Steps in a target's own spelling: of an atomic that returns, and of a buffer's constant offset.
+fn spelt(isa: Isa, steps: &str) -> String {
+    let each = steps.split("; ").map(|step| match isa.family() {
+        _ if step.starts_with("s_") => step.into(),
+        Family::Gfx942 | Family::Gfx950 => step.replace(" glc", " sc0"),
+        Family::Gfx1200 => {
+            let step = step.replace(" glc", " th:TH_ATOMIC_RETURN");
+            let Some((start, rest)) = step.rsplit_once("], ") else { return step };
+            let (offset, flags) = rest.split_once(' ').unwrap_or((rest, ""));
+            match step.starts_with("buffer_") {
+                true => format!("s89={offset}; {start}], s89 {flags}"),
+                false => step,
+            }
+        }
+        _ => step.into(),
+    });
+    each.collect::<Vec<_>>().join("; ")
+}
+
 fn judge(results: &str, outcome: Result<&[u32], Fault>) -> Result<(), String> {
     match (results.strip_prefix("fault: "), outcome) {
         (Some(text), Err(fault)) if fault.to_string().contains(text) => Ok(()),
@@ -93,15 +122,7 @@ fn instructions_give_what_the_manuals_say() {
     let mut failures = Vec::new();
     for (name, processor, wave64) in TARGETS {
         let (isa, rows) = (Isa::from_name(processor).unwrap(), rows(name));
-        let returns = if name == "942" { " sc0" } else { " glc" };
-        let spelt = |steps: &str| {
-            if steps.contains("s_atomic") || steps.contains("s_buffer_atomic") {
-                steps.into()
-            } else {
-                steps.replace(" glc", returns)
-            }
-        };
-        let sources: Vec<_> = rows.iter().map(|row| program(&spelt(row.2), row.3)).collect();
+        let sources: Vec<_> = rows.iter().map(|row| program(&spelt(isa, row.2), row.3)).collect();
         for ((number, line, _, results), code) in rows.iter().zip(assemble(isa, wave64, &sources)) {
             let failure = engines().flat_map(|it| [it, it.observed()]).find_map(|engine| {
                 let mut device = Device::default();

@@ -11,7 +11,7 @@ const REACH: usize = 24;
 /// Parts of the mnemonics that test a value, wait or keep a loop's masks, and make no new address.
 #[rustfmt::skip]
 const IDLE: &[&str] = &[
-    "s_waitcnt", "s_nop", "s_sleep", "s_delay", "branch", "_cmp", "_mov_", "_inv", "invl", "readfirstlane", "cndmask",
+    "s_wait", "s_nop", "s_sleep", "s_delay", "branch", "_cmp", "_mov_", "_inv", "invl", "readfirstlane", "cndmask",
     "s_or_", "s_xor_", "s_and", "s_cselect", "v_and_",
 ];
 
@@ -38,7 +38,7 @@ pub(super) fn polls<'a>(code: &[(u32, Instruction)], bytes: impl Fn(u32) -> &'a 
                 .any(|it| name.starts_with(it))
         {
             let is_memory = |it: &&(u32, Instruction)| {
-                !it.1.mnemonic().starts_with(['s', 'v']) || it.1.mnemonic() == "s_barrier"
+                !it.1.mnemonic().starts_with(['s', 'v']) || it.1.mnemonic().starts_with("s_barrier")
             };
             let before = code[start.saturating_sub(REACH)..start].iter().rfind(is_memory);
             polls.extend(before.filter(|it| it.1.mnemonic() == name).map(|it| it.0));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use amdgcn::decode::{Form, Scope};
 use amdgcn::{Control, Dialect, File, Function, Instruction, Isa, Liveness, Order, Registers};
 use rustc_hash::{FxHashMap, FxHashSet};
 use self_cell::self_cell;
@@ -298,12 +299,16 @@ impl Program {
         (place, by_symbol || frames.iter().any(by_frame) || self.is_system_fence(chain[0]))
     }
 
-    /// gfx90a also invalidates L2, and gfx942 sets a second bit of scope. Others look the same.
+    /// gfx90a also invalidates L2, gfx942 sets a second bit of scope, and gfx12 names it. Others look
+    /// the same.
     fn is_system_fence(&self, pc: u32) -> bool {
-        const SC0: u8 = 0x40;
-        let is = |pc, name| self.instruction(pc).is_some_and(|it| it.mnemonic() == name);
-        is(pc.wrapping_sub(8), "buffer_invl2")
-            || is(pc, "buffer_inv") && self.bytes(pc.into())[1] & SC0 != 0
+        let follows = |it: Instruction| it.mnemonic() == "buffer_invl2";
+        self.instruction(pc.wrapping_sub(8)).is_some_and(follows)
+            || self.instruction(pc).is_some_and(|it| match it.form {
+                Form::Buffer(ref buffer) => it.mnemonic() == "buffer_inv" && buffer.flags.glc,
+                Form::Flat(flat) => flat.flags.scope == Some(Scope::System),
+                _ => false,
+            })
     }
 }
 

@@ -59,6 +59,9 @@ pub enum FaultKind {
         /// The operand of `s_trap`.
         id: u32,
     },
+    /// A wave waits at a split barrier that it has not signalled, and which so can never open.
+    #[error("wait at a barrier that this wave has not signalled")]
+    UnsignalledBarrier,
     /// The dispatch or the kernel's descriptor is invalid.
     #[error("invalid dispatch: {0}")]
     BadDispatch(&'static str),

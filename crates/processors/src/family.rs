@@ -59,10 +59,30 @@ impl Family {
         if self.generation() >= Generation::Gfx10 { 32 } else { 64 }
     }
 
-    /// CDNA 2 and 3, where memory instructions reach accumulation registers too.
+    /// CDNA 2 and later, where memory instructions reach accumulation registers too.
     #[inline]
     pub fn has_unified_registers(self) -> bool {
-        matches!(self, Self::Gfx90a | Self::Gfx942)
+        matches!(self, Self::Gfx90a | Self::Gfx942 | Self::Gfx950)
+    }
+
+    /// CDNA 3 and later, which among much else give an access's scope by the bits `sc0` and `sc1`.
+    #[inline]
+    pub fn extends_gfx940(self) -> bool {
+        matches!(self, Self::Gfx942 | Self::Gfx950)
+    }
+
+    /// Whether its 8-bit floats are OCP's. gfx942 has the FNUZ formats under the same mnemonics.
+    pub fn has_ocp_floats(self) -> bool {
+        matches!(self, Self::Gfx950 | Self::Gfx1200)
+    }
+
+    /// The step in which a workgroup gets LDS, in bytes.
+    pub fn lds_step(self) -> u32 {
+        match self {
+            Self::Gfx950 => 1280,
+            _ if self >= Self::Gfx1030 => 1024,
+            _ => 512,
+        }
     }
 
     /// Whether dot and matrix products of 16-bit floats take denormals for zero in every mode.

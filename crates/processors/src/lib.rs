@@ -62,6 +62,17 @@ impl Processor {
         self.features & table::SRAMECC != 0
     }
 
+    /// Whether it has the dot products among its family's opcodes.
+    pub fn has_dot_products(&self) -> bool {
+        self.features & table::NO_DOTS == 0
+    }
+
+    /// The most bytes of LDS that one workgroup can have. RDNA gives it half of what there is.
+    pub fn workgroup_lds(&self) -> u32 {
+        let is_rdna = self.family.is_some_and(|it| it.generation() >= Generation::Gfx10);
+        self.resources.lds_kib << 10 >> u32::from(is_rdna)
+    }
+
     /// Whether the executor runs its code. Such a processor has a [`family`](Self::family).
     pub fn is_executed(&self) -> bool {
         self.features & table::EXECUTED != 0

@@ -8,6 +8,7 @@ const NONE: u8 = 0;
 pub(crate) const XNACK: u8 = 1;
 pub(crate) const SRAMECC: u8 = 2;
 pub(crate) const EXECUTED: u8 = 4;
+pub(crate) const NO_DOTS: u8 = 8;
 
 const GCN1: Resources = Resources {
     max_waves: 10,
@@ -70,14 +71,14 @@ pub static PROCESSORS: &[Processor] = &[
     row("gfx909", 0x31, XNACK | EXECUTED, GCN3, Some(Gfx900), GFX9),
     row("gfx90a", 0x3f, XNACK | SRAMECC | EXECUTED, CDNA2, Some(Gfx90a), None),
     row("gfx90c", 0x32, XNACK | EXECUTED, GCN3, Some(Gfx900), GFX9),
-    row("gfx940", 0x40, XNACK | SRAMECC, CDNA2, Some(Gfx942), None),
-    row("gfx941", 0x4b, XNACK | SRAMECC, CDNA2, Some(Gfx942), None),
+    row("gfx940", 0x40, XNACK | SRAMECC | EXECUTED, CDNA2, Some(Gfx942), None),
+    row("gfx941", 0x4b, XNACK | SRAMECC | EXECUTED, CDNA2, Some(Gfx942), None),
     row("gfx942", 0x4c, XNACK | SRAMECC | EXECUTED, CDNA2, Some(Gfx942), GFX9_4),
-    row("gfx950", 0x4f, XNACK | SRAMECC, CDNA4, Some(Gfx950), GFX9_4),
-    row("gfx1010", 0x33, XNACK, RDNA1, Some(Gfx1010), GFX10_1),
-    row("gfx1011", 0x34, XNACK, RDNA1, Some(Gfx1010), GFX10_1),
-    row("gfx1012", 0x35, XNACK, RDNA1, Some(Gfx1010), GFX10_1),
-    row("gfx1013", 0x42, XNACK, RDNA1, Some(Gfx1010), GFX10_1),
+    row("gfx950", 0x4f, XNACK | SRAMECC | EXECUTED, CDNA4, Some(Gfx950), GFX9_4),
+    row("gfx1010", 0x33, XNACK | NO_DOTS | EXECUTED, RDNA1, Some(Gfx1010), GFX10_1),
+    row("gfx1011", 0x34, XNACK | EXECUTED, RDNA1, Some(Gfx1010), GFX10_1),
+    row("gfx1012", 0x35, XNACK | EXECUTED, RDNA1, Some(Gfx1010), GFX10_1),
+    row("gfx1013", 0x42, XNACK | NO_DOTS | EXECUTED, RDNA1, Some(Gfx1010), GFX10_1),
     row("gfx1030", 0x36, EXECUTED, RDNA2, Some(Gfx1030), GFX10_3),
     row("gfx1031", 0x37, EXECUTED, RDNA2, Some(Gfx1030), GFX10_3),
     row("gfx1032", 0x38, EXECUTED, RDNA2, Some(Gfx1030), GFX10_3),
@@ -93,8 +94,8 @@ pub static PROCESSORS: &[Processor] = &[
     row("gfx1151", 0x4a, EXECUTED, RDNA3, Some(Gfx1150), GFX11),
     row("gfx1152", 0x55, EXECUTED, RDNA2, Some(Gfx1150), GFX11),
     row("gfx1153", 0x58, EXECUTED, RDNA2, Some(Gfx1150), GFX11),
-    row("gfx1200", 0x48, NONE, RDNA3, Some(Gfx1200), GFX12),
-    row("gfx1201", 0x4e, NONE, RDNA3, Some(Gfx1200), GFX12),
+    row("gfx1200", 0x48, EXECUTED, RDNA3, Some(Gfx1200), GFX12),
+    row("gfx1201", 0x4e, EXECUTED, RDNA3, Some(Gfx1200), GFX12),
     row("gfx1250", 0x49, NONE, GFX12_5, None, None),
     row("gfx1251", 0x5a, NONE, GFX12_5, None, None),
     row("gfx9-4-generic", 0x5f, XNACK | SRAMECC, CDNA2, Some(Gfx942), None),

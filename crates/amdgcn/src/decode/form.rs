@@ -1,8 +1,7 @@
 //! The fields of scalar and memory instructions.
 
-use super::Generation::{Gfx8, Gfx9, Gfx10, Gfx11};
+use super::Generation::{Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
 use super::{Bits, Encoding, Matrix, Operand, Vector, Words};
-use crate::Family;
 
 #[derive(Clone, Debug)]
 pub enum Form {
@@ -74,6 +73,28 @@ pub struct MemoryFlags {
     pub sc1: bool,
     /// A load goes to LDS instead of registers.
     pub lds: bool,
+    /// gfx12's, which every access and cache operation has. There a load or a store counts as `glc`
+    /// if its scope is wider than a compute unit.
+    pub scope: Option<Scope>,
+}
+
+/// How far gfx12 keeps an access coherent. A workgroup may span two compute units, and then takes
+/// the shader engine's scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    ComputeUnit,
+    ShaderEngine,
+    Device,
+    System,
+}
+
+impl MemoryFlags {
+    fn of_gfx12(name: &str, bits: Bits) -> Self {
+        use Scope::*;
+        let scope = [ComputeUnit, ShaderEngine, Device, System][bits.field(50, 2) as usize];
+        let glc = if name.contains("atomic") { bits.bit(52) } else { scope != ComputeUnit };
+        Self { glc, sc1: false, lds: false, scope: Some(scope) }
+    }
 }
 
 impl Form {
@@ -83,14 +104,17 @@ impl Form {
         words: &mut Words,
     ) -> Option<Self> {
         use Encoding::*;
+        let gfx12 = words.generation() == Gfx12;
         Some(match encoding {
             Sop1 | Sop2 | Sopc | Sopk | Sopp => Self::Scalar(scalar(encoding, name, words)?),
             Smem => Self::ScalarMemory(scalar_memory(words.pair()?, words)),
             Vop1 | Vop2 | Vopc => Self::Vector(Vector::compact(encoding, name, words)?),
-            Vop3p if name.contains("mfma") => Self::Matrix(Matrix::decode(words.pair()?, words)),
+            Vop3p if name.contains("mfma") => Self::Matrix(Matrix::decode(name, words)?),
             Vop3 | Vop3p => Self::Vector(Vector::long(encoding, name, words)?),
             Vopd => Self::Dual(Vector::dual(name, words)?),
             Ds => Self::Lds(lds(words.pair()?, words)),
+            Flat | Scratch | Global if gfx12 => Self::Flat(gfx12_flat(encoding, name, words)?),
+            Mubuf if gfx12 => Self::Buffer(gfx12_buffer(name, words)?),
             Flat | Scratch | Global => Self::Flat(flat(encoding, words.pair()?, words)),
             Mubuf => Self::Buffer(buffer(words.pair()?, words)),
             Vintrp | Ldsdir => Self::Graphics,
@@ -99,6 +123,7 @@ impl Form {
                 let address_words = match (encoding, words.generation()) {
                     (Mimg, Gfx10) => bits.field(1, 2),
                     (Mimg, Gfx11) => bits.field(0, 1),
+                    (Mimg | Vsample, Gfx12) => 1,
                     _ => 0,
                 };
                 words.get(1 + address_words as usize)?;
@@ -136,6 +161,7 @@ fn scalar_memory(bits: Bits, words: &Words) -> ScalarMemory {
         (Gfx9, true, false) => (Operand::Null, bits.signed(32, 21)),
         (Gfx8, false, _) | (Gfx9, false, false) => (words.operand(bits.field(32, 7)), 0),
         (Gfx9, false, true) => (words.operand(bits.field(57, 7)), 0),
+        (Gfx12, ..) => (words.operand(bits.field(57, 7)), bits.signed(32, 24)),
         _ => (words.operand(bits.field(57, 7)), bits.signed(32, 21)),
     };
     ScalarMemory {
@@ -143,7 +169,11 @@ fn scalar_memory(bits: Bits, words: &Words) -> ScalarMemory {
         base: words.operand(2 * bits.field(0, 6)),
         scalar_offset,
         offset,
-        glc: bits.bit(if generation == Gfx11 { 14 } else { 16 }),
+        glc: match generation {
+            Gfx12 => bits.field(21, 2) != 0,
+            Gfx11 => bits.bit(14),
+            _ => bits.bit(16),
+        },
     }
 }
 
@@ -159,7 +189,7 @@ fn lds(bits: Bits, words: &Words) -> Lds {
 }
 
 fn flat(encoding: Encoding, bits: Bits, words: &Words) -> Flat {
-    let (generation, gfx942) = (words.generation(), words.family == Family::Gfx942);
+    let (generation, gfx942) = (words.generation(), words.family.extends_gfx940());
     let accumulator = words.family.has_unified_registers() && bits.bit(55);
     let base_code = bits.field(48, 7);
     let off = encoding == Encoding::Flat || base_code == 0x7f;
@@ -187,29 +217,64 @@ fn flat(encoding: Encoding, bits: Bits, words: &Words) -> Flat {
             glc: bits.bit(if generation == Gfx11 { 14 } else { 16 }),
             sc1: gfx942 && bits.bit(25),
             lds: matches!(generation, Gfx9 | Gfx10) && !gfx942 && bits.bit(13),
+            scope: None,
         },
     }
 }
 
 fn buffer(bits: Bits, words: &Words) -> Buffer {
     let gfx11 = words.generation() == Gfx11;
-    let enables = if gfx11 { 54 } else { 12 };
-    let (has_offset, has_index) = (bits.bit(enables), bits.bit(enables + 1));
-    let address = |used: bool, skip: bool| match used {
-        true => Operand::Vgpr(bits.field(32, 8) as u16 + u16::from(skip)),
-        false => Operand::Null,
-    };
+    let enables = bits.field(if gfx11 { 54 } else { 12 }, 2);
+    let [index, vector_offset] = buffer_address(bits.field(32, 8), enables);
     Buffer {
         data: bits.register(40, words.family.has_unified_registers() && bits.bit(55)),
-        index: address(has_index, false),
-        vector_offset: address(has_offset, has_index),
+        index,
+        vector_offset,
         resource: words.operand(4 * bits.field(48, 5)),
         scalar_offset: words.operand(bits.field(56, 8)),
         offset: bits.field(0, 12) as i32,
         flags: MemoryFlags {
             glc: bits.bit(14),
-            sc1: words.family == Family::Gfx942 && bits.bit(15),
+            sc1: words.family.extends_gfx940() && bits.bit(15),
             lds: !gfx11 && bits.bit(16),
+            scope: None,
         },
     }
+}
+
+fn gfx12_flat(encoding: Encoding, name: &str, words: &mut Words) -> Option<Flat> {
+    let (bits, last) = (words.pair()?, words.get(2)?);
+    let has_address = encoding != Encoding::Scratch || bits.bit(49);
+    let has_base = encoding != Encoding::Flat;
+    Some(Flat {
+        dst: bits.register(32, false),
+        data: bits.register(55, false),
+        address: if has_address { last.register(0, false) } else { Operand::Null },
+        base: if has_base { words.operand(bits.field(0, 7)) } else { Operand::Null },
+        offset: last.signed(8, 24),
+        flags: MemoryFlags::of_gfx12(name, bits),
+    })
+}
+
+fn gfx12_buffer(name: &str, words: &mut Words) -> Option<Buffer> {
+    let (bits, last) = (words.pair()?, words.get(2)?);
+    let [index, vector_offset] = buffer_address(last.field(0, 8), bits.field(62, 2));
+    Some(Buffer {
+        data: bits.register(32, false),
+        index,
+        vector_offset,
+        resource: words.operand(bits.field(41, 9)),
+        scalar_offset: words.operand(bits.field(0, 7)),
+        offset: last.signed(8, 24),
+        flags: MemoryFlags::of_gfx12(name, bits),
+    })
+}
+
+/// The index and the offset, given the first register and the bits `offen` and `idxen`.
+fn buffer_address(first: u32, enables: u32) -> [Operand; 2] {
+    let (has_offset, has_index) = (enables & 1 != 0, enables & 2 != 0);
+    [(has_index, false), (has_offset, has_index)].map(|(used, skip)| match used {
+        true => Operand::Vgpr(first as u16 + u16::from(skip)),
+        false => Operand::Null,
+    })
 }

@@ -9,11 +9,11 @@ mod operand;
 mod vector;
 
 pub use encoding::{Encoding, Layout};
-pub use form::{Buffer, Flat, Form, Lds, MemoryFlags, Scalar, ScalarMemory};
+pub use form::{Buffer, Flat, Form, Lds, MemoryFlags, Scalar, ScalarMemory, Scope};
 pub(crate) use opcodes::OPCODES;
 pub use operand::Operand;
 pub use processors::Generation;
-pub use vector::{Dpp, Extension, Matrix, Sdwa, Vector};
+pub use vector::{Dpp, Extension, Matrix, Scale, Sdwa, Vector};
 
 use crate::Family;
 use crate::Isa;
@@ -46,7 +46,12 @@ impl Instruction {
         let (encoding, opcode) = Encoding::classify(words.generation(), words.get(0)?.0 as u32)?;
         let name = mnemonic(isa.family(), encoding, opcode)?;
         let form = Form::decode(encoding, name, &mut words)?;
-        let name = if let Form::Dual([first, _]) = &form { first.name } else { name };
+        let name = match &form {
+            Form::Dual([first, _]) => first.name,
+            Form::Matrix(matrix) => matrix.name,
+            _ if name.starts_with("v_dot") && !isa.processor().has_dot_products() => return None,
+            _ => name,
+        };
         Some(Self { isa, name, encoding, form, words: words.used })
     }
 
@@ -86,7 +91,11 @@ impl Words<'_> {
     }
 
     fn pair(&mut self) -> Option<Bits> {
-        Some(Bits(self.get(0)?.0 | self.get(1)?.0 << 32))
+        self.pair_at(0)
+    }
+
+    fn pair_at(&mut self, index: usize) -> Option<Bits> {
+        Some(Bits(self.get(index)?.0 | self.get(index + 1)?.0 << 32))
     }
 
     fn literal(&mut self, index: usize) -> Option<Operand> {

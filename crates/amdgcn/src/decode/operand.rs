@@ -41,8 +41,8 @@ impl Operand {
 
     pub(super) fn from_code(generation: Generation, code: u32) -> Self {
         match (code, generation) {
-            (124, Generation::Gfx11) | (125, Generation::Gfx10) => Self::Null,
-            (125, Generation::Gfx11) => Self::Sgpr(124),
+            (124, Generation::Gfx11 | Generation::Gfx12) | (125, Generation::Gfx10) => Self::Null,
+            (125, Generation::Gfx11 | Generation::Gfx12) => Self::Sgpr(124),
             (0..=124 | 126 | 127, _) => Self::Sgpr(code as u8),
             (128..=192, _) => Self::Integer(code as i32 - 128),
             (193..=208, _) => Self::Integer(192 - code as i32),

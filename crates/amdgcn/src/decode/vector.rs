@@ -53,14 +53,25 @@ pub struct Dpp {
     pub fetch_inactive: bool,
 }
 
-/// A matrix product of CDNA: `dst = src[0] × src[1] + src[2]`.
+/// A matrix product of CDNA: `dst = src[0] × src[1] + src[2]`. A sparse one adds to its destination,
+/// and has the positions of `src[0]`'s elements in `src[2]`.
 #[derive(Clone, Debug)]
 pub struct Matrix {
+    pub name: &'static str,
     pub dst: Operand,
     pub src: [Operand; 3],
     pub cbsz: u32,
     pub abid: u32,
     pub blgp: u32,
+    /// Of the two factors.
+    pub scales: Option<[Scale; 2]>,
+}
+
+/// Where the exponents lie that scale a factor of a matrix product.
+#[derive(Clone, Copy, Debug)]
+pub struct Scale {
+    pub src: Operand,
+    pub byte: u32,
 }
 
 impl Vector {
@@ -125,7 +136,7 @@ impl Vector {
         } else {
             vector.omod = bits.field(59, 2) as u8;
         }
-        if words.generation() == Gfx11 {
+        if words.generation() >= Gfx11 {
             vector.add_dpp(bits.field(32, 9), 2, words)?;
         }
         vector.with_implicit_sources(2, words)
@@ -234,15 +245,38 @@ fn writes_carry(name: &str, generation: Generation) -> bool {
 }
 
 impl Matrix {
-    pub(super) fn decode(bits: Bits, words: &Words) -> Self {
+    pub(super) fn decode(name: &'static str, words: &mut Words) -> Option<Self> {
+        let bits = words.pair()?;
+        if name != "v_mfma_ld_scale_b32" {
+            return Some(Self::unscaled(name, bits, words));
+        }
+        // That is the first half of an instruction.
+        let product = words.pair_at(2)?;
+        let (encoding, opcode) = Encoding::classify(words.generation(), product.0 as u32)?;
+        let name = match mnemonic(words.family, encoding, opcode)? {
+            "v_mfma_f32_16x16x128_f8f6f4" => "v_mfma_scale_f32_16x16x128_f8f6f4",
+            "v_mfma_f32_32x32x64_f8f6f4" => "v_mfma_scale_f32_32x32x64_f8f6f4",
+            _ => return None,
+        };
+        let scales = [0, 1].map(|index| Scale {
+            src: words.operand(bits.field(32 + 9 * index, 9)),
+            byte: bits.field(11 + index, 1) | bits.field(59 + index, 1) << 1,
+        });
+        Some(Self { scales: Some(scales), ..Self::unscaled(name, product, words) })
+    }
+
+    fn unscaled(name: &'static str, bits: Bits, words: &Words) -> Self {
         let accumulator = words.family == Family::Gfx908 || bits.bit(15);
         let source = |low, flag| words.operand(bits.field(low, 9)).accumulator_if(flag);
+        let third = source(50, accumulator && !name.starts_with("v_smfmac"));
         Self {
+            name,
             dst: bits.register(0, accumulator),
-            src: [source(32, bits.bit(59)), source(41, bits.bit(60)), source(50, accumulator)],
+            src: [source(32, bits.bit(59)), source(41, bits.bit(60)), third],
             cbsz: bits.field(8, 3),
             abid: bits.field(11, 4),
             blgp: bits.field(61, 3),
+            scales: None,
         }
     }
 }

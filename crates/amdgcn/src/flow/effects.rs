@@ -20,7 +20,8 @@ const UPDATE: Access = Access { reads: true, writes: true };
 const UPDATING: &[&str] = &[
     "s_cmov", "s_addk", "s_mulk", "s_bitset", "movreld", "mac_", "dot2c", "dot4c", "dot8c", "dot2acc",
     "writelane", "permlane16", "permlanex16", "pkaccum", "_mixlo", "_mixhi", "interp_p2_f32", "_d16",
-    "v_cvt_pk_fp8", "v_cvt_pk_bf8", "v_cvt_sr_",
+    "v_cvt_pk_fp8", "v_cvt_pk_bf8", "v_cvt_sr_", "smfmac", "swmmac", "ashr_pk", "bitop3_b16", "load_block",
+    "scalef32_f16", "scalef32_pk_fp8", "scalef32_pk_bf8", "scalef32_pk_fp4", "scalef32_sr_fp8", "scalef32_sr_bf8", "sr_pk_fp4",
 ];
 
 /// Visits the operands that the text names.

@@ -16,8 +16,16 @@ const STORELESS: [(&str, &str); 4] = [
 ];
 
 /// How the mnemonics start that touch global memory, or let other waves go on to do so.
-const ACCESSES: [&str; 6] =
-    ["global_", "flat_", "buffer_load", "buffer_store", "buffer_atomic", "s_barrier"];
+const ACCESSES: [&str; 8] = [
+    "global_load",
+    "global_store",
+    "global_atomic",
+    "flat_",
+    "buffer_load",
+    "buffer_store",
+    "buffer_atomic",
+    "s_barrier",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {

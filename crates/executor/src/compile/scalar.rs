@@ -113,11 +113,18 @@ pub(super) fn load_memory(frame: &mut Frame, op: &Op) {
     if op.access.offset != 0 {
         asm.immediate(true, Binary::Add, RAX, op.access.offset);
     }
-    asm.immediate(true, Binary::And, RAX, -4);
+    asm.immediate(true, Binary::And, RAX, op.access.scalar_mask() as i32);
     frame.find_in_window(window_of(Space::Global, op), false, size, missed);
     for offset in (0..size).step_by(8) {
-        frame.asm.load(size > 4, RCX, Place::At(RAX, offset as i32));
-        store(frame, op.dst.plus(offset / 4), RCX, size > 4);
+        let (place, wide) = (Place::At(RAX, offset as i32), size - offset > 4);
+        if size < 4 {
+            // `movzx` or `movsx`.
+            let opcode = 0xb5 + size as u8 + 8 * u8::from(op.access.signed);
+            frame.asm.general(false, &[0x0f, opcode], RCX, place);
+        } else {
+            frame.asm.load(wide, RCX, place);
+        }
+        store(frame, op.dst.plus(offset / 4), RCX, wide);
     }
     frame.aside(missed, |frame, _| frame.call::<WordByWord>(op));
 }

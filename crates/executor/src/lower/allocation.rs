@@ -5,7 +5,7 @@ use super::Lowering;
 use crate::state::wave::{Reg, Source};
 
 impl Lowering {
-    fn is_allocated(&self, reg: Reg, words: u16) -> bool {
+    pub(super) fn is_allocated(&self, reg: Reg, words: u16) -> bool {
         reg.vgpr_number().is_none_or(|number| number + words <= self.mode.allocation().end(number))
     }
 

@@ -50,7 +50,7 @@ impl Lowering {
     /// Likewise for a result.
     pub(super) fn flush_packed_result(&mut self, name: &str, value: Source) -> Option<Source> {
         match name {
-            "cvt_pkrtz_f16_f32" if self.mode.flushes_outputs(Other) => {
+            "cvt_pkrtz_f16_f32" | "cvt_pk_f16_f32" if self.mode.flushes_outputs(Other) => {
                 self.compute("flush_f16", &[value])
             }
             "dot2_bf16_bf16" => self.compute("flush_bf16", &[value]),

@@ -4,12 +4,15 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use amdgcn::Family;
-use amdgcn::decode::{Buffer, Encoding, Flat, Generation, Lds, MemoryFlags, Operand, ScalarMemory};
+use amdgcn::decode::{
+    Buffer, Encoding, Flat, Generation, Lds, MemoryFlags, Operand, ScalarMemory, Scope,
+};
 
 use super::Lowering;
 use crate::meaning::{control, cross_lane, memory};
 use crate::op::access::{Access, Addressing, Direction, Flush, Update};
-use crate::op::{Fetch, Kind, Payload};
+use crate::op::{Fetch, Kind, Payload, Transposition};
+use crate::state::memory::LARGEST_OFFSET;
 use crate::state::wave::{Reg, Source};
 use crate::value::mode::Precision;
 use crate::value::types::Type;
@@ -94,6 +97,11 @@ impl Transfer {
             "store" | "write" | "write2" | "write2st64" => return moved(Direction::Store),
             "wrxchg" | "storexchg" | "wrxchg2" | "wrxchg2st64" => "swap",
             "cmpst" | "cmpstore" => "cmpswap",
+            "sub" if has("clamp") => "csub",
+            "cond" => "cond_sub",
+            "ordered" => "ordered_add",
+            "min" if has("num") => "min_num",
+            "max" if has("num") => "max_num",
             stem => stem,
         };
         let kind = parts.last()?;
@@ -114,30 +122,37 @@ impl Transfer {
 
 impl Lowering {
     pub(super) fn scalar_memory(&mut self, name: &str, memory: &ScalarMemory) -> Option<()> {
+        // These hints and cache operations change no result, and some have no register in that field.
+        if ["dcache", "gl1_inv", "atc_probe", "prefetch"].iter().any(|it| name.contains(it)) {
+            return Some(());
+        }
         let (name, data) = (&name[2..], self.register(memory.data)?);
         match name {
             "memtime" | "memrealtime" => {
                 let time = self.clock(if name == "memtime" { 1 } else { 10 });
                 return self.compute_scalar("mov_b64", data, &[time]);
             }
-            _ if ["dcache", "gl1_inv", "atc_probe"]
-                .iter()
-                .any(|prefix| name.starts_with(prefix)) =>
-            {
-                return Some(());
+            "get_waveid_in_workgroup" => {
+                return self.compute_scalar("mov_b32", data, &[Reg::WAVE.into()]);
             }
             _ => {}
         }
         let (is_buffer, name) = (name.starts_with("buffer_"), name.trim_start_matches("buffer_"));
-        let transfer @ Transfer { direction, size, .. } = Transfer::named(name)?;
+        let transfer @ Transfer { direction, size, signed, .. } =
+            Transfer::named(name.trim_start_matches("scratch_"))?;
         let base = self.source(memory.base, Type::U64)?;
         let mut scalar_offset = self.source(memory.scalar_offset, Type::B32)?;
         let mut offset = memory.offset as u32;
+        if name.starts_with("scratch_") {
+            self.compute_scalar("mul_i32", Reg::SCALAR_TEMPORARY, &[scalar_offset, 64.into()])?;
+            scalar_offset = Reg::SCALAR_TEMPORARY.into();
+        }
         // Here each term of the address loses its low bits, and elsewhere only their sum does.
         if is_buffer || self.generation() >= Generation::Gfx11 {
-            offset &= !3;
+            let mask = u32::from(size.min(4)).wrapping_neg();
+            offset &= mask;
             if scalar_offset != Source::ZERO {
-                self.compute_scalar("mask", Reg::SCALAR_TEMPORARY, &[scalar_offset, (!3).into()])?;
+                self.compute_scalar("mask", Reg::SCALAR_TEMPORARY, &[scalar_offset, mask.into()])?;
                 scalar_offset = Reg::SCALAR_TEMPORARY.into();
             }
         }
@@ -157,7 +172,7 @@ impl Lowering {
         };
         let (offset, site) = (offset as i32, site());
         self.emit(handlers, data, &[address.vector, address.scalar]).access =
-            Access { addressing, direction, offset, size, site, ..Access::default() };
+            Access { addressing, direction, offset, size, signed, site, ..Access::default() };
         self.observe_access(1, true, memory.glc);
         if memory.glc {
             self.emit(control::POLL, Reg::SINK, &[]);
@@ -315,7 +330,7 @@ impl Lowering {
             Direction::Load if flags.lds || name.contains("_lds") => {
                 let (value, size) = (self.temporary(4), transfer.size.max(4));
                 self.access(transfer, address, value, data, false)?;
-                let place = self.lane_addresses(Reg::M0.into(), size)?;
+                let place = self.lane_addresses(Reg::M0.into(), size.next_power_of_two())?;
                 let store =
                     Transfer { direction: Direction::Store, size, signed: false, ..transfer };
                 self.access(
@@ -330,13 +345,25 @@ impl Lowering {
         }
     }
 
-    /// The low half of `base`, plus `size` bytes for each lane before this one.
+    /// The bits of `base` that can address LDS.
+    fn lds_base(&mut self, base: Source) -> Option<Source> {
+        self.field(base, 0, if self.family == Family::Gfx950 { 18 } else { 16 }, false)
+    }
+
+    /// Those, plus `size` bytes for each lane before this one.
     fn lane_addresses(&mut self, base: Source, size: u8) -> Option<Source> {
-        let base = self.field(base, 0, 16, false)?;
+        let base = self.lds_base(base)?;
         self.compute("mad_u32_u24", &[Reg::LANE.into(), u32::from(size).into(), base])
     }
 
     pub(super) fn flat(&mut self, name: &str, encoding: Encoding, flat: &Flat) -> Option<()> {
+        let name = name.split_once('_')?.1;
+        if matches!(name, "inv" | "wb" | "wbinv") {
+            if name != "wb" && flat.flags.scope >= Some(Scope::Device) {
+                self.emit(control::FENCE, Reg::SINK, &[]);
+            }
+            return Some(());
+        }
         let (mut vector, scalar) =
             (self.source(flat.address, Type::B32)?, self.source(flat.base, Type::B32)?);
         let mut addressing = match (encoding, flat.base) {
@@ -349,7 +376,77 @@ impl Lowering {
             (addressing, vector) = (Addressing::Based, self.lane_addresses(Source::ZERO, 4)?);
         }
         let address = Address::new(addressing, vector, scalar, flat.offset as u32);
-        self.flagged(name.split_once('_')?.1, address, flat.dst, flat.data, flat.flags)
+        let address = self.with_short_offset(address)?;
+        match name {
+            "load_block" | "store_block" => self.block_access(name, address, flat),
+            "load_tr_b128" | "load_tr_b64" => self.transposing_load(name, address, flat.dst),
+            _ => self.flagged(name, address, flat.dst, flat.data, flat.flags),
+        }
+    }
+
+    /// Adds an offset to the registers if it is further than operations reach, as gfx12's can be.
+    fn with_short_offset(&mut self, mut address: Address) -> Option<Address> {
+        let offset = address.offset as i32;
+        let constant = Source::constant(offset as u64);
+        match address.addressing {
+            _ if u64::from(offset.unsigned_abs()) <= LARGEST_OFFSET => return Some(address),
+            Addressing::Scratch => return Some(address),
+            Addressing::Based => {
+                self.compute_scalar("add_u64", Reg::SCALAR_TEMPORARY, &[address.scalar, constant])?;
+                address.scalar = Reg::SCALAR_TEMPORARY.into();
+            }
+            _ => address.vector = self.compute("add_u64", &[address.vector, constant])?,
+        }
+        Some(Address { offset: 0, ..address })
+    }
+
+    /// Moves those of 32 registers that M0 has a bit for.
+    fn block_access(&mut self, name: &str, mut address: Address, flat: &Flat) -> Option<()> {
+        let transfer = Transfer::named(&name.replace("block", "b32"))?;
+        let loads = transfer.direction == Direction::Load;
+        let first = self.register(if loads { flat.dst } else { flat.data })?;
+        // A load may replace its own address.
+        let mov = if address.addressing.is_wide() { "mov_b64" } else { "mov_b32" };
+        address.vector = self.compute(mov, &[address.vector])?;
+        self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
+        for word in 0..32 {
+            let reg = first.plus(word as usize);
+            if !self.is_allocated(reg, 1) {
+                break;
+            }
+            let sources = [Reg::SAVED_EXEC.into(), Reg::M0.into(), word.into()];
+            self.compute_scalar(&format!("if_bit_{}", self.mask_type()), Reg::EXEC, &sources)?;
+            let offset = address.offset.wrapping_add(4 * word);
+            let address = self.with_short_offset(Address { offset, ..address })?;
+            self.access(transfer, address, reg, reg.into(), flat.flags.glc)?;
+        }
+        self.move_mask(Reg::EXEC, Reg::SAVED_EXEC)
+    }
+
+    /// A plain load, after which groups of lanes exchange its elements.
+    fn transposing_load(&mut self, name: &str, address: Address, dst: Operand) -> Option<()> {
+        let (transfer, dst) = (Transfer::named(name)?, self.register(dst)?);
+        let (bits, group): (u8, u8) = match name.rsplit_once("_b")?.1.parse().ok()? {
+            bits if address.addressing == Addressing::Lds => (bits, 16),
+            bits => (bits / 8, 8),
+        };
+        // In wave64 gfx12 loads as in wave32, and gives half of each result to the upper lanes.
+        let is_spread = group == 8 && self.mode.wave64();
+        if is_spread {
+            self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
+            self.compute_scalar("mov_b32", Reg::EXEC.plus(1), &[])?;
+        }
+        let (loaded, words) = (self.temporary(4), transfer.size / 4);
+        self.access(transfer, address, loaded, Source::ZERO, false)?;
+        if is_spread {
+            self.move_mask(Reg::EXEC, Reg::SAVED_EXEC)?;
+        }
+        let (each, words) = (8 * transfer.size / bits, words >> u8::from(is_spread));
+        self.writes(dst, words.into());
+        let shape = Transposition { bits, each, group, words };
+        self.emit(cross_lane::TRANSPOSE, dst, &[loaded.into()]).payload =
+            Payload::Transposition(shape);
+        Some(())
     }
 
     pub(super) fn buffer(&mut self, name: &str, buffer: &Buffer) -> Option<()> {
@@ -375,8 +472,9 @@ impl Lowering {
             [lds.dst, lds.address, lds.data[0], lds.data[1]].map(|it| self.register(it));
         let (dst, vector, data) =
             (dst?, Source::from(vector?), [first?, second?].map(Source::from));
-        // RDNA permutes within 32 lanes.
-        let reach = if self.generation() >= Generation::Gfx10 { 31 } else { 63 };
+        // RDNA permutes within 32 lanes, until gfx12.
+        let is_split = matches!(self.generation(), Generation::Gfx10 | Generation::Gfx11);
+        let reach = if is_split || !self.mode.wave64() { 31 } else { 63 };
         match name {
             // The barrier needs no setting up, since every arrival says how many are expected.
             "nop" | "gws_init" => {}
@@ -391,13 +489,14 @@ impl Lowering {
                 self.emit(cross_lane::SHUFFLE, dst, &[vector]).payload =
                     Payload::Table(cross_lane::swizzle_table(offset), Fetch::default())
             }
-            "bpermute_b32" => {
+            "bpermute_b32" | "bpermute_fi_b32" => {
+                let fetch = Fetch { inactive: name.contains("_fi"), bound_control: false };
                 self.emit(
                     cross_lane::SHUFFLE,
                     dst,
                     &[data[0], vector, Source::ZERO, reach.into()],
                 )
-                .payload = Payload::Offset(lds.offset, Fetch::default())
+                .payload = Payload::Offset(lds.offset, fetch)
             }
             "permute_b32" => {
                 let received = self.temporary(1);
@@ -410,10 +509,8 @@ impl Lowering {
             }
             "append" | "consume" => {
                 // Each lane counts by one, and all get what the first found.
-                let (place, one) = (
-                    self.field(Reg::M0.into(), 0, 16, false)?,
-                    self.compute("mov_b32", &[1.into()])?,
-                );
+                let (place, one) =
+                    (self.lds_base(Reg::M0.into())?, self.compute("mov_b32", &[1.into()])?);
                 let transfer = Transfer::named(if name == "append" { "add" } else { "sub" })?;
                 self.access(
                     transfer,
@@ -424,6 +521,23 @@ impl Lowering {
                 )?;
                 self.emit(cross_lane::READ_FIRST_LANE, Reg::SCALAR_TEMPORARY, &[dst.into()]);
                 self.assign(dst, Reg::SCALAR_TEMPORARY.into(), 1)?;
+            }
+            _ if name.contains("_tr_") => {
+                let address = Address::new(Addressing::Lds, vector, Source::ZERO, offset);
+                self.transposing_load(name, address, lds.dst)?
+            }
+            _ if name.contains("_src2_") => {
+                // The operand lies in LDS too.
+                let transfer = Transfer::named(name)?;
+                let operand = self.temporary(2);
+                let [first, second] = ["src2_destination", "src2_source"].map(|it| {
+                    let place = self.compute(it, &[vector, offset.into()])?;
+                    Some(Address::new(Addressing::Lds, place, Source::ZERO, 0))
+                });
+                let load =
+                    Transfer { direction: Direction::Load, update: None, sums: false, ..transfer };
+                self.access(load, second?, operand, Source::ZERO, false)?;
+                self.access(transfer, first?, Reg::SINK, operand.into(), false)?
             }
             _ => self.lds_access(name, vector, offset, dst, data)?,
         }
@@ -448,7 +562,9 @@ impl Lowering {
         if name.contains("addtid") {
             vector = self.lane_addresses(Reg::M0.into(), 4)?;
         }
-        if name.contains("2addr") || name.split('_').next()?.contains('2') {
+        if name.contains("2addr")
+            || ["read2", "write2", "wrxchg2"].iter().any(|it| name.starts_with(it))
+        {
             let unit =
                 if name.contains("st64") || name.contains("stride64") { 64 * size } else { size };
             let offsets = [offset % 256 * unit, offset / 256 * unit];

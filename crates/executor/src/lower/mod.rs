@@ -6,6 +6,7 @@
 
 mod allocation;
 mod denormals;
+mod matrix;
 mod memory;
 mod names;
 mod observe;
@@ -18,17 +19,15 @@ use std::num::NonZero;
 use std::sync::atomic::AtomicPtr;
 
 use amdgcn::Family;
-use amdgcn::decode::{Form, Generation, Matrix};
+use amdgcn::decode::{Form, Generation};
 use amdgcn::{Instruction, Isa};
 
 pub(crate) use self::observe::{Observed, Probes};
 use crate::meaning;
-use crate::meaning::matrix::PRODUCT;
 use crate::meaning::{Meaning, control};
 use crate::op::{Handlers, Op, Payload};
 use crate::state::wave::{Reg, Source};
 use crate::value::allocation::Allocation;
-use crate::value::matrix::Product;
 use crate::value::mode::Mode;
 use crate::value::simd::Simd;
 use crate::value::types::Type;
@@ -119,7 +118,7 @@ impl Lowering {
             Form::ScalarMemory(memory) => self.scalar_memory(name, memory),
             Form::Vector(vector) => self.vector(vector, encoding),
             Form::Dual(pair) => self.dual(pair),
-            Form::Matrix(matrix) => self.matrix(name, matrix),
+            Form::Matrix(matrix) => self.matrix(matrix),
             Form::Lds(lds) => self.lds(name, lds),
             Form::Flat(flat) => self.flat(name, encoding, flat),
             Form::Buffer(buffer) => self.buffer(name, buffer),
@@ -235,19 +234,5 @@ impl Lowering {
 
     fn move_mask(&mut self, dst: Reg, source: impl Into<Source>) -> Option<()> {
         self.compute_scalar(&format!("mov_{}", self.mask_type()), dst, &[source.into()])
-    }
-
-    fn matrix(&mut self, name: &str, matrix: &Matrix) -> Option<()> {
-        let product = Product::mfma(name, matrix, self.family, self.mode)?;
-        let kind = if product.is_double() { Type::F64 } else { Type::F32 };
-        let [a, b, c] = matrix.src.map(|operand| self.source(operand, kind));
-        self.product(product, self.register(matrix.dst)?, [a?, b?, c?]);
-        Some(())
-    }
-
-    fn product(&mut self, product: Product, dst: Reg, sources: [Source; 3]) {
-        self.writes(dst, product.words(2));
-        let sources = [0, 1, 2].map(|index| self.allocated(sources[index], product.words(index)));
-        self.emit(PRODUCT, dst, &sources).payload = Payload::Product(product.into());
     }
 }

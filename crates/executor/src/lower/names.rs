@@ -11,6 +11,10 @@ fn renamed(name: &str, replacements: &[(&str, &str)]) -> String {
 /// gfx9's name for a scalar instruction, without its prefix.
 pub(super) fn scalar(name: &str) -> String {
     const RENAMED: &[(&str, &str)] = &[
+        ("add_co_ci", "addc"),
+        ("sub_co_ci", "subb"),
+        ("_co_", "_"),
+        ("_nc_", "_"),
         ("_not0", "n1"),
         ("_not1", "n2"),
         ("ctz_i32", "ff1_i32"),
@@ -36,6 +40,8 @@ pub(super) fn vector(operation: &str, generation: Generation) -> String {
         ("add_co_ci", "addc_co"),
         ("sub_co_ci", "subb_co"),
         ("subrev_co_ci", "subbrev_co"),
+        ("mad_co_", "mad_"),
+        ("mul_lo_i32", "mul_lo_u32"),
         ("fmac_dx9_zero", "fma_legacy"),
         ("dx9_zero", "legacy"),
         ("legacy_f16", "f16"),

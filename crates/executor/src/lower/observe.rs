@@ -63,7 +63,9 @@ impl Lowering {
         match (instruction.order(), instruction.mnemonic(), &instruction.form) {
             (Some(Order::Release), ..) => _ = self.emit(observe::RELEASE, Reg::SINK, &[]),
             (Some(Order::Acquire), ..) => _ = self.emit(observe::ACQUIRE, Reg::SINK, &[]),
-            (_, "s_barrier", _) => _ = self.emit(observe::BARRIER, Reg::SINK, &[]),
+            (_, "s_barrier" | "s_barrier_wait", _) => {
+                _ = self.emit(observe::BARRIER, Reg::SINK, &[])
+            }
             (_, "ds_gws_barrier", _) => _ = self.emit(observe::GRID_BARRIER, Reg::SINK, &[]),
             (_, "s_swappc_b64" | "s_call_b64", _) => _ = self.emit(observe::CALL, Reg::SINK, &[]),
             (_, "s_setpc_b64", Form::Scalar(jump)) => {

@@ -1,6 +1,6 @@
 //! The steps that bring an operand to a meaning, and its result to a register.
 
-use amdgcn::decode::Operand;
+use amdgcn::decode::{Generation, Operand};
 
 use super::Lowering;
 use crate::meaning::cross_lane::MOVE_INDEXED;
@@ -90,6 +90,24 @@ impl Lowering {
         )
     }
 
+    /// `abs` and `neg` treat an integer's top bit as a float's sign, as a gfx1200 shows.
+    pub(super) fn with_sign(
+        &mut self,
+        mut source: Source,
+        kind: Type,
+        modifiers: Modifiers,
+    ) -> Option<Source> {
+        let signs: u32 = match kind {
+            Type::B32 => 1 << 31,
+            Type::U16 | Type::I16 | Type::Low16 => 0x8000_8000,
+            _ => return Some(source),
+        };
+        if modifiers.abs {
+            source = self.compute("and_b32", &[source, (!signs).into()])?;
+        }
+        if modifiers.neg { self.compute("xor_b32", &[source, signs.into()]) } else { Some(source) }
+    }
+
     /// A source as the closure of a meaning expects it.
     pub(super) fn prepare(
         &mut self,
@@ -140,9 +158,13 @@ impl Lowering {
         }
     }
 
-    /// What is left of an output modifier: IEEE mode and denormal results each turn it off.
-    pub(super) fn output_modifier(&self, omod: u8, kind: Type) -> u8 {
+    /// What is left of an output modifier. Before gfx12, IEEE mode and denormal results each turn it
+    /// off. There it always applies, and the rest of the instruction flushes its result.
+    pub(super) fn output_modifier(&mut self, omod: u8, kind: Type) -> u8 {
         let precision = if kind == Type::F32 { Precision::Single } else { Precision::Other };
+        if omod != 0 && self.generation() == Generation::Gfx12 {
+            self.mode = self.mode.flushing(precision, self.mode.flushes_inputs(precision), true);
+        }
         if self.mode.flushes_outputs(precision) && !self.mode.ieee() { omod } else { 0 }
     }
 

@@ -1,5 +1,6 @@
 //! Instructions on pairs of values, and on mixed precisions.
 
+use amdgcn::Family;
 use amdgcn::decode::{Generation, Operand, Vector};
 
 use super::Lowering;
@@ -19,7 +20,7 @@ fn modifiers(vector: &Vector, index: usize, part: usize) -> Modifiers {
 
 impl Lowering {
     /// A source that may hold two 16-bit floats. An inline constant is the low one, except that
-    /// some of gfx11's instructions repeat it: see "Inline Constants with Packed Math" in its manual.
+    /// from gfx11 on some instructions repeat it: see "Inline Constants with Packed Math" in the manuals.
     pub(super) fn packed_source(
         &self,
         vector: &Vector,
@@ -27,10 +28,12 @@ impl Lowering {
         kind: Type,
     ) -> Option<Source> {
         let operand = vector.src[index];
-        let (Operand::Float(&(half, single, _)), Generation::Gfx11) = (operand, self.generation())
-        else {
+        let Operand::Float(&(half, single, _)) = operand else { return self.source(operand, kind) };
+        if self.family == Family::Gfx950 && vector.name.ends_with("_bf16") {
+            return Some((single >> 16).into());
+        } else if self.generation() < Generation::Gfx11 {
             return self.source(operand, kind);
-        };
+        }
         let half = match vector.operation() {
             "pk_fmac_f16" | "dot2acc_f32_f16" | "wmma_f16_16x16x16_f16" => half.into(),
             "dot2_f32_bf16" | "dot2acc_f32_bf16" | "wmma_bf16_16x16x16_bf16" => single >> 16,
@@ -66,6 +69,7 @@ impl Lowering {
                 } else {
                     operands[index].word(modifiers.high.into())
                 };
+                let source = self.with_sign(source, kind, modifiers)?;
                 sources[index] = self.prepare(source, kind, modifiers)?;
             }
             let result = self.temporary(1);
@@ -99,8 +103,11 @@ impl Lowering {
     ) -> Option<(Source, Modifiers)> {
         let [low, high] = [0, 1].map(|part| modifiers(vector, index, part));
         let mut source = source;
-        if index == 2 || !vector.name.starts_with("v_dot2") {
-            return Some((source, Modifiers { high: false, ..low }));
+        // Only gfx12 is known to select halves for products of narrower parts.
+        if index == 2 || !vector.name.starts_with("v_dot2") && self.generation() < Generation::Gfx12
+        {
+            let abs = high.neg && self.generation() == Generation::Gfx12;
+            return Some((source, Modifiers { high: false, abs, ..low }));
         }
         if low.high || !high.high {
             let halves =

@@ -1,19 +1,24 @@
 //! Scalar ALU and program control instructions.
 
-use amdgcn::Family;
 use amdgcn::decode::{Encoding, Generation, Operand, Scalar, Vector};
 
 use super::{Lowering, names};
 use crate::meaning::{control, cross_lane};
 use crate::state::wave::{Reg, Source};
+use crate::value::mode::Mode;
 use crate::value::types::Type;
 use crate::{PRIVATE_APERTURE, SHARED_APERTURE, meaning};
 
 /// Hardware registers, by the numbers that `s_getreg_b32` takes.
 const MODE: u32 = 1;
 const STATUS: u32 = 2;
+const STATE_PRIV: u32 = 4;
 const SH_MEM_BASES: u32 = 15;
 const SHADER_CYCLES: u32 = 29;
+const SHADER_CYCLES_HI: u32 = 30;
+
+/// The number that gfx12 gives the workgroup's barrier. The others are for traps, or do not exist.
+const WORKGROUP_BARRIER: i32 = -1;
 
 /// Hints and waits, which mean nothing where each instruction ends before the next begins.
 const IDLE: &[&str] = &[
@@ -31,6 +36,8 @@ const IDLE: &[&str] = &[
     "decperflevel",
     "ttracedata",
     "cbranch_cdbg",
+    "barrier_init",
+    "barrier_join",
 ];
 
 impl Lowering {
@@ -43,16 +50,26 @@ impl Lowering {
             (self.source(scalar.src[0], Type::B32), self.source(scalar.src[0], Type::U64));
         match name {
             _ if IDLE.iter().any(|prefix| name.starts_with(prefix)) => {}
-            "endpgm" => _ = self.leave(control::END, &[]),
+            "endpgm" | "endpgm_saved" | "endpgm_ordered_ps_done" => {
+                _ = self.leave(control::END, &[])
+            }
             "barrier" => _ = self.emit(control::BARRIER, Reg::SINK, &[]),
-            "sleep" => _ = self.emit(control::SLEEP, Reg::SINK, &[]),
+            "barrier_signal" | "barrier_signal_isfirst" | "get_barrier_state" => {
+                self.split_barrier(name, scalar)?
+            }
+            "barrier_wait" if signed as i32 == WORKGROUP_BARRIER => {
+                self.emit(control::WAIT, Reg::SINK, &[]);
+            }
+            // No wave of a kernel has joined a named barrier, or can change its count of registers.
+            "barrier_leave" | "alloc_vgpr" => self.compute_scalar("mov_b32", Reg::SCC, &[])?,
+            "sleep" | "sleep_var" => _ = self.emit(control::SLEEP, Reg::SINK, &[]),
             // Without a debugger, `llvm.debugtrap` does nothing.
             "trap" if immediate == 3 => {}
             "trap" => _ = self.leave(control::TRAP, &[immediate.into()]),
             "sendmsg" => match (immediate, self.generation()) {
                 (1, _) => _ = self.emit(control::INTERRUPT, Reg::SINK, &[]),
                 // MSG_DEALLOC_VGPRS.
-                (3, Generation::Gfx11) => {}
+                (3, Generation::Gfx11 | Generation::Gfx12) => {}
                 _ => return None,
             },
             // A wave halts only to be ended, in the sequence that stands in for a trap on gfx11.
@@ -81,6 +98,11 @@ impl Lowering {
                 let last = reg.plus((self.mode.wave64() && reg != Reg::SCC).into());
                 self.branch(handlers, &[reg.into(), last.into()], target);
             }
+            "subvector_loop_begin" | "subvector_loop_end" => {
+                let (is_end, taken) = (u32::from(name.ends_with("end")), Reg::SCALAR_TEMPORARY);
+                self.emit(control::SUBVECTOR_LOOP, dst?, &[is_end.into()]).mask = taken;
+                self.branch(control::BRANCH_UNLESS_ZERO, &[taken.into(); 2], target);
+            }
             "getpc_b64" => self.compute_scalar("mov_b64", dst?, &[next])?,
             "setpc_b64" => _ = self.leave(control::JUMP, &[wide?]),
             "swappc_b64" => self.leave(control::JUMP, &[wide?, next]).dst = dst?,
@@ -108,6 +130,10 @@ impl Lowering {
                 sources[if name.starts_with("movrels") { 1 } else { 2 }] = Reg::M0.into();
                 self.emit(cross_lane::MOVE_INDEXED, dst?, &sources);
             }
+            "movrelsd_2_b32" => {
+                let [from, to] = self.two_offsets()?;
+                self.emit(cross_lane::MOVE_INDEXED, dst?, &[a?, from, to, 1.into()]);
+            }
 
             "movk_i32" => self.compute_scalar("mov_b32", dst?, &[signed.into()])?,
             "addk_i32" | "mulk_i32" => {
@@ -126,7 +152,7 @@ impl Lowering {
             }
             // In the newer manuals, equal sources set SCC.
             "max_i32" | "max_u32"
-                if self.family == Family::Gfx942 || self.generation() >= Generation::Gfx11 =>
+                if self.family.extends_gfx940() || self.generation() >= Generation::Gfx11 =>
             {
                 let b = self.source(scalar.src[1], Type::B32)?;
                 self.compute_scalar(&format!("{name}_or_equal"), dst?, &[a?, b])?
@@ -182,6 +208,39 @@ impl Lowering {
         Some(())
     }
 
+    fn split_barrier(&mut self, name: &str, scalar: &Scalar) -> Option<()> {
+        let (exists, state) =
+            (scalar.src[0] == Operand::Integer(WORKGROUP_BARRIER), Reg::SCALAR_TEMPORARY);
+        match (name, exists) {
+            ("get_barrier_state", true) => {
+                self.emit(control::BARRIER_STATE, self.register(scalar.dst)?, &[]);
+            }
+            ("get_barrier_state", false) => {
+                self.compute_scalar("mov_b32", self.register(scalar.dst)?, &[])?
+            }
+            ("barrier_signal_isfirst", true) => {
+                self.emit(control::BARRIER_STATE, state, &[]);
+                self.compute_scalar("cmp_lt_u32", Reg::SINK, &[state.into(), (1 << 16).into()])?;
+            }
+            ("barrier_signal_isfirst", false) => self.compute_scalar("mov_b32", Reg::SCC, &[])?,
+            _ => {}
+        }
+        if exists && name.starts_with("barrier_signal") {
+            self.emit(control::SIGNAL, Reg::SINK, &[]);
+        }
+        Some(())
+    }
+
+    /// The offsets of a source and of a destination, which M0 holds in its halves.
+    pub(super) fn two_offsets(&mut self) -> Option<[Source; 2]> {
+        let fields = [0, 1].map(|half| Reg::SCALAR_TEMPORARY.plus(half));
+        for (field, shift) in fields.into_iter().zip([0, 16]) {
+            let sources = [Reg::M0.into(), (0x3ff << shift).into(), shift.into()];
+            self.compute_scalar("extract", field, &sources)?;
+        }
+        Some(fields.map(Source::from))
+    }
+
     /// Chooses the operands that VGPR indexing applies to, which M0 shows too.
     fn index_operands(&mut self, operands: u32) -> Option<()> {
         self.mode = self.mode.with_indexed(operands);
@@ -200,11 +259,21 @@ impl Lowering {
 
     fn get_register(&mut self, dst: Reg, selector: u32) -> Option<()> {
         let (offset, mask) = register_field(selector);
+        let gfx12 = self.generation() == Generation::Gfx12;
         let value = match selector & 63 {
-            MODE => self.mode.register().into(),
+            MODE => (self.mode.register() & self.mode_bits()).into(),
+            // gfx12 has moved SCC here.
+            STATE_PRIV if gfx12 => {
+                let sources = [(1 << 9).into(), Source::ZERO, Reg::SCC.into()];
+                self.compute_scalar("cselect_b32", Reg::SCALAR_TEMPORARY, &sources)?;
+                Reg::SCALAR_TEMPORARY.into()
+            }
+            SHADER_CYCLES if gfx12 => self.clock(1),
+            SHADER_CYCLES_HI if gfx12 => self.clock(1).word(1),
             STATUS => {
                 let name = format!("status_{}", self.mask_type());
-                let sources = [Reg::SCC, Reg::EXEC, Reg::VCC].map(Source::from);
+                let scc = if gfx12 { Reg::ZERO } else { Reg::SCC };
+                let sources = [scc, Reg::EXEC, Reg::VCC].map(Source::from);
                 self.compute_scalar(&name, Reg::SCALAR_TEMPORARY, &sources)?;
                 Reg::SCALAR_TEMPORARY.into()
             }
@@ -220,9 +289,15 @@ impl Lowering {
         self.compute_scalar("extract", dst, &[value, mask.into(), offset.into()])
     }
 
+    /// The bits that this processor's MODE has.
+    fn mode_bits(&self) -> u32 {
+        if self.generation() == Generation::Gfx12 { !Mode::DX10_CLAMP_AND_IEEE } else { !0 }
+    }
+
     /// Only MODE has an effect. The others say where scratch lies, or concern traps.
     fn set_register(&mut self, value: Source, selector: u32) {
         let (offset, mask) = register_field(selector);
+        let mask = mask & self.mode_bits();
         match (selector & 63, value.as_constant()) {
             (MODE, Some(value)) => {
                 self.mode = self.mode.with_register(mask, (value as u32) << offset)
@@ -235,7 +310,7 @@ impl Lowering {
         }
     }
 
-    /// gfx1150's scalar floating point: the vector instruction, in the first lane alone.
+    /// Scalar floating point, from gfx1150 on.
     fn scalar_float(&mut self, name: &str, scalar: &Scalar) -> Option<()> {
         let high = name == "cvt_hi_f32_f16";
         let operation =
@@ -248,14 +323,24 @@ impl Lowering {
             [scalar.src[0], scalar.src[1], addend],
         );
         vector.op_sel = high.into();
+        self.in_first_lane(&operation, &vector, scalar.dst)
+    }
+
+    /// A vector instruction in the first lane alone, whose result goes to a scalar register or SCC.
+    pub(super) fn in_first_lane(
+        &mut self,
+        name: &str,
+        vector: &Vector,
+        dst: Operand,
+    ) -> Option<()> {
         self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
         self.move_mask(Reg::EXEC, 1)?;
         let value = self.compute("mov_b32", &[Source::ZERO])?;
-        self.arithmetic(&operation, &vector, Encoding::Vop3, value.reg)?;
+        self.arithmetic(name, vector, Encoding::Vop3, value.reg)?;
         self.move_mask(Reg::EXEC, Reg::SAVED_EXEC)?;
         match name.starts_with("cmp") {
             true => self.compute_scalar("mov_b32", Reg::SCC, &[Reg::SCALAR_TEMPORARY.into()])?,
-            false => _ = self.emit(cross_lane::READ_LANE, self.register(scalar.dst)?, &[value]),
+            false => _ = self.emit(cross_lane::READ_LANE, self.register(dst)?, &[value]),
         }
         Some(())
     }

@@ -6,11 +6,12 @@ use amdgcn::decode::{Encoding, Extension, Operand, Sdwa, Vector};
 use super::operand::{DESTINATION, Modifiers};
 use super::{Lowering, names};
 use crate::meaning;
+use crate::meaning::conversion::CONVERT;
 use crate::meaning::cross_lane::SHUFFLE;
 use crate::meaning::{Meaning, cross_lane};
 use crate::op::{Fetch, Payload};
 use crate::state::wave::{Reg, Source};
-use crate::value::matrix::Product;
+use crate::value::conversion::Conversion;
 use crate::value::types::Type;
 
 /// The offset and width of an SDWA selector.
@@ -72,35 +73,49 @@ impl Lowering {
             }
             "movrels_b32" | "movreld_b32" | "movrelsd_b32" | "movrelsd_2_b32" => {
                 let offset = |used| if used { Reg::M0.into() } else { Source::ZERO };
-                let mut offsets = [offset(name != "movreld_b32"), offset(name != "movrels_b32")];
-                for half in (0..2).filter(|_| name == "movrelsd_2_b32") {
-                    let (field, shift) = (Reg::SCALAR_TEMPORARY.plus(half), 16 * half as u32);
-                    let sources = [Reg::M0.into(), (0x3ff << shift).into(), shift.into()];
-                    self.compute_scalar("extract", field, &sources)?;
-                    offsets[half] = field.into();
-                }
+                let offsets = match name.as_str() {
+                    "movrelsd_2_b32" => self.two_offsets()?,
+                    _ => [offset(name != "movreld_b32"), offset(name != "movrels_b32")],
+                };
                 matches!(vector.extension, Extension::None).then_some(())?;
                 self.emit(cross_lane::MOVE_INDEXED, dst, &[a?, offsets[0], offsets[1], 1.into()]);
             }
-            "permlane16_b32" | "permlanex16_b32" => {
-                let (addresses, value) = (self.temporary(1), self.temporary(1));
+            "swaprel_b32" => {
+                let ([from, to], held) = (self.two_offsets()?, self.temporary(1));
+                let (first, second) = (self.register(vector.src[0])?, dst);
+                let moves = [
+                    (held, first, from, Source::ZERO),
+                    (first, second, to, from),
+                    (second, held, Source::ZERO, to),
+                ];
+                for (dst, source, from, to) in moves {
+                    self.emit(cross_lane::MOVE_INDEXED, dst, &[source.into(), from, to, 1.into()]);
+                }
+            }
+            "permlane16_b32" | "permlanex16_b32" | "permlane16_var_b32" | "permlanex16_var_b32" => {
                 let crossing = if name.contains('x') { 16 } else { 0 };
-                self.emit(cross_lane::ROW_SELECTORS, addresses, &[b?, c?, crossing.into()]);
-                let op = self.emit(
-                    SHUFFLE,
-                    value,
-                    &[a?, addresses.into(), Source::constant(!0), 31.into()],
-                );
-                let fetch = Fetch {
-                    inactive: vector.op_sel & 1 != 0,
-                    bound_control: vector.op_sel & 2 != 0,
+                let addresses = if name.contains("var") {
+                    let row = self.compute("xor_b32", &[Reg::LANE.into(), crossing.into()])?;
+                    let lane = self.compute("bfi_b32", &[15.into(), b?, row])?;
+                    self.compute("lshlrev_b32", &[2.into(), lane])?
+                } else {
+                    let addresses = self.temporary(1);
+                    self.emit(cross_lane::ROW_SELECTORS, addresses, &[b?, c?, crossing.into()]);
+                    addresses.into()
                 };
-                (op.payload, op.mask) = (Payload::Offset(0, fetch), Reg::SCALAR_TEMPORARY);
-                let value = self.compute(
-                    "cndmask_b32",
-                    &[dst.into(), value.into(), Reg::SCALAR_TEMPORARY.into()],
-                )?;
+                let value = self.permuted(vector, dst.into(), a?, addresses, !0)?;
                 self.assign(dst, value, 1)?;
+            }
+            // The destination's upper rows change places with the source's lower ones.
+            "permlane16_swap_b32" | "permlane32_swap_b32" => {
+                let (distance, lower) =
+                    if name.contains("16") { (16, 0xffff_0000_ffff) } else { (32, 0xffff_ffff) };
+                let lane = self.compute("xor_b32", &[Reg::LANE.into(), distance.into()])?;
+                let addresses = self.compute("lshlrev_b32", &[2.into(), lane])?;
+                let first = self.permuted(vector, dst.into(), a?, addresses, !lower)?;
+                let second = self.permuted(vector, a?, dst.into(), addresses, lower)?;
+                self.assign(self.register(vector.src[0])?, second, 1)?;
+                self.assign(dst, first, 1)?;
             }
             "permlane64_b32" if self.mode.wave64() => {
                 let (table, fetch) = (
@@ -110,10 +125,14 @@ impl Lowering {
                 self.emit(SHUFFLE, dst, &[a?]).payload = Payload::Table(table, fetch);
             }
             "permlane64_b32" => {}
-            _ if name.starts_with("wmma") => {
-                let product = Product::wmma(vector, if self.mode.wave64() { 64 } else { 32 })?;
-                let c = self.packed_source(vector, 2, Type::F32);
-                self.product(product, dst, [a?, b?, c?]);
+            "bitop3_b32" | "bitop3_b16" => self.bit_operation(vector, dst)?,
+            _ if vector.name.contains("wmma") => self.wave_matrix(vector, dst)?,
+            _ if name.starts_with("cvt_scalef32_") => {
+                self.scaled_conversion(&name[13..], vector, dst)?
+            }
+            // gfx12's transcendental functions of scalar registers.
+            _ if name.starts_with("s_") => {
+                self.in_first_lane(&name[2..], vector, vector.scalar_dst)?
             }
             _ if name.starts_with("pk_") => self.packed(&name[3..], vector)?,
             _ if name.contains("_mix") => self.mixed(&name, vector)?,
@@ -122,11 +141,91 @@ impl Lowering {
         Some(())
     }
 
+    /// `old`, but where these `lanes` find something of `source` at their byte addresses.
+    fn permuted(
+        &mut self,
+        vector: &Vector,
+        old: Source,
+        source: Source,
+        addresses: Source,
+        lanes: u64,
+    ) -> Option<Source> {
+        let (value, found) = (self.temporary(1), Reg::SCALAR_TEMPORARY);
+        let reach = if self.mode.wave64() { 63 } else { 31 };
+        let op =
+            self.emit(SHUFFLE, value, &[source, addresses, Source::constant(lanes), reach.into()]);
+        let fetch =
+            Fetch { inactive: vector.op_sel & 1 != 0, bound_control: vector.op_sel & 2 != 0 };
+        (op.payload, op.mask) = (Payload::Offset(0, fetch), found);
+        self.compute("cndmask_b32", &[old, value.into(), found.into()])
+    }
+
+    /// `v_bitop3`, which has a truth table in place of modifiers.
+    fn bit_operation(&mut self, vector: &Vector, dst: Reg) -> Option<()> {
+        let kind = if vector.name.ends_with("16") { Type::Low16 } else { Type::B32 };
+        let mut sources = [Source::ZERO; 3];
+        for (index, source) in sources.iter_mut().enumerate() {
+            let operand = self.indexed(self.source(vector.src[index], kind)?, index, 1)?;
+            let modifiers =
+                Modifiers { high: vector.op_sel >> index & 1 != 0, ..Modifiers::default() };
+            *source = self.prepare(operand, kind, modifiers)?;
+        }
+        let mut value =
+            self.by_truth_table(vector.omod << 6 | vector.abs << 3 | vector.neg, &sources)?;
+        if kind.is_narrow() {
+            let old = self.indexed(dst.into(), DESTINATION, 1)?;
+            value = self.insert(old, value, 16 * u32::from(vector.op_sel >> 3), 16)?;
+        }
+        self.deliver(dst, value, 1)
+    }
+
+    /// The function that a table gives, in plain operations. The first source picks its half.
+    fn by_truth_table(&mut self, table: u8, sources: &[Source]) -> Option<Source> {
+        let Some((&first, rest)) = sources.split_first() else {
+            return Some(u32::from(table).wrapping_neg().into());
+        };
+        let (width, all) = (1 << rest.len(), !(!0 << (1 << rest.len())));
+        let (unset, set) = (table & all, table >> width);
+        let (name, other) = match () {
+            _ if unset == set => return self.by_truth_table(set, rest),
+            _ if (unset, set) == (0, all) => return Some(first),
+            _ if unset ^ set == all => ("xor_b32", unset),
+            _ if unset == 0 => ("and_b32", set),
+            _ if set == all => ("or_b32", unset),
+            _ => {
+                let [set, unset] = [set, unset].map(|half| self.by_truth_table(half, rest));
+                return self.compute("bfi_b32", &[first, set?, unset?]);
+            }
+        };
+        let other = self.by_truth_table(other, rest)?;
+        self.compute(name, &[first, other])
+    }
+
+    fn scaled_conversion(&mut self, name: &str, vector: &Vector, dst: Reg) -> Option<()> {
+        let conversion = Conversion::new(name, vector, self.mode)?;
+        let ([words, result], scale) = (conversion.words(), conversion.scale_index());
+        let kind = if name.ends_with("_f16") { Type::Pair16 } else { Type::B32 };
+        let first = self.packed_source(vector, 0, kind)?;
+        let second = self.source(vector.src[1], Type::B32)?;
+        let sources = [
+            self.allocated(first, words),
+            self.allocated(second, if conversion.alternates { words } else { 1 }),
+            self.source(vector.src[scale], Type::F32)?,
+        ];
+        self.writes(dst, result);
+        self.emit(CONVERT, dst, &sources).payload = Payload::Conversion(conversion.into());
+        Some(())
+    }
+
     /// Under VGPR indexing, instructions that ignore EXEC need whole copies of their registers.
     fn in_all_lanes<T>(&mut self, steps: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        if self.mode.indexed() == 0 {
-            return steps(self);
-        }
+        if self.mode.indexed() == 0 { steps(self) } else { self.ignoring_exec(steps) }
+    }
+
+    pub(super) fn ignoring_exec<T>(
+        &mut self,
+        steps: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
         self.move_mask(Reg::SAVED_EXEC, Reg::EXEC)?;
         self.move_mask(Reg::EXEC, Source::constant(!0))?;
         let result = steps(self)?;
@@ -169,18 +268,13 @@ impl Lowering {
         encoding: Encoding,
         mut dst: Reg,
     ) -> Option<()> {
-        let meaning = match name {
-            "mov_b32" | "mov_b16" if (vector.abs | vector.neg) & 1 != 0 => {
-                self.vector_meaning(&format!("signed_{name}"))?
-            }
-            _ => self.clamped_meaning(name, vector.clamp)?,
-        };
+        let meaning = self.clamped_meaning(name, vector.clamp)?;
         let omod = self.output_modifier(vector.omod, meaning.result);
-        // gfx11's dot products of floats ignore the bit.
-        let clamp = vector.clamp && !(self.generation() == Gfx11 && name.starts_with("dot2"));
+        // From gfx11 on, dot products of floats ignore the bit.
+        let clamp = vector.clamp && !(self.generation() >= Gfx11 && name.starts_with("dot"));
         self.overrule_mode(name);
         let shuffled = self.shuffled_source(name, vector.extension);
-        let halves = self.generation() == Gfx11
+        let halves = self.generation() >= Gfx11
             && matches!(encoding, Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc);
         let mut high = vector.op_sel & 8 != 0;
         if halves && meaning.result.is_narrow() {
@@ -210,6 +304,8 @@ impl Lowering {
             source = self.flush_packed_source(name, index, source)?;
             if encoding == Encoding::Vop3p {
                 (source, modifiers) = self.dot_source(source, kind, index, vector)?;
+            } else {
+                source = self.with_sign(source, kind, modifiers)?;
             }
             sources[index] = self.prepare(source, kind, modifiers)?;
         }
@@ -218,6 +314,16 @@ impl Lowering {
             Some("div") if name.starts_with("div_fmas") => sources[3] = Reg::VCC.into(),
             Some("sin" | "cos") if self.generation() == Gfx8 => {
                 sources[0] = self.compute("limit_turns", &sources[..1])?
+            }
+            // The two bits that choose the byte are the other way round.
+            _ if matches!(name, "cvt_f32_fp8" | "cvt_f32_bf8") && vector.op_sel & 3 != 0 => {
+                let offset = vector.op_sel << 4 & 16 | vector.op_sel << 2 & 8;
+                sources[0] = self.field(sources[0], offset.into(), 8, false)?
+            }
+            _ if clamp && matches!(name, "cvt_pk_f16_f32" | "cvt_pk_bf16_f32") => {
+                for source in &mut sources[..2] {
+                    *source = self.compute("clamp_f32", &[*source])?;
+                }
             }
             Some("dot4" | "dot8") => sources[3] = u32::from(vector.neg).into(),
             _ => {}
@@ -238,7 +344,7 @@ impl Lowering {
             let old = self.indexed(dst.into(), DESTINATION, 1)?;
             value = match vector.extension {
                 Extension::Sdwa(sdwa) => self.place_sub_dword(value, meaning.result, old, sdwa)?,
-                _ if name.starts_with("cvt_sr") => {
+                _ if matches!(name, "cvt_sr_fp8_f32" | "cvt_sr_bf8_f32") => {
                     self.insert(old, value, u32::from(vector.op_sel >> 2) * 8, 8)?
                 }
                 _ if !meaning.result.is_narrow() => value,
@@ -365,6 +471,8 @@ impl Lowering {
             "add_i16",
             "sub_i16",
             "cvt_pk",
+            "cvt_sr",
+            "ashr_pk",
         ];
         match self.generation() {
             Gfx8 => false,

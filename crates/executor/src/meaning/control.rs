@@ -6,7 +6,7 @@ use std::sync::{LazyLock, PoisonError};
 use std::time::Instant;
 
 use crate::FaultKind;
-use crate::op::context::{Context, Stop};
+use crate::op::context::{Context, SplitBarrier, Stop};
 use crate::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Taken, step};
 use crate::state::wave::Reg;
 use crate::value::mode::Mode;
@@ -93,6 +93,52 @@ pub(crate) const SET_MODE: Handlers = step!(|op, wave, context| {
 pub(crate) const END: Handlers = step!(|_, _, context| context.halt(Stop::End)).of(Kind::End);
 pub(crate) const BARRIER: Handlers =
     step!(|op, _, context| context.halt(Stop::Barrier(op.after(1)))).of(Kind::Barrier);
+
+/// Arrives at a split barrier, and goes on.
+pub(crate) const SIGNAL: Handlers = step!(|_, wave, context| {
+    context.barrier.signals += 1;
+    wave.set32(Reg::SIGNALLED, 1);
+    NEXT
+})
+.of(Kind::Barrier);
+
+/// Stops at a split barrier, unless that has opened since the wave arrived.
+pub(crate) const WAIT: Handlers = step!(|op, wave, context| {
+    if wave.sgpr(Reg::OPENED, 0) != 0 {
+        wave.set32(Reg::OPENED, 0);
+        return NEXT;
+    } else if wave.sgpr(Reg::SIGNALLED, 0) == 0 && context.barrier.members > 1 {
+        return context.fault(op, None, FaultKind::UnsignalledBarrier);
+    }
+    wave.set32(Reg::SIGNALLED, 0);
+    context.halt(Stop::Barrier(op.after(1)))
+})
+.of(Kind::Barrier);
+
+/// What `s_get_barrier_state` gives. A barrier that all have signalled has begun to count anew.
+pub(crate) const BARRIER_STATE: Handlers = step!(|op, wave, context| {
+    let SplitBarrier { members, signals } = context.barrier;
+    wave.set32(op.dst, if signals < members { signals << 16 } else { 0 } | members << 4 | 1);
+    NEXT
+});
+
+/// `s_subvector_loop_begin`, or with `src[0]` set `_end`: they run a loop's body for each half of a
+/// wave in turn, and keep the other's EXEC in `dst`. `mask` gets whether to branch.
+pub(crate) const SUBVECTOR_LOOP: Handlers = step!(|op, wave| {
+    let (low, high, held) = (wave.exec_of(0), wave.exec_of(1), wave.sgpr(op.dst, 0));
+    let (exec, held, branches) = match wave.scalar32(&op.src[0]) != 0 {
+        false if low | high == 0 => ([0, 0], held, true),
+        false if low == 0 => ([0, high], 0, false),
+        false => ([low, 0], high, false),
+        true if high != 0 => ([held, high], held, false),
+        true if held == 0 => ([low, 0], 0, false),
+        true => ([0, held], low, true),
+    };
+    *wave.sgprs_mut(Reg::EXEC) = exec;
+    wave.set32(op.dst, held);
+    wave.set32(op.mask, branches.into());
+});
+
 /// With its id in `src[0]`.
 pub(crate) const TRAP: Handlers = step!(|op, wave, context| {
     context.fault(op, None, FaultKind::Trap { id: wave.scalar32(&op.src[0]) })

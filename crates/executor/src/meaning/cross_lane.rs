@@ -7,7 +7,7 @@ use amdgcn::decode::{Dpp, Generation};
 
 use crate::FaultKind;
 use crate::op::context::Context;
-use crate::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step, step};
+use crate::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step, Transposition, step};
 use crate::state::wave::{Reg, Source, Wave, lanes_of};
 use crate::value::lanes::{Host, Row};
 
@@ -159,6 +159,31 @@ pub(crate) const SEND: Handlers = step!(|op, wave| {
         wave.set_lane(op.dst, target & reach | lane & !reach, wave.lane32(&op.src[0], lane));
     }
 });
+
+/// Gives each lane a column of its group's matrix in `src[0]`, which `dst` does not overlap.
+pub(crate) const TRANSPOSE: Handlers = step!(|op, wave| transpose(op, wave));
+
+#[inline(never)]
+fn transpose(op: &Op, wave: &mut Wave) {
+    let Payload::Transposition(Transposition { bits, each, group, words }) = op.payload else {
+        return;
+    };
+    let [bits, each, group, words] = [bits, each, group, words].map(usize::from);
+    let rows: [u128; 64] = from_fn(|lane| {
+        (0..4).map(|word| u128::from(wave.lane_word(&op.src[0], word, lane)) << (32 * word)).sum()
+    });
+    let (count, across) = (32 * words / bits, group / each);
+    for lane in lanes_of(wave.exec()) {
+        let (own, first) = if count < each { (lane % 32, lane / 32 * count) } else { (lane, 0) };
+        let (source, shift) = (own - own % group + own % group / each, own % each * bits);
+        let element =
+            |index| rows[(source + across * (first + index)) % 64] >> shift & !(!0 << bits);
+        let column: u128 = (0..count).map(|index| element(index) << (index * bits)).sum();
+        for word in 0..words {
+            wave.set_lane(op.dst.plus(word), lane, (column >> (32 * word)) as u32);
+        }
+    }
+}
 
 pub(crate) const READ_LANE: Handlers = step!(|op, wave| {
     let lane = wave.scalar32(&op.src[1]) as usize & (wave.size() - 1);

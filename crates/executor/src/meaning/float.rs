@@ -72,6 +72,34 @@ fn extreme_f64(a: f64, b: f64, greater: bool, mode: Mode) -> f64 {
     })
 }
 
+/// IEEE 754-2019's minima and maxima. In `_num` any NaN loses, and in the others it wins.
+macro_rules! extreme_2019 {
+    ($name:ident, $t:ident) => {
+        fn $name(a: $t, b: $t, greater: bool, nan_wins: bool) -> $t {
+            let quiet = 1 << ($t::MANTISSA_DIGITS - 2);
+            let signals = |it: $t| it.is_nan() && it.to_bits() & quiet == 0;
+            let nan = match (a.is_nan(), b.is_nan()) {
+                (false, false) => return if a.total_cmp(&b).is_gt() == greater { a } else { b },
+                (true, false) if !nan_wins => return b,
+                (false, true) if !nan_wins => return a,
+                (true, _) if !(nan_wins && signals(b) && !signals(a)) => a,
+                _ => b,
+            };
+            $t::from_bits(nan.to_bits() | quiet)
+        }
+    };
+}
+
+extreme_2019!(extreme_2019_f32, f32);
+extreme_2019!(extreme_2019_f64, f64);
+
+/// The nearest bf16, in the high half.
+#[inline(always)]
+fn narrow_bf16<L: Lanes>(a: L) -> L {
+    let rounded = a + L::splat(0x7fff) + a.shr(L::splat(16)).masked(1);
+    a.funordered(a).select(a | L::splat(QUIET), rounded).masked(0xffff << 16)
+}
+
 /// `a × b + c` for f16 values, rounded to odd, so that narrowing it to f16 is the only rounding.
 #[inline(always)]
 fn fma_to_odd<L: Lanes>(a: L, b: L, c: L) -> L {
@@ -195,6 +223,18 @@ macro_rules! wide_extremes {
     };
 }
 
+/// An older instruction serves for numbers, and these say what becomes of NaNs.
+macro_rules! with_nans {
+    ($older:literal, $t:ident, $extreme:ident, $wins:literal, $greater:literal) => {
+        meaning($older)?.otherwise(each!(|a: $t, b: $t| -> $t { $extreme(a, b, $greater, $wins) }))
+    };
+    ($older:literal, $wins:literal, $first:literal, $second:literal) => {
+        meaning($older)?.otherwise(each!(|a: f32, b: f32, c: f32| -> f32 {
+            extreme_2019_f32(extreme_2019_f32(a, b, $first, $wins), c, $second, $wins)
+        }))
+    };
+}
+
 pub(super) fn meaning(name: &str) -> Option<Meaning> {
     use Type::{B32, F32, I16, Low16, Pair16, U16};
     const HALF: Type = Type::F16;
@@ -251,6 +291,30 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
                     true,
                     false,
                 ),
+            }
+        })),
+        "min_num_f32" => with_nans!("min_f32", f32, extreme_2019_f32, false, false),
+        "max_num_f32" => with_nans!("max_f32", f32, extreme_2019_f32, false, true),
+        "minimum_f32" => with_nans!("min_f32", f32, extreme_2019_f32, true, false),
+        "maximum_f32" => with_nans!("max_f32", f32, extreme_2019_f32, true, true),
+        "min_num_f64" => with_nans!("min_f64", f64, extreme_2019_f64, false, false),
+        "max_num_f64" => with_nans!("max_f64", f64, extreme_2019_f64, false, true),
+        "minimum_f64" => with_nans!("min_f64", f64, extreme_2019_f64, true, false),
+        "maximum_f64" => with_nans!("max_f64", f64, extreme_2019_f64, true, true),
+        "min3_num_f32" => with_nans!("min3_f32", false, false, false),
+        "max3_num_f32" => with_nans!("max3_f32", false, true, true),
+        "minmax_num_f32" => with_nans!("minmax_f32", false, false, true),
+        "maxmin_num_f32" => with_nans!("maxmin_f32", false, true, false),
+        "minimum3_f32" => with_nans!("min3_f32", true, false, false),
+        "maximum3_f32" => with_nans!("max3_f32", true, true, true),
+        "minimummaximum_f32" => with_nans!("minmax_f32", true, false, true),
+        "maximumminimum_f32" => with_nans!("maxmin_f32", true, true, false),
+        "med3_num_f32" => meaning("med3_f32")?.otherwise(each!(|a: f32, b: f32, c: f32| -> f32 {
+            let [lesser, greater] =
+                [false, true].map(|greater| move |a, b| extreme_2019_f32(a, b, greater, false));
+            match a.is_nan() | b.is_nan() | c.is_nan() {
+                true => lesser(lesser(a, b), c),
+                false => greater(lesser(a, b), lesser(greater(a, b), c)),
             }
         })),
         "fma_f16" => {
@@ -378,6 +442,15 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             (F16.narrow(a.into(), Rounding::Zero) | F16.narrow(b.into(), Rounding::Zero) << 16)
                 as u32
         }),
+        "cvt_pk_f16_f32" => {
+            lanes!(|a: f32, b: f32| -> u32 { a.narrow_f16() | b.narrow_f16().shl(L::splat(16)) })
+        }
+        "cvt_pk_bf16_f32" => {
+            lanes!(|a: f32, b: f32| -> u32 { narrow_bf16(a).shr(L::splat(16)) | narrow_bf16(b) })
+        }
+        "cvt_f32_bf16" => {
+            lanes!(|a: u32| -> f32 { a.shl(L::splat(16)) }).typed(&[Type::Raw16], F32)
+        }
         "cvt_pk_u8_f32" | "cvt_pkaccum_u8_f32" => each!(|a: f32, b: u32, c: u32| -> u32 {
             let shift = b % 4 * 8;
             c & !(0xff << shift) | u32::from(a.round_ties_even() as u8) << shift

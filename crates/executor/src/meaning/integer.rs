@@ -2,6 +2,7 @@
 
 use super::Meaning;
 use super::step::{each, lanes, mapped};
+use crate::value::conversion::next_random;
 use crate::value::lanes::{Lanes, Wide, carrying_add, wide_add};
 use crate::value::types::Type;
 
@@ -123,6 +124,12 @@ fn quad_sad(a: u64, b: u32, c: u64, masked: bool, add: fn(u16, u16) -> u16) -> u
     (0..4).map(|i| u64::from(sum(i)) << (16 * i)).sum()
 }
 
+/// Two numbers, shifted right and clamped to the bytes that begin at `least`.
+fn shifted_pair(a: i32, b: i32, shift: u32, least: i32) -> i32 {
+    let byte = |value: i32| value.wrapping_shr(shift).clamp(least, least + 255) & 0xff;
+    byte(a) | byte(b) << 8
+}
+
 /// The byte of `v_perm_b32` whose selector lies at `shift`.
 #[inline(always)]
 fn permuted_byte<L: Lanes>(high: L, low: L, selectors: L, shift: u32) -> L {
@@ -139,9 +146,6 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
     Some(match name {
         "mov_b32" => lanes!(|a: u32| -> u32 { a }),
         "mov_b64" => lanes!(|a: u64| -> u64 { a }),
-        // Moves whose source has `abs` or `neg`.
-        "signed_mov_b32" => lanes!(|a: f32| -> u32 { a }).typed(&[Raw32], B32),
-        "signed_mov_b16" => meaning("mov_b32")?.typed(&[Raw16], Low16),
         "cndmask_b32" => lanes!(|a: f32, b: f32, c: bool| -> u32 { c.select(b, a) })
             .typed(&[Raw32, Raw32, Bit], B32),
         "cndmask_b16" => meaning("cndmask_b32")?.typed(&[Raw16, Raw16, Bit], Low16),
@@ -212,6 +216,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
 
         "add_u32" | "add_i32" => lanes!(|a: u32, b: u32| -> u32 { a + b }),
         "sub_u32" | "sub_i32" => lanes!(|a: u32, b: u32| -> u32 { a - b }),
+        "add_u64" => lanes!(|a: u64, b: u64| -> u64 { wide_add(a, b) }),
         "add3_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a + b + c }),
         "xad_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { (a ^ b) + c }),
         "add_co_u32" => lanes!(|a: u32, b: u32| -> (u32, bool) { carrying_add(a, b) }),
@@ -326,6 +331,11 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             each!(|a: i32| -> i32 { (a << 16 >> 16).clamp(0, 255) | (a >> 16).clamp(0, 255) << 8 })
                 .typed(&[B32], Low16)
         }
+        "ashr_pk_i8_i32" => each!(|a: i32, b: i32, c: u32| -> i32 { shifted_pair(a, b, c, -128) })
+            .typed(&[B32; 3], Low16),
+        "ashr_pk_u8_i32" => each!(|a: i32, b: i32, c: u32| -> i32 { shifted_pair(a, b, c, 0) })
+            .typed(&[B32; 3], Low16),
+        "prng_b32" => each!(|a: u32| -> u32 { next_random(a) }),
         "pack_b32_f16" => {
             lanes!(|a: u32, b: u32| -> u32 { a.masked(0xffff) | b.shl(L::splat(16)) })
                 .typed(&[Raw16, Raw16], B32)
@@ -338,6 +348,15 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         // From the limit on, an address that lies past any LDS.
         "limit_address" => lanes!(|a: u32, offset: u32, limit: u32| -> u32 {
             (a + offset).lt_unsigned(limit).select(a + offset, L::splat(1 << 16))
+        }),
+        // The top bit of a `src2` instruction's offset says that the address holds the distance.
+        "src2_destination" => {
+            each!(|a: u32, offset: u32| -> u32 { if offset >> 15 == 0 { a } else { a & 0x1_ffff } })
+        }
+        "src2_source" => each!(|a: i32, offset: i32| -> i32 {
+            let (base, words) =
+                if offset >> 15 == 0 { (a, offset << 17) } else { (a & 0x1_ffff, a) };
+            base.wrapping_add(words >> 17 << 2)
         }),
         // Replaces the bits `mask` of `old`.
         "insert_b32" => lanes!(|a: u32, old: u32, shift: u32, mask: u32| -> u32 {

@@ -1,11 +1,13 @@
-//! Matrix products across a wave: CDNA's MFMA and RDNA's WMMA. They ignore EXEC.
+//! Matrix products across a wave: CDNA's MFMA and SMFMAC, and RDNA's WMMA and SWMMAC.
+//! They ignore EXEC.
 
 use crate::op::context::Context;
 use crate::op::{Flow, Handlers, NEXT, Op, Payload, Step};
 use crate::state::wave::{Reg, Source, Wave, join};
-use crate::value::float::{BF8, BF16, F16, FP8, Rounding, flush, widen_bf16, widen_f16};
+use crate::value::float::{BF16, F16, Rounding, flush, widen_bf16, widen_f16};
 use crate::value::lanes::Host;
 use crate::value::matrix::{Element, Place, Product};
+use crate::value::tiny::scale;
 
 pub(crate) const PRODUCT: Handlers = Handlers::tuned::<Multiply>();
 
@@ -49,8 +51,12 @@ impl Element {
             Self::Xf32 => convert!(|bits, _| f32::from_bits(bits & !0x1fff)),
             Self::F16 => convert!(|bits, _| widen_f16(bits)),
             Self::Bf16 => convert!(|bits, _| widen_bf16(bits)),
-            Self::Fp8 => convert!(|bits, _| FP8.widen(bits)),
-            Self::Bf8 => convert!(|bits, _| BF8.widen(bits)),
+            // Six bits may lie in two registers.
+            Self::Tiny(format) => {
+                let high =
+                    run(word + 1).map(|high| high.unbounded_shl(32 - u32::from(place.bit % 32)));
+                convert!(|bits, lane| format.widen(bits | high[lane]))
+            }
             Self::Signed(width) => {
                 convert!(|bits, _| (bits << (32 - width)) as i32 >> (32 - width))
             }
@@ -97,6 +103,16 @@ impl Element {
     }
 }
 
+/// What one register holds from each place on, for the sixteen lanes of each run.
+#[inline(never)]
+fn bytes(wave: &Wave, source: &Source, places: &[Place]) -> Vec<u32> {
+    let mut bytes = Vec::with_capacity(16 * places.len());
+    for &Place { lane, bit } in places {
+        bytes.extend((lane..lane + 16).map(|lane| wave.lane32(source, lane.into()) >> bit));
+    }
+    bytes
+}
+
 struct Multiply;
 
 impl Step for Multiply {
@@ -132,8 +148,17 @@ impl Product {
                 values.push(run);
             }
         }
+        if !self.scales.is_empty() {
+            let scales = bytes(wave, &op.src[3], &self.scales);
+            values
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(scales)
+                .for_each(|(it, bits)| *it *= scale(bits));
+        }
+        let positions = bytes(wave, &op.src[3], &self.positions);
         let (a, rest) = values.split_at(self.places[0].len());
-        let (a, (b, c)) = (a.as_flattened(), rest.split_at(a.len()));
+        let (a, (b, c)) = (a.as_flattened(), rest.split_at(self.places[1].len()));
         let (across, per_block) = (side / N, side * side / N);
         for (index, (&(mut sums), &place)) in c.iter().zip(&self.places[2]).enumerate() {
             let (block, row) = (index >> per_block.ilog2(), index >> across.ilog2() & (side - 1));
@@ -153,6 +178,14 @@ impl Product {
                 };
             }
             match elements[0] {
+                _ if self.is_sparse() => {
+                    for kept in 0..depth / 2 {
+                        let at = kept * side + row;
+                        let k = kept / 2 * 4 + positions[at] as usize % 4;
+                        let run = &b[k * across + (index & (across - 1))];
+                        (0..N).for_each(|lane| sums[lane] += a[at] * run[lane]);
+                    }
+                }
                 Element::F64 => accumulate!(|a, b, sum| a.mul_add(b, sum)),
                 Element::F32 => {
                     accumulate!(|a, b, sum| (a as f32).mul_add(b as f32, sum as f32).into())

@@ -1,5 +1,6 @@
 //! What instructions do, each written once for all processors and encodings. Arithmetic is looked
-//! up here by name; `memory`, `control`, `cross_lane` and `matrix` have the other operations.
+//! up here by name; `memory`, `control`, `conversion`, `cross_lane` and `matrix` have the other
+//! operations.
 //!
 //! An arithmetic meaning is a typed closure in one of four forms. `lanes!` works on 32 lanes at a
 //! time and is the fastest, and the only vector form that is compiled. `mapped!` works on one lane,
@@ -10,6 +11,7 @@
 
 mod compare;
 pub(crate) mod control;
+pub(crate) mod conversion;
 pub(crate) mod cross_lane;
 mod float;
 mod integer;

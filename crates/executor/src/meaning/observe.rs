@@ -9,7 +9,7 @@ use super::view::View;
 use crate::op::access::{Addressing, Direction, Location, Notes};
 use crate::op::context::Context;
 use crate::op::{Flow, Handlers, NEXT, Op, Payload, Step, step};
-use crate::state::wave::{Wave, lanes_of};
+use crate::state::wave::{Reg, Wave, lanes_of};
 use crate::value::lanes::{Host, Row};
 use crate::{Access, Event, Run, Space};
 
@@ -35,8 +35,10 @@ pub(crate) const RUN: Handlers = step!(|op, wave, context| {
 pub(crate) const RELEASE: Handlers = step!(|_, _, context| tell(context, || Event::Release));
 pub(crate) const ACQUIRE: Handlers =
     step!(|op, wave, context| tell(context, || Event::Acquire { pc: op.pc, lanes: wave.exec() }));
-pub(crate) const BARRIER: Handlers =
-    step!(|op, wave, context| tell(context, || Event::Barrier { pc: op.pc, lanes: wave.exec() }));
+pub(crate) const BARRIER: Handlers = step!(|op, wave, context| match wave.sgpr(Reg::OPENED, 0) {
+    0 => tell(context, || Event::Barrier { pc: op.pc, lanes: wave.exec() }),
+    _ => NEXT,
+});
 pub(crate) const GRID_BARRIER: Handlers =
     step!(|_, _, context| tell(context, || Event::GridBarrier));
 pub(crate) const CALL: Handlers =
@@ -91,7 +93,7 @@ fn scalar(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
         return flow;
     }
     if word_by_word(op, wave, context).is_break() && op.access.direction != Direction::Store {
-        wave.sgprs_mut::<16>(op.dst)[..bytes as usize / 4].fill(0);
+        wave.sgprs_mut::<16>(op.dst)[..op.access.words()].fill(0);
     }
     Flow::Break(op.after(2))
 }

@@ -66,6 +66,8 @@ macro_rules! sized {
             "status" => scalar!(|scc: u32, exec: $t, vcc: $t| -> u32 {
                 scc | u32::from(exec == 0) << 9 | u32::from(vcc == 0) << 10
             }),
+            // A step of block accesses.
+            "if_bit" => scalar!(|a: $t, bits: u32, bit: u32| -> $t { a * (bits >> bit & 1) as $t }),
             "andn1" => sized::<$t>("andn2")?.swapped(),
             "orn1" => sized::<$t>("orn2")?.swapped(),
             _ => return None,
@@ -93,6 +95,9 @@ pub(crate) fn scalar(name: &str) -> Option<Meaning> {
         "max_i32_or_equal" => scalar("max_i32")?.swapped().inverted(),
         "max_u32_or_equal" => scalar("max_u32")?.swapped().inverted(),
         "mul_i32" => alu!(Multiply(u32, u32) -> u32),
+        "add_u64" => alu!(Add(u64, u64) -> u64),
+        "sub_u64" => alu!(Sub(u64, u64) -> u64),
+        "mul_u64" => alu!(Multiply(u64, u64) -> u64),
         "mul_hi_u32" => scalar!(|a: u32, b: u32| -> u32 { a.carrying_mul(b, 0).1 }),
         "mul_hi_i32" => {
             scalar!(|a: i32, b: i32| -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 })

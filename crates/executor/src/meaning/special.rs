@@ -8,10 +8,11 @@ use super::Meaning;
 use super::float::{frexp, outside};
 use super::step::{each, lanes, mapped};
 use crate::value::float::{
-    BF8, F16, F32, F64, FP8, Format, Rounding, Tiny, biased_exponent, flush, power_of_two,
+    BF16, F16, F32, F64, Format, Rounding, biased_exponent, flush, power_of_two,
 };
 use crate::value::lanes::{Lanes, Wide};
 use crate::value::mode::{Mode, Precision};
+use crate::value::tiny::{E4M3, E5M2, Tiny};
 use crate::value::types::{Type, Usually};
 
 /// The first 1201 bits of 2/π.
@@ -221,14 +222,27 @@ fn widen_pair(format: Tiny, bits: u32) -> u64 {
 }
 
 fn narrow_pair(format: Tiny, a: f32, b: f32, mode: Mode) -> u32 {
-    let narrow = |value| format.narrow(value, f64::round_ties_even, mode.saturates_f16());
+    let (format, saturates) = (format.in_mode(mode), mode.saturates_f16());
+    let narrow = |value: f32| format.narrow(value.into(), f64::round_ties_even, saturates);
     narrow(a) | narrow(b) << 8
 }
 
 /// Adds random bits below the last place that is kept, and cuts the rest off.
 fn narrow_at_random(format: Tiny, value: f32, random: u32, mode: Mode) -> u32 {
-    let value = if value.is_finite() { f32::from_bits(value.to_bits() + random) } else { value };
-    format.narrow(value, f64::trunc, mode.saturates_f16())
+    let random = random >> (9 + format.mantissa());
+    let sum = f32::from_bits(value.to_bits().wrapping_add(random));
+    let value = if sum.is_finite() && value.is_finite() { sum } else { value };
+    format.in_mode(mode).narrow(value.into(), f64::trunc, mode.saturates_f16())
+}
+
+/// A value that stays finite as an f16, if the mode asks for that.
+fn limited_to_f16(value: f32, mode: Mode) -> f32 {
+    if mode.saturates_f16() && value.is_finite() { value.clamp(-65504.0, 65504.0) } else { value }
+}
+
+fn dot4(a: u32, b: u32, c: f32, [left, right]: [Tiny; 2]) -> f32 {
+    let product = |shift: u32| f64::from(left.widen(a >> shift) * right.widen(b >> shift));
+    (product(0) + product(8) + product(16) + product(24) + f64::from(c)) as f32
 }
 
 pub(super) fn meaning(name: &str) -> Option<Meaning> {
@@ -258,23 +272,45 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "rsq_f64" => lanes!(|a: f64| -> f64 { reciprocal(L::dsqrt(a)) }),
         "trig_preop_f64" => each!(|a: f64, b: u32| -> f64 { trig_preop(a, b) }),
 
-        "cvt_f32_fp8" => each!(|a: u32| -> f32 { FP8.widen(a) }),
-        "cvt_f32_bf8" => each!(|a: u32| -> f32 { BF8.widen(a) }),
-        "cvt_pk_f32_fp8" => each!(|a: u32| -> u64 { widen_pair(FP8, a) }),
-        "cvt_pk_f32_bf8" => each!(|a: u32| -> u64 { widen_pair(BF8, a) }),
+        "cvt_f32_fp8" => each!(|a: u32, mode: Mode| -> f32 { E4M3.in_mode(mode).widen(a) }),
+        "cvt_f32_bf8" => each!(|a: u32, mode: Mode| -> f32 { E5M2.in_mode(mode).widen(a) }),
+        "cvt_pk_f32_fp8" => {
+            each!(|a: u32, mode: Mode| -> u64 { widen_pair(E4M3.in_mode(mode), a) })
+                .typed(&[Type::Low16, Type::Mode], Type::U64)
+        }
+        "cvt_pk_f32_bf8" => {
+            each!(|a: u32, mode: Mode| -> u64 { widen_pair(E5M2.in_mode(mode), a) })
+                .typed(&[Type::Low16, Type::Mode], Type::U64)
+        }
+        "dot4_f32_fp8_fp8" => {
+            each!(|a: u32, b: u32, c: f32| -> f32 { dot4(a, b, c, [E4M3, E4M3]) })
+        }
+        "dot4_f32_fp8_bf8" => {
+            each!(|a: u32, b: u32, c: f32| -> f32 { dot4(a, b, c, [E4M3, E5M2]) })
+        }
+        "dot4_f32_bf8_fp8" => meaning("dot4_f32_fp8_bf8")?.swapped(),
+        "dot4_f32_bf8_bf8" => {
+            each!(|a: u32, b: u32, c: f32| -> f32 { dot4(a, b, c, [E5M2, E5M2]) })
+        }
+        "cvt_sr_f16_f32" => each!(|a: f32, b: u32, mode: Mode| -> u32 {
+            F16.narrow_at_random(limited_to_f16(a, mode), b) as u32
+        })
+        .typed(&[Type::F32, Type::B32, Type::Mode], Type::Low16),
+        "cvt_sr_bf16_f32" => each!(|a: f32, b: u32| -> u32 { BF16.narrow_at_random(a, b) as u32 })
+            .typed(&[Type::F32, Type::B32], Type::Low16),
         "cvt_pk_fp8_f32" => {
-            each!(|a: f32, b: f32, mode: Mode| -> u32 { narrow_pair(FP8, a, b, mode) })
+            each!(|a: f32, b: f32, mode: Mode| -> u32 { narrow_pair(E4M3, a, b, mode) })
                 .typed(&[Type::F32, Type::F32, Type::Mode], Type::Low16)
         }
         "cvt_pk_bf8_f32" => {
-            each!(|a: f32, b: f32, mode: Mode| -> u32 { narrow_pair(BF8, a, b, mode) })
+            each!(|a: f32, b: f32, mode: Mode| -> u32 { narrow_pair(E5M2, a, b, mode) })
                 .typed(&[Type::F32, Type::F32, Type::Mode], Type::Low16)
         }
         "cvt_sr_fp8_f32" => {
-            each!(|a: f32, b: u32, mode: Mode| -> u32 { narrow_at_random(FP8, a, b >> 12, mode) })
+            each!(|a: f32, b: u32, mode: Mode| -> u32 { narrow_at_random(E4M3, a, b, mode) })
         }
         "cvt_sr_bf8_f32" => {
-            each!(|a: f32, b: u32, mode: Mode| -> u32 { narrow_at_random(BF8, a, b >> 11, mode) })
+            each!(|a: f32, b: u32, mode: Mode| -> u32 { narrow_at_random(E5M2, a, b, mode) })
         }
         _ => match name.rsplit_once('_')? {
             (stem, "f32") => plain_division(name)?.otherwise(division!(stem, f32, F32, 64, 96)),
@@ -335,10 +371,14 @@ pub(crate) fn directed(name: &str, mode: Mode) -> Option<Meaning> {
     Some(match name.rsplit_once('_')? {
         ("narrow", "f16") if directed(Precision::Other) || mode.saturates_f16() => {
             each!(|a: f32, mode: Mode| -> u32 {
-                let largest =
-                    if mode.saturates_f16() && a.is_finite() { 65504.0 } else { f32::INFINITY };
-                F16.narrow(a.clamp(-largest, largest).into(), mode.rounding(Precision::Other))
-                    as u32
+                F16.narrow(limited_to_f16(a, mode).into(), mode.rounding(Precision::Other)) as u32
+            })
+        }
+        ("cvt_pk_f16", "f32") if mode.saturates_f16() => {
+            each!(|a: f32, b: f32, mode: Mode| -> u32 {
+                let half =
+                    |it| F16.narrow(limited_to_f16(it, mode).into(), Rounding::Nearest) as u32;
+                half(a) | half(b) << 16
             })
         }
         ("cvt_f32", from) if directed(Precision::Single) => match from {

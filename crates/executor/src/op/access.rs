@@ -142,6 +142,12 @@ impl Access {
         usize::from(self.size).div_ceil(4)
     }
 
+    /// The bits of an address that count in the scalar unit.
+    #[inline(always)]
+    pub(crate) fn scalar_mask(&self) -> u64 {
+        u64::from(self.size.min(4)).wrapping_neg()
+    }
+
     /// From a lane's first byte to the end of its last.
     #[inline(always)]
     pub(crate) fn extent(&self) -> u32 {
@@ -212,7 +218,8 @@ impl Op {
     /// Where a plain access of the scalar unit begins.
     #[inline(always)]
     pub(crate) fn scalar_address(&self, wave: &Wave) -> u64 {
-        self.global_base(wave).wrapping_add(wave.scalar32(&self.src[0]).into()) & !3
+        self.global_base(wave).wrapping_add(wave.scalar32(&self.src[0]).into())
+            & self.access.scalar_mask()
     }
 
     /// The space that a lane's address lies in.

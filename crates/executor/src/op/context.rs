@@ -41,6 +41,8 @@ pub(crate) struct Context<'a> {
     /// Whether the machine is told what waves do.
     pub(crate) is_observed: bool,
     pub(crate) grid_barrier: &'a Mutex<GridBarrier>,
+    /// That of the running wave's workgroup.
+    pub(crate) barrier: SplitBarrier,
     pub(crate) fuel: i32,
     /// Whether a wave did something that a wait for another workgroup would do.
     pub(crate) polled: bool,
@@ -68,6 +70,15 @@ pub(crate) enum Stop {
         pc: u32,
         lane: Option<usize>,
     },
+}
+
+/// What gfx12's instructions can learn of a workgroup's barrier.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SplitBarrier {
+    /// The waves that have not ended.
+    pub(crate) members: u32,
+    /// How many have signalled since it last opened.
+    pub(crate) signals: u32,
 }
 
 /// The barrier of the global wave sync unit, which `grid.sync()` uses.

@@ -16,6 +16,7 @@ use crate::op::access::{Access, Notes, Update};
 use crate::op::context::Context;
 use crate::state::wave::{Reg, Source, Wave};
 use crate::value::alu::Alu;
+use crate::value::conversion::Conversion;
 use crate::value::lanes::{Host, Row};
 use crate::value::matrix::Product;
 use crate::value::mode::Mode;
@@ -125,6 +126,18 @@ pub(crate) enum Payload {
     /// For a shuffle: what is added to each lane's byte address.
     Offset(u16, Fetch),
     Product(Box<Product>),
+    Conversion(Box<Conversion>),
+    Transposition(Transposition),
+}
+
+/// A matrix of which a `group` of lanes holds `each` elements apiece, row by row.
+#[derive(Clone, Copy)]
+pub(crate) struct Transposition {
+    pub(crate) bits: u8,
+    pub(crate) each: u8,
+    pub(crate) group: u8,
+    /// Of a lane's result. If they cannot hold its column, the rest goes 32 lanes up.
+    pub(crate) words: u8,
 }
 
 /// What a shuffle makes of lanes that have nothing to read, by the names of DPP's bits.

@@ -96,6 +96,7 @@ impl Job {
             image: &*self.code,
             is_observed: self.code.observed != Observed::Nothing,
             grid_barrier: &self.grid_barrier,
+            barrier: Default::default(),
             fuel: FUEL,
             polled: false,
             quantum: Turn::FORWARDS.quantum,

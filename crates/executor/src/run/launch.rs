@@ -16,10 +16,11 @@ use crate::value::simd::for_each_simd;
 use crate::{Dispatch, FaultKind};
 
 const MAX_WORK_ITEMS: u64 = 1024;
-const MAX_LDS: u32 = 64 << 10;
 const MAX_PRIVATE: u32 = 256 << 10;
 /// Up to 31 user SGPRs, and five that the hardware adds.
 const INITIAL_SGPRS: usize = 36;
+/// The first of the three trap registers in which gfx12 gives the workgroup's ids.
+const TTMP7: Reg = Reg::sgpr(115);
 
 pub(crate) struct Launch {
     pub(crate) entry: u64,
@@ -35,6 +36,8 @@ pub(crate) struct Launch {
     many_sgprs: bool,
     /// Where each of the workgroup's ids goes, and then the word of information about it.
     system_sgprs: [Reg; 4],
+    /// If the ids go to trap registers instead, the bits that y and z may take of theirs.
+    trap_ids: Option<u32>,
     id_layout: IdLayout,
     copy: unsafe fn(&[Row; 3], &mut [Row], bool),
 }
@@ -85,26 +88,38 @@ impl Launch {
             (1..=MAX_WORK_ITEMS).contains(&work_items),
             "a workgroup has 1 to 1024 work-items",
         )?;
-        require(lds <= MAX_LDS, "a workgroup has at most 64 KiB of LDS")?;
+        require(
+            lds <= code.isa.processor().workgroup_lds(),
+            "a workgroup has at most 64 KiB of LDS, or 160 KiB on gfx950",
+        )?;
         require(private <= MAX_PRIVATE, "a work-item has at most 256 KiB of scratch")?;
         let groups = [0, 1, 2].map(|axis| dispatch.grid[axis].div_ceil(workgroup[axis]));
         let count: u128 = groups.map(u128::from).iter().product();
         require(count < 1 << 62, "a grid has fewer than 2^62 workgroups")?;
+        let gfx12 = family.generation() == Generation::Gfx12;
+        require(
+            !gfx12 || groups[1].max(groups[2]) <= 1 << 16,
+            "a grid on gfx12 has at most 65,536 workgroups in y and in z",
+        )?;
 
         let rdna = family.generation() >= Generation::Gfx10;
         let wave32 = rdna && properties & 1 << 10 != 0;
         let allocation = Allocation::new(code.isa, !wave32, rsrc1, rsrc3);
         let mut launch = Self {
             entry: dispatch.kernel_object.wrapping_add(join([entry_low, entry_high])),
-            mode: Mode::initial(rsrc1, !wave32, allocation).with_sramecc(code.sramecc),
+            mode: Mode::initial(rsrc1, !wave32, allocation)
+                .of_family(family)
+                .with_sramecc(code.sramecc),
             groups,
-            lds_size: lds.next_multiple_of(if rdna { 1024 } else { 512 }),
+            lds_size: lds.next_multiple_of(family.lds_step()),
             private_size: private.next_multiple_of(16),
             grid: dispatch.grid,
             workgroup,
             sgprs: [0; INITIAL_SGPRS],
             many_sgprs: false,
             system_sgprs: [Reg::SINK; 4],
+            // Compilers read y unmasked unless they have asked for z.
+            trap_ids: gfx12.then_some(if rsrc2 & 1 << 9 != 0 { !0 } else { 0xffff }),
             id_layout: IdLayout {
                 dimensions: (rsrc2 as usize >> 11 & 3).min(2) + 1,
                 packed: family.has_unified_registers() || family.generation() >= Generation::Gfx11,
@@ -200,9 +215,14 @@ impl Start<'_> {
             wave.sgprs[16..INITIAL_SGPRS].copy_from_slice(&launch.sgprs[16..]);
         }
         let information = u32::from(index == 0) << 31 | index << 20 | self.waves;
-        for (reg, value) in launch.system_sgprs.into_iter().zip([x, y, z, information]) {
-            wave.set32(reg, value);
+        if let Some(bits) = launch.trap_ids {
+            *wave.sgprs_mut(TTMP7) = [(z << 16 | y) & bits, index << 25, x];
+        } else {
+            for (reg, value) in launch.system_sgprs.into_iter().zip([x, y, z, information]) {
+                wave.set32(reg, value);
+            }
         }
+        *wave.sgprs_mut(Reg::SIGNALLED) = [0, 0, index];
         wave.set64(Reg::EXEC, !0 >> (64 - size.min(self.work_items - index * size)));
         let all = !layout.packed && layout.dimensions > 1;
         for half in wave.each_half() {

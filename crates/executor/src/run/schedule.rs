@@ -12,10 +12,10 @@ use super::launch::{Launch, WorkItemIds, advance, coordinates};
 use super::turns::{Turn, Turns};
 use crate::meaning::view::View;
 use crate::op::Op;
-use crate::op::context::{Context, FUEL, Stop};
+use crate::op::context::{Context, FUEL, SplitBarrier, Stop};
 use crate::state::buffer::Buffer;
 use crate::state::memory::PADDING;
-use crate::state::wave::Wave;
+use crate::state::wave::{Reg, Wave};
 use crate::{Event, Fault, FaultKind};
 
 /// How many rounds of polling pass before another workgroup starts.
@@ -88,6 +88,7 @@ struct Group {
     backwards: bool,
     /// Those that have started and not ended.
     waves: Slots,
+    barrier: SplitBarrier,
     lds: Buffer,
 }
 
@@ -231,7 +232,7 @@ impl Group {
         let (lds, lanes) = (self.lds.start(), launch.wave_size());
         // SAFETY: it was just reserved. Only `resume` leads to an access, during this turn.
         unsafe { context.memory.enter_group(lds, launch.lds_size, launch.private_size, lanes) };
-        context.fuel = FUEL;
+        (context.fuel, context.barrier) = (FUEL, self.barrier);
         let turn = if IN_ORDER { Turn::FORWARDS } else { turns.next(self.started) };
         if !IN_ORDER {
             context.quantum = turn.quantum;
@@ -244,6 +245,7 @@ impl Group {
             self.started = true;
             let start = launch.group(self.id, self.shape, &mut spare.ids);
             let scratch = (launch.private_size * launch.wave_size()) as usize + PADDING;
+            context.barrier = SplitBarrier { members: start.waves, signals: 0 };
             let mut indices = 0..start.waves;
             while !indices.is_empty() {
                 let mut slot = spare.waves.pop().map_or_else(Slot::new, Ok).map_err(no_memory)?;
@@ -267,11 +269,16 @@ impl Group {
         let mut last_pass = false;
         while !self.waves.is_empty() && !last_pass {
             // Waves that have ended count as arrived.
-            let released = self.waves.iter().all(|wave| wave.at_barrier);
+            let released = self.waves.iter_mut().all(|wave| wave.has_arrived());
             if has_run && !released && turn.interleaves() {
                 break;
             }
             (has_run, last_pass) = (true, !released || context.fuel <= 0);
+            if released && mem::take(&mut context.barrier.signals) != 0 {
+                for slot in self.waves.iter_mut().filter(|wave| !wave.at_barrier) {
+                    *slot.wave().sgprs_mut(Reg::SIGNALLED) = [0, 1];
+                }
+            }
             let mut index = 0;
             while let Some(wave) = self.waves.get_mut(index) {
                 if (released || !wave.at_barrier)
@@ -283,6 +290,7 @@ impl Group {
                 }
             }
         }
+        self.barrier = context.barrier;
         Ok(self.waves.is_empty())
     }
 }
@@ -307,6 +315,11 @@ impl Slot {
     fn wave(&mut self) -> &mut Wave {
         // SAFETY: `new` reserved a wave's bytes, aligned and zeroed, and any bits are a valid wave.
         unsafe { &mut *self.registers.start().cast() }
+    }
+
+    /// At a split barrier a wave arrives before it waits.
+    fn has_arrived(&mut self) -> bool {
+        self.at_barrier || self.wave().sgpr(Reg::SIGNALLED, 0) != 0
     }
 
     /// Runs until the wave stops or its fuel is spent, and returns whether it has ended.
@@ -345,7 +358,10 @@ impl Slot {
             self.switch_points = context.switch_points;
         }
         match stop {
-            Stop::End => return Ok(true),
+            Stop::End => {
+                context.barrier.members -= 1;
+                return Ok(true);
+            }
             Stop::Barrier(next) => (self.next, self.at_barrier) = (next, true),
             Stop::Yield(next) => (self.next, self.at_barrier) = (next, false),
             Stop::Panic => panic::resume_unwind(context.panic.take().expect("a payload")),

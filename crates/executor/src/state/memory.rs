@@ -9,8 +9,8 @@ use crate::{FaultKind, Machine, Region, Space};
 pub(crate) const PADDING: usize = 64;
 
 const WINDOWS: usize = 256;
-/// No instruction adds more than this to an address in vector registers.
-const LARGEST_OFFSET: u64 = 4096;
+/// No operation adds more than this to a global address in vector registers.
+pub(crate) const LARGEST_OFFSET: u64 = 4096;
 const NO_REGION: Region = Region { start: 0, len: 0, host: ptr::null_mut(), writable: false };
 
 /// At most 2 GiB of a region, so that 32-bit offsets reach all of it. It keeps `LARGEST_OFFSET` clear

@@ -2,7 +2,7 @@
 //!
 //! See "Buffer Addressing", "Range Checking" and "Buffer Resource" in the manuals.
 
-use amdgcn::decode::Generation::{self, Gfx8, Gfx9, Gfx10};
+use amdgcn::decode::Generation::{self, Gfx8, Gfx9, Gfx10, Gfx12};
 
 use super::wave::{Reg, Wave, join};
 
@@ -55,7 +55,7 @@ impl Resource {
     #[inline]
     pub(crate) fn locate_scalar(self, offset: u64) -> (u64, u64) {
         let size = self.stride().max(1) * u64::from(self.0[2]);
-        (self.base().wrapping_add(offset) & !3, size.saturating_sub(offset))
+        (self.base().wrapping_add(offset), size.saturating_sub(offset))
     }
 
     /// What [`Self::locate`] gives at no offset, if the buffer is a plain range of bytes.
@@ -90,6 +90,9 @@ impl Resource {
             _ => [0, 4, 8, 16][high as usize >> 30],
         };
         let (mut stride, mut index) = (self.stride(), u64::from(offsets.index.unwrap_or(0)));
+        if generation == Gfx12 {
+            stride *= [1, 4, 8, 32][flags as usize >> 18 & 3];
+        }
         if self.adds_lane() {
             index += offsets.lane as u64;
             stride |= if generation < Gfx10 { format << 14 } else { 0 };

@@ -24,6 +24,12 @@ impl Reg {
     /// Pairs for the steps of one instruction.
     pub(crate) const SAVED_EXEC: Self = Self(168);
     pub(crate) const SCALAR_TEMPORARY: Self = Self(170);
+    /// Whether the wave has signalled a split barrier that has not opened, and does not wait yet.
+    pub(crate) const SIGNALLED: Self = Self(172);
+    /// Whether that barrier has opened since.
+    pub(crate) const OPENED: Self = Self(173);
+    /// Holds the wave's number in its workgroup.
+    pub(crate) const WAVE: Self = Self(174);
     /// Holds each lane's number.
     pub(crate) const LANE: Self = Self(256);
     /// Six through which compiled code hands over an access.

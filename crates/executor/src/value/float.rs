@@ -17,46 +17,6 @@ pub(crate) struct Format {
     mantissa: u32,
 }
 
-/// The 8-bit formats of gfx942, by the width of their mantissa. They have no infinity and no
-/// negative zero, whose bits are their NaN.
-#[derive(Clone, Copy)]
-pub(crate) struct Tiny(i32);
-
-pub(crate) const FP8: Tiny = Tiny(3);
-pub(crate) const BF8: Tiny = Tiny(2);
-
-impl Tiny {
-    fn bias(self) -> i32 {
-        1 << (6 - self.0)
-    }
-
-    /// The value of the low byte of `bits`.
-    pub(crate) fn widen(self, bits: u32) -> f32 {
-        let exponent = (bits as i32 & 0x7f) >> self.0;
-        let significand = bits & ((1 << self.0) - 1) | u32::from(exponent != 0) << self.0;
-        let magnitude =
-            f64::from(significand) * power_of_two(exponent.max(1) - self.bias() - self.0);
-        match bits as u8 {
-            0x80 => f32::NAN,
-            0..0x80 => magnitude as f32,
-            _ => -magnitude as f32,
-        }
-    }
-
-    /// The bits of `value`, with `round` making a whole number of its significand.
-    pub(crate) fn narrow(self, value: f32, round: fn(f64) -> f64, saturate: bool) -> u32 {
-        let magnitude = f64::from(value.abs());
-        let exponent = (biased_exponent(magnitude) - 1023 + self.bias()).clamp(1, 64);
-        let significand = round(magnitude * power_of_two(self.bias() + self.0 - exponent)) as u32;
-        match significand.saturating_add((exponent as u32 - 1) << self.0) {
-            _ if !value.is_finite() => 0x80,
-            0 => 0,
-            0x80.. if !saturate => 0x80,
-            bits => bits.min(0x7f) | u32::from(value < 0.0) << 7,
-        }
-    }
-}
-
 pub(crate) const BF16: Format = Format { exponent: 8, mantissa: 7 };
 pub(crate) const F16: Format = Format { exponent: 5, mantissa: 10 };
 pub(crate) const F32: Format = Format { exponent: 8, mantissa: 23 };
@@ -145,6 +105,15 @@ impl Format {
         let quiet = u64::from(value.is_nan()) << (self.mantissa - 1);
         let sign = if value.is_sign_negative() { self.sign() } else { 0 };
         sign | self.infinity() | payload | quiet
+    }
+
+    /// The bits of `value` cut off after `random / 2^32` of the last place has been added to it.
+    pub(crate) fn narrow_at_random(self, value: f32, random: u32) -> u64 {
+        let (value, most) = (f64::from(value), (1 << (self.exponent - 1)) - 1);
+        let place = (biased_exponent(value) - 1023).clamp(1 - most, most) - self.mantissa as i32;
+        let sum = value + (f64::from(random) * power_of_two(place - 32)).copysign(value);
+        let overflows = sum.abs() >= power_of_two(most + 1);
+        self.narrow(sum, if overflows { Rounding::Nearest } else { Rounding::Zero })
     }
 
     fn round(self, value: Exact, rounding: Rounding) -> u64 {

@@ -2,9 +2,11 @@
 
 pub(crate) mod allocation;
 pub(crate) mod alu;
+pub(crate) mod conversion;
 pub(crate) mod float;
 pub(crate) mod lanes;
 pub(crate) mod matrix;
 pub(crate) mod mode;
 pub(crate) mod simd;
+pub(crate) mod tiny;
 pub(crate) mod types;

@@ -1,11 +1,15 @@
 //! The state that changes what instructions mean. Code is lowered anew for each value of it, so no
 //! handler has to test it.
 
+use amdgcn::Family;
+use amdgcn::decode::Generation;
+
 use super::allocation::Allocation;
 use super::float::Rounding;
 
 /// The low 24 bits of the MODE register, the operands under VGPR indexing, whether M0 may limit
-/// LDS, whether SRAM ECC is on, whether the wave is stepped, and its size. Then the wave's registers.
+/// LDS, whether SRAM ECC is on, whether 8-bit floats are OCP's, whether the wave is stepped, and its
+/// size. Then the wave's registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 // So that an operation that holds one still fits two cache lines.
 #[repr(C, packed(2))]
@@ -19,7 +23,11 @@ pub(crate) enum Precision {
 }
 
 impl Mode {
-    const REGISTER: u32 = 0x00ff_ffff;
+    /// The bits of MODE that gfx12 lacks. It behaves as if only the first were set.
+    pub(crate) const DX10_CLAMP_AND_IEEE: u32 = 3 << 8;
+    /// No processor has this bit in MODE.
+    const OCP: u32 = 1 << 22;
+    const REGISTER: u32 = 0x00ff_ffff & !Self::OCP;
     const INDEXED_SHIFT: u32 = 24;
     const LDS_LIMIT: u32 = 1 << 28;
     const SRAMECC: u32 = 1 << 29;
@@ -31,6 +39,17 @@ impl Mode {
         let (dx10_clamp, ieee, fp16_overflow) = (rsrc1 >> 21 & 1, rsrc1 >> 23 & 1, rsrc1 >> 26 & 1);
         let register = rsrc1 >> 12 & 0xff | dx10_clamp << 8 | ieee << 9 | fp16_overflow << 23;
         Self(register | if wave64 { Self::WAVE64 } else { 0 }, allocation)
+    }
+
+    /// With what a family has no choice about.
+    pub(crate) fn of_family(self, family: Family) -> Self {
+        let fixed =
+            if family.generation() == Generation::Gfx12 { Self::DX10_CLAMP_AND_IEEE } else { 0 };
+        self.with_register(fixed, 1 << 8).with_flag(Self::OCP, family.has_ocp_floats())
+    }
+
+    pub(crate) fn has_ocp_floats(self) -> bool {
+        self.0 & Self::OCP != 0
     }
 
     /// For meanings, which are given the bits alone.
@@ -120,7 +139,7 @@ impl Mode {
         self.0 & 1 << 9 != 0
     }
 
-    /// Whether f16 results that overflow stay finite.
+    /// Whether f16 and 8-bit results that overflow stay finite.
     pub(crate) fn saturates_f16(self) -> bool {
         self.0 & 1 << 23 != 0
     }

@@ -121,7 +121,7 @@ impl Platform {
             compute_units: self.pool.threads() as u32,
             waves_per_compute_unit: 2048 / isa.wave_size(),
             max_workgroup_size: 1024,
-            shared_memory_size: 64 << 10,
+            shared_memory_size: isa.processor().workgroup_lds() as _,
             memory_size: self.memory_size,
             cooperative: true,
             card: card(number),

@@ -82,14 +82,15 @@ macro_rules! flushed {
     };
 }
 
-/// A signalling NaN wins, made quiet, and a quiet one loses. Flushing affects only the comparison.
+/// A NaN loses, unless it signals and that `$counts`: then it wins, made quiet. Flushing affects only
+/// the comparison.
 macro_rules! extreme {
-    ($f:ident, $old:ident, $new:ident, $flush:ident, $beats:tt) => {{
+    ($f:ident, $old:ident, $new:ident, $flush:ident, $beats:tt, $counts:literal) => {{
         let [x, y] = [$old, $new].map(|it| $f::from_bits(flushed!($f, it, $flush.inputs)));
         let quiet = 1 << ($f::MANTISSA_DIGITS - 2);
         match () {
-            _ if x.is_nan() && $old & quiet == 0 => $old | quiet,
-            _ if y.is_nan() && $new & quiet == 0 => $new | quiet,
+            _ if $counts && x.is_nan() && $old & quiet == 0 => $old | quiet,
+            _ if y.is_nan() && (x.is_nan() || $counts && $new & quiet == 0) => $new | quiet,
             _ if x.is_nan() || !y.is_nan() && y.total_cmp(&x) $beats Equal => $new,
             _ => $old,
         }
@@ -129,8 +130,10 @@ macro_rules! sized {
                 let [x, y] = [old, a].map(|it| $f::from_bits(flushed!($f, it, flush.inputs)));
                 flushed!($f, (x + y).to_bits(), flush.outputs)
             }),
-            "fmin" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, <)),
-            "fmax" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, >)),
+            "fmin" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, <, true)),
+            "fmax" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, >, true)),
+            "fmin_num" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, <, false)),
+            "fmax_num" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, >, false)),
             "fcmpswap" => update!($t, $atomic, |old, a, b, flush| {
                 let [old, a, b] = [old, a, b].map(|it| flushed!($f, it, flush.inputs));
                 if $f::from_bits(old) == $f::from_bits(b) { a } else { old }
@@ -154,6 +157,17 @@ pub(crate) fn update(name: &str, size: u8) -> Option<Update> {
         ("pk_add_bf16", 4) => {
             update!(u32, AtomicU32, |old, a, _| add_pairs(old, a, BF16, widen_bf16))
         }
+        ("cond_sub", 4) => update!(u32, AtomicU32, |old, a, _| old.checked_sub(a).unwrap_or(old)),
+        // Each word is stored, without its top bit, if it has that bit.
+        ("condxchg32", 8) => update!(u64, AtomicU64, |old, a, _| {
+            let stored = (a >> 31 & 0x1_0000_0001) * 0xffff_ffff;
+            old & !stored | a & stored & 0x7fff_ffff_7fff_ffff
+        }),
+        // The low word counts turns in twelve bits, and only the lane whose turn it is adds.
+        ("ordered_add", 8) => update!(u64, AtomicU64, |old, a, _| match old as u32 == a as u32 {
+            true => (old >> 32).wrapping_add(a >> 32) << 32 | old.wrapping_add(1) & 0xfff,
+            false => old,
+        }),
         (_, 4) => sized!(name, u32, AtomicU32, f32),
         _ => sized!(name, u64, AtomicU64, f64),
     })

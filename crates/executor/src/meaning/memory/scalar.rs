@@ -24,8 +24,10 @@ impl<const WORDS: usize> Step for Load<WORDS> {
 
 pub(crate) fn scalar_load(size: u8) -> Handlers {
     match size / 4 {
+        0 => scalar_access(),
         1 => Handlers::plain::<Load<1>>(),
         2 => Handlers::plain::<Load<2>>(),
+        3 => Handlers::plain::<Load<3>>(),
         4 => Handlers::plain::<Load<4>>(),
         8 => Handlers::plain::<Load<8>>(),
         _ => Handlers::plain::<Load<16>>(),
@@ -33,7 +35,7 @@ pub(crate) fn scalar_load(size: u8) -> Handlers {
     .of(Kind::ScalarLoad)
 }
 
-/// Stores, and loads through a descriptor.
+/// Stores, loads of less than a word, and loads through a descriptor.
 pub(crate) fn scalar_access() -> Handlers {
     step!(|op, wave, context| word_by_word(op, wave, context))
 }
@@ -41,9 +43,9 @@ pub(crate) fn scalar_access() -> Handlers {
 #[inline(never)]
 pub(crate) fn word_by_word(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
     let location = op.locate(wave, 0);
-    let address = location.address & !3;
+    let address = location.address & op.access.scalar_mask();
     let whole = u32::from(op.access.size).min(64);
-    let (size, count) = (location.in_range(whole) as usize, whole as usize / 4);
+    let (size, count) = (location.in_range(whole) as usize, op.access.words().min(16));
     let write = op.access.direction == Direction::Store;
     let registers = wave.sgprs_mut::<16>(op.dst);
     let mut words = if write { registers.map(u32::to_le_bytes) } else { [[0; 4]; 16] };
@@ -55,5 +57,9 @@ pub(crate) fn word_by_word(op: &Op, wave: &mut Wave, context: &mut Context) -> F
         }
     }
     registers[..count].copy_from_slice(&words.map(u32::from_le_bytes)[..count]);
+    if op.access.signed {
+        let spare = 32 - 8 * whole;
+        registers[0] = ((registers[0] << spare) as i32 >> spare) as u32;
+    }
     NEXT
 }
