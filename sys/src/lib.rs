@@ -7,5 +7,7 @@
 #![allow(non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::all)]
 
 mod bindings;
+mod later;
 
 pub use bindings::*;
+pub use later::*;

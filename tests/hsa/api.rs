@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use hipstate::{Agent, Buffer, ErrorKind, Grid, Kernel, KernelArgument, ProgramState, Stream};
@@ -25,6 +26,7 @@ on_each_rocr!(
     a_warm_launch_allocates_nothing,
     a_code_object_that_rocr_refuses_is_an_error,
     a_stopped_queue_is_not_handed_out_again,
+    a_launch_keeps_its_managed_variables,
 );
 
 /// Runs the calling test again, in a process on `driver`. There it runs `body`, and here `check`.
@@ -244,4 +246,18 @@ fn a_stopped_queue_is_not_handed_out_again(rocr: Rocr) {
     };
     let driver = gfx906(rocr).inject(Failure::QueueError("count".into()));
     on(driver, body, |log| assert!(log.summary().held.queues <= 2, "{:?}", log.summary()));
+}
+
+fn a_launch_keeps_its_managed_variables(rocr: Rocr) {
+    let code = crate::build("managed", &["gfx906"]).args(["--genco"]).output("managed.co");
+    let body = |state: &ProgramState, agents: &[Agent]| {
+        let out = Buffer::<i32>::zeroed(&agents[0], 1).unwrap();
+        let stream = Stream::new(&agents[0]).unwrap();
+        // SAFETY: it has no constructors.
+        let executable = unsafe { state.load(fs::read(code).unwrap(), &agents[0]) }.unwrap();
+        launch(&stream, &executable.kernel("next").unwrap(), 1, &[&out]);
+        drop(executable);
+        assert_eq!(out.to_vec().unwrap(), [42]);
+    };
+    on(gfx906(rocr).lag(Duration::from_millis(200)), body, |log| assert!(log.faults().is_empty()));
 }

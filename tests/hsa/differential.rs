@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
-use test_driver::log::{Dispatch, Memory};
+use test_driver::log::{Dispatch, Header, Memory, Record, Scope};
 use test_driver::{Driver, Log, Rocr, STACK_CAP};
 use test_support::{hipcc, run};
 
-use crate::{on_each_rocr, on_hsa, one_gpu};
+use crate::{on_both, on_each_rocr, one_gpu};
 
 on_each_rocr!(the_shared_programs_send_the_same_packets, other_targets_send_the_same_packets,);
 
@@ -29,6 +29,7 @@ enum Argument {
 struct Packet {
     kernel: String,
     cooperative: bool,
+    barrier: bool,
     dimensions: u16,
     grid: [u32; 3],
     workgroup: [u16; 3],
@@ -52,6 +53,7 @@ fn normalise(dispatch: &Dispatch, layout: &[Value]) -> Packet {
     };
     Packet {
         kernel: dispatch.kernel.clone(),
+        barrier: dispatch.header.barrier,
         cooperative: dispatch.cooperative,
         dimensions: dispatch.dimensions,
         grid: dispatch.grid,
@@ -72,23 +74,49 @@ fn packets(log: &Log, kernels: &[Value]) -> Vec<Packet> {
     kernels.iter().flat_map(of_kernel).collect()
 }
 
+/// The headers of the program's own kernels, in the order of their launches.
+fn fences(log: &Log, kernels: &[Value]) -> Vec<Header> {
+    let is_own = |it: &&Dispatch| kernels.iter().any(|kernel| kernel["name"] == it.kernel);
+    log.dispatches_of("").into_iter().filter(is_own).map(|it| it.header).collect()
+}
+
+/// The widest release from the last dispatch on, which is what lets the host see the results.
+fn closing_release(log: &Log) -> Option<Scope> {
+    let last = log.0.iter().rposition(|record| matches!(record, Record::Dispatch(_)))?;
+    let releases = log.0[last..].iter().filter_map(|record| match record {
+        Record::Dispatch(Dispatch { header, .. }) | Record::Barrier { header, .. } => {
+            Some(header.release)
+        }
+        _ => None,
+    });
+    releases.max()
+}
+
 #[track_caller]
 fn compare(driver: &Driver, program: &Path) {
     let mut inspect = Command::new(env!("CARGO_BIN_EXE_hipstate"));
     let report = run(inspect.args(["inspect", "--json", "--kernels"]).arg(program)).succeeded();
     let report: Value = serde_json::from_str(&report.stdout).unwrap();
-    let observe = |driver: Driver, mut command| {
-        let (finished, log) = driver.run(&mut command);
-        finished.passed();
-        packets(&log, report["kernels"].as_array().unwrap())
-    };
-    let theirs = observe(driver.clone().amd_hip(), Command::new(program));
-    let ours = observe(driver.clone(), on_hsa(program));
+    let kernels = report["kernels"].as_array().unwrap();
+    let logs = on_both(driver, program, &[]).map(|(_, log)| log);
+    let [theirs, ours] = logs.each_ref().map(|log| packets(log, kernels));
     assert!(!theirs.is_empty());
     assert_eq!(ours.len(), theirs.len(), "{program:?}");
     for (ours, theirs) in ours.iter().zip(&theirs) {
         assert_eq!(ours, theirs, "{program:?}");
     }
+    // That one copies between its kernels, where a DMA engine needs fences that a kernel does not.
+    if !program.ends_with("streams") {
+        let [theirs, ours] = logs.each_ref().map(|log| fences(log, kernels));
+        for (ours, theirs) in ours.iter().zip(&theirs) {
+            assert!(
+                ours.acquire >= theirs.acquire && ours.release == theirs.release,
+                "{program:?}"
+            );
+        }
+    }
+    let [theirs, ours] = logs.each_ref().map(closing_release);
+    assert_eq!(ours, theirs, "{program:?}");
 }
 
 fn shared(name: &str, target: &str, options: &[&str]) -> PathBuf {
@@ -116,4 +144,5 @@ fn other_targets_send_the_same_packets(rocr: Rocr) {
     for target in [old, "gfx1030"] {
         compare(&Driver::new().gpu(target).rocr(rocr), &shared("calls", target, &[]));
     }
+    compare(&Driver::new().gpu("gfx1030").rocr(rocr), &shared("kernargs", "gfx1030", &[]));
 }

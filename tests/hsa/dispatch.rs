@@ -52,7 +52,8 @@ fn fences_make_results_visible(rocr: Rocr) {
     assert!(dispatches.iter().all(|it| it.header.barrier && it.header.release >= Scope::Agent));
     let acquired: Vec<_> = dispatches.iter().map(|it| it.header.acquire).collect();
     assert_eq!(acquired, [Scope::System, Scope::Agent, Scope::System, Scope::System]);
-    let last = log.0.iter().rfind(|record| !matches!(record, Record::Exit(_)));
+    let last =
+        log.0.iter().rfind(|record| matches!(record, Record::Dispatch(_) | Record::Barrier { .. }));
     assert!(
         matches!(last, Some(Record::Barrier { header, .. }) if header.release == Scope::System)
     );

@@ -7,14 +7,17 @@ mod differential;
 mod dispatch;
 mod faults;
 mod gpus;
+mod memory;
+mod rules;
 mod simulation;
 mod software;
+mod transfers;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use test_driver::{Driver, Rocr};
-use test_support::{Build, hipcc};
+use test_driver::{Driver, Log, Rocr};
+use test_support::{Build, Finished, hipcc};
 
 /// Makes two tests of each function that takes a release of ROCr. The newer is in the full tier.
 macro_rules! on_each_rocr {
@@ -56,6 +59,16 @@ fn on_agents(agents: &str, program: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hipstate"));
     command.args(["run", "--agents", agents, "--"]).arg(program);
     command
+}
+
+/// What the driver sees of a program that passes, on AMD's HIP and then on hipstate.
+#[track_caller]
+fn on_both(driver: &Driver, program: &Path, arguments: &[&str]) -> [(Finished, Log); 2] {
+    let theirs = (driver.clone().amd_hip(), Command::new(program));
+    [theirs, (driver.clone(), on_hsa(program))].map(|(driver, mut command)| {
+        let (finished, log) = driver.run(command.args(arguments));
+        (finished.passed(), log)
+    })
 }
 
 fn on_hsa(program: &Path) -> Command {

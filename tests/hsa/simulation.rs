@@ -51,6 +51,13 @@ fn memory_that_this_gpu_lacks_is_a_fault(rocr: Rocr) {
     expect(rocr, "other-gpu", "memory fault 0x1");
 }
 
+#[test]
+#[ignore = "full tier"]
+fn kernargs_can_be_made_to_need_executable_memory() {
+    let outcome = |mistake| misuse(one_gpu(Rocr::V6).executable_kernargs(), mistake).stdout;
+    assert_eq!([outcome("executable"), outcome("none")], ["stored 0x2a\n", "memory fault 0x4\n"]);
+}
+
 fn the_host_cannot_read_device_memory(rocr: Rocr) {
     assert_eq!(misuse(one_gpu(rocr), "host-reads-device").status.signal(), Some(libc::SIGSEGV));
 }
@@ -60,6 +67,7 @@ fn silent_corruption_ends_the_process(rocr: Rocr) {
         ("misaligned", "store was dispatched with misaligned kernargs"),
         ("no-lds", "store was dispatched with less LDS"),
         ("reuse", "the kernargs of store were reused"),
+        ("slot", "the packet of store was overwritten"),
         ("doorbell", "packet 1, which was never reserved"),
     ] {
         let finished = misuse(one_gpu(rocr).lag(Duration::from_secs(2)), mistake).said(&[message]);

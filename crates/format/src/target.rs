@@ -119,6 +119,12 @@ impl Target {
         members.map(|member| member.name)
     }
 
+    /// Whether its compute units come in pairs that one workgroup may span.
+    #[doc(hidden)]
+    pub fn has_workgroup_processors(&self) -> bool {
+        self.version().is_some_and(|version| ((10, 0, 0)..(12, 5, 0)).contains(&version))
+    }
+
     /// The major, minor and stepping numbers in a name such as `gfx90a`: 9, 0 and 10.
     #[doc(hidden)]
     pub fn version(&self) -> Option<(u32, u32, u32)> {

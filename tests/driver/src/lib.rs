@@ -74,13 +74,43 @@ impl Driver {
 
     /// Adds a GPU with 16 GiB, such as `gfx90a`.
     pub fn gpu(mut self, processor: &str) -> Self {
-        self.settings.gpus.push(Gpu { processor: processor.into(), memory: 16 << 30 });
+        self.settings.gpus.push(Gpu {
+            processor: processor.into(),
+            memory: 16 << 30,
+            cpu: 0,
+            has_atomics: true,
+        });
         self
     }
 
     /// Changes the memory of the GPU added last.
     pub fn memory(mut self, bytes: u64) -> Self {
         self.settings.gpus.last_mut().expect("a GPU").memory = bytes;
+        self
+    }
+
+    /// Hangs the GPU added last off a second CPU, which is a NUMA node of its own.
+    pub fn on_second_cpu(mut self) -> Self {
+        self.settings.gpus.last_mut().expect("a GPU").cpu = 1;
+        self
+    }
+
+    /// Puts the GPU added last in a slot that carries no atomic operations.
+    pub fn without_atomics(mut self) -> Self {
+        self.settings.gpus.last_mut().expect("a GPU").has_atomics = false;
+        self
+    }
+
+    /// Offers shared virtual memory, with which ROCr keeps no record of locked memory.
+    pub fn svm(mut self) -> Self {
+        self.settings.svm = true;
+        self
+    }
+
+    /// Makes memory executable only on request, as ROCr does after 6.3, and has the GPU check that
+    /// kernargs are.
+    pub fn executable_kernargs(mut self) -> Self {
+        self.settings.executable_kernargs = true;
         self
     }
 
@@ -133,6 +163,7 @@ impl Driver {
             Settings { topology: topology::write(&self.settings), ..self.settings.clone() };
         command.env(settings::VARIABLE, serde_json::to_string(&settings).unwrap());
         append(command, "LD_PRELOAD", &library());
+        command.env("HSA_TOOLS_LIB", library());
         if self.rocr != Rocr::V5 {
             let folder = self.rocr.libraries();
             assert!(folder.exists(), "{folder:?} is missing; has scripts/setup --full run?");

@@ -20,12 +20,38 @@ pub enum Record {
         /// The packet's header.
         header: Header,
     },
+    /// ROCr was asked for memory.
+    Request(Request),
+    /// ROCr was asked to copy so many bytes, for which a card has DMA engines.
+    Copy(u64),
     /// A queue asked ROCr for this much scratch for each work-item.
     Scratch(u32),
     /// A queue stopped, for this reason.
     Fault(String),
     /// The process ended.
     Exit(Summary),
+}
+
+/// An allocation from one of ROCr's pools, or host memory that is locked to one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// Where GPUs see it, unless it was refused.
+    pub address: Option<u64>,
+    /// Its bytes.
+    pub size: u64,
+    /// Where it is from.
+    pub pool: Pool,
+    /// `hsa_amd_memory_pool_flag_t`.
+    pub flags: u32,
+}
+
+/// One of ROCr's pools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pool {
+    /// Its CPU's or its GPU's place in the topology, where CPUs come first.
+    pub node: u32,
+    /// `hsa_amd_memory_pool_global_flag_t`.
+    pub flags: u32,
 }
 
 /// An AQL packet's header.
@@ -73,6 +99,8 @@ pub struct Dispatch {
     pub group_segment_size: u32,
     /// Bytes of scratch for each work-item.
     pub private_segment_size: u32,
+    /// Where its arguments lie.
+    pub kernarg_address: u64,
     /// As many kernarg bytes as the kernel's descriptor declares.
     pub kernargs: Vec<u8>,
     /// The offsets of the kernarg words that point into memory which this GPU can reach.
@@ -86,7 +114,7 @@ pub enum Memory {
     Device,
     /// On the host, allocated by ROCr.
     Host,
-    /// The program's own, locked, at another address than the host's.
+    /// The program's own, locked. Without SVM it lies at another address than the host's.
     Locked,
 }
 
@@ -130,6 +158,14 @@ impl Log {
             _ => None,
         });
         dispatches.filter(|dispatch| dispatch.kernel.contains(name)).collect()
+    }
+
+    /// What ROCr was asked to allocate or lock.
+    pub fn requests(&self) -> impl DoubleEndedIterator<Item = &Request> {
+        self.0.iter().filter_map(|record| match record {
+            Record::Request(request) => Some(request),
+            _ => None,
+        })
     }
 
     /// Why queues stopped.

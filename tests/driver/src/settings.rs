@@ -23,6 +23,10 @@ pub struct Settings {
     pub recent_kernel: bool,
     /// Whether the host and other GPUs can map a GPU's memory.
     pub large_bar: bool,
+    /// Whether GPUs can be given the host's pages at the host's addresses.
+    pub svm: bool,
+    /// Whether kernargs must have been allocated as executable.
+    pub executable_kernargs: bool,
     /// Whether dispatches are only counted.
     pub count_only: bool,
     /// How long each dispatch waits before it runs.
@@ -40,9 +44,22 @@ pub struct Gpu {
     pub processor: String,
     /// Bytes of device memory.
     pub memory: u64,
+    /// The NUMA node of the CPU that it hangs off.
+    pub cpu: u64,
+    /// Whether its link to that CPU carries atomic operations.
+    pub has_atomics: bool,
 }
 
 impl Gpu {
+    /// The bytes in a line of its L2.
+    pub fn cache_line(&self) -> u64 {
+        match <(_, _, _)>::from(self.version()) {
+            (12.., ..) => 256,
+            (10.., ..) | (9, 4.., _) => 128,
+            _ => 64,
+        }
+    }
+
     /// Major version, minor version and stepping.
     pub fn version(&self) -> [u32; 3] {
         let digits = self.processor.strip_prefix("gfx");

@@ -1,6 +1,6 @@
 //! The files that KFD keeps under `/sys/devices/virtual/kfd/kfd/topology`.
 //!
-//! Node 0 is the CPU, and each GPU hangs off it by PCIe.
+//! The CPUs come first, and each GPU hangs off one of them by PCIe.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -11,17 +11,29 @@ use test_support::cache;
 use crate::settings::{FIRST_GPU_ID, Gpu, Settings};
 
 const SRAM_ECC: u64 = 1 << 26;
+const SVM: u64 = 1 << 27;
 const DEBUG_FIRMWARE: u64 = 1 << 29;
+
+const HYPERTRANSPORT: u64 = 1;
+const PCIE: u64 = 2;
+/// A link's flags: that there are flags, and that it has neither 32-bit nor 64-bit atomics.
+const NO_ATOMICS: u64 = 0b1101;
 
 /// Returns the folder for this machine, and writes it first if the cache lacks it.
 pub(crate) fn write(settings: &Settings) -> PathBuf {
     let mut files = Files::default();
     files.add("system_properties", &[("platform_oem", 0)]);
     files.0.push(("generation_id".into(), "1\n".into()));
-    // The CPU has a link only to a GPU whose memory it can map.
-    files.cpu(if settings.large_bar { settings.gpus.len() as u64 } else { 0 });
-    for (node, gpu) in (1..).zip(&settings.gpus) {
-        files.gpu(node, gpu, settings);
+    let cpus = 1 + settings.gpus.iter().map(|gpu| gpu.cpu).max().unwrap_or(0);
+    for cpu in 0..cpus {
+        let others = (0..cpus).filter(|other| *other != cpu).map(|other| (other, HYPERTRANSPORT));
+        // A CPU has a link only to a GPU whose memory it can map.
+        let gpus =
+            (cpus..).zip(&settings.gpus).filter(|(_, gpu)| settings.large_bar && gpu.cpu == cpu);
+        files.cpu(cpu, others.chain(gpus.map(|(node, _)| (node, PCIE))).collect());
+    }
+    for (index, gpu) in (0..).zip(&settings.gpus) {
+        files.gpu(cpus + index, 1 + index, gpu, settings);
     }
 
     let mut key = DefaultHasher::new();
@@ -62,40 +74,48 @@ impl Files {
         self.part(node, "mem_banks/0", &bank);
     }
 
-    fn cache(&mut self, node: u64, level: u64, kibibytes: u64, kind: u64) {
+    fn cache(&mut self, node: u64, level: u64, kibibytes: u64, line: u64, kind: u64) {
         let cache =
-            [("level", level), ("size", kibibytes), ("cache_line_size", 64), ("type", kind)];
+            [("level", level), ("size", kibibytes), ("cache_line_size", line), ("type", kind)];
         self.part(node, &format!("caches/{}", level - 1), &cache);
     }
 
-    fn link(&mut self, index: u64, from: u64, to: u64) {
-        let link = [("type", 2), ("node_from", from), ("node_to", to), ("weight", 20)];
+    fn link(&mut self, index: u64, [from, to]: [u64; 2], kind: u64, flags: u64) {
+        let link = [
+            ("type", kind),
+            ("node_from", from),
+            ("node_to", to),
+            ("weight", 20),
+            ("flags", flags),
+        ];
         self.part(from, &format!("io_links/{index}"), &link);
     }
 
-    fn cpu(&mut self, links: u64) {
+    /// `links` are the node at the other end, and the kind.
+    fn cpu(&mut self, node: u64, links: Vec<(u64, u64)>) {
         let properties = [
             ("cpu_cores_count", 1),
             ("simd_count", 0),
             ("mem_banks_count", 1),
             ("caches_count", 1),
-            ("io_links_count", links),
+            ("io_links_count", links.len() as u64),
             ("cpu_core_id_base", 0),
         ];
-        self.add("nodes/0/properties", &properties);
-        self.0.push(("nodes/0/gpu_id".into(), "0\n".into()));
-        self.memory(0, 0, 16 << 30);
-        self.cache(0, 1, 32, 5);
-        (0..links).for_each(|index| self.link(index, 0, index + 1));
+        self.add(&format!("nodes/{node}/properties"), &properties);
+        self.0.push((format!("nodes/{node}/gpu_id"), "0\n".into()));
+        self.memory(node, 0, 16 << 30);
+        self.cache(node, 1, 32, 64, 5);
+        (0..).zip(links).for_each(|(index, (to, kind))| self.link(index, [node, to], kind, 0));
     }
 
-    fn gpu(&mut self, node: u64, gpu: &Gpu, settings: &Settings) {
+    fn gpu(&mut self, node: u64, number: u64, gpu: &Gpu, settings: &Settings) {
         let [major, minor, stepping] = gpu.version().map(u64::from);
         let doorbell_type = if major >= 9 { 2 } else { 1 };
         // The gfx906 is a Radeon VII, which has none.
         let has_ecc = major == 9 && (minor >= 4 || matches!(stepping, 8 | 10));
         let capability = doorbell_type << 12
             | if has_ecc { SRAM_ECC } else { 0 }
+            | if settings.svm { SVM } else { 0 }
             | if settings.recent_kernel && major >= 9 { DEBUG_FIRMWARE } else { 0 };
         let simds_per_cu = if major >= 10 { 2 } else { 4 };
         let properties = [
@@ -104,7 +124,7 @@ impl Files {
             ("mem_banks_count", 1),
             ("caches_count", 2),
             ("io_links_count", 1),
-            ("simd_id_base", 0x8000_1000 * node),
+            ("simd_id_base", 0x8000_1000 * number),
             ("max_waves_per_simd", crate::RESIDENT_WAVES as u64 / (8 * simds_per_cu)),
             ("lds_size_in_kb", 64),
             ("wave_front_size", if major >= 10 { 32 } else { 64 }),
@@ -117,8 +137,8 @@ impl Files {
             ("vendor_id", 0x1002),
             // In no table of the thunk's, which therefore believes `gfx_target_version`.
             ("device_id", 0x7777),
-            ("location_id", node << 8),
-            ("drm_render_minor", 127 + node),
+            ("location_id", number << 8),
+            ("drm_render_minor", 127 + number),
             ("num_sdma_engines", 2),
             ("num_sdma_queues_per_engine", 8),
             ("num_cp_queues", 24),
@@ -126,16 +146,16 @@ impl Files {
             ("max_engine_clk_fcompute", 1700),
             ("fw_version", 1000),
             ("capability", capability),
-            ("unique_id", node),
+            ("unique_id", number),
             ("num_xcc", 1),
         ];
         self.add(&format!("nodes/{node}/properties"), &properties);
-        let id = u64::from(FIRST_GPU_ID) + node - 1;
+        let id = u64::from(FIRST_GPU_ID) + number - 1;
         self.0.push((format!("nodes/{node}/gpu_id"), format!("{id}\n")));
         self.memory(node, if settings.large_bar { 1 } else { 2 }, gpu.memory);
-        self.cache(node, 1, 16, 9);
-        self.cache(node, 2, 8192, 9);
-        self.link(0, node, 0);
+        self.cache(node, 1, 16, gpu.cache_line(), 9);
+        self.cache(node, 2, 8192, gpu.cache_line(), 9);
+        self.link(0, [node, gpu.cpu], PCIE, if gpu.has_atomics { 0 } else { NO_ATOMICS });
     }
 
     fn write(&self, folder: &Path) {

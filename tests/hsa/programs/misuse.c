@@ -25,11 +25,11 @@ static hsa_status_t take_first(hsa_amd_memory_pool_t pool, void *first) {
   return HSA_STATUS_INFO_BREAK;
 }
 
-static void *allocate(hsa_agent_t owner, hsa_agent_t user) {
+static void *allocate(hsa_agent_t owner, hsa_agent_t user, unsigned flags) {
   hsa_amd_memory_pool_t pool;
   void *memory;
   hsa_amd_agent_iterate_memory_pools(owner, take_first, &pool);
-  CHECK(hsa_amd_memory_pool_allocate(pool, 4096, 0, &memory));
+  CHECK(hsa_amd_memory_pool_allocate(pool, 4096, flags, &memory));
   CHECK(hsa_amd_agents_allow_access(1, &user, NULL, memory));
   return memory;
 }
@@ -99,10 +99,10 @@ int main(int argc, char **argv) {
   int *out;
   CHECK(hsa_amd_memory_lock((void *)&result, sizeof result, NULL, 0, (void **)&out));
   if (makes("host-address")) out = (int *)&result;
-  if (makes("other-gpu")) out = allocate(other, other);
-  if (makes("host-reads-device")) result = *(int *)allocate(gpu, gpu);
+  if (makes("other-gpu")) out = allocate(other, other, 0);
+  if (makes("host-reads-device")) result = *(int *)allocate(gpu, gpu, 0);
 
-  char *kernargs = (char *)allocate(cpu, gpu) + (makes("misaligned") ? 8 : 0);
+  char *kernargs = (char *)allocate(cpu, gpu, makes("executable") ? 4 : 0) + (makes("misaligned") ? 32 : 0);
   memcpy(kernargs, &out, sizeof out);
   hsa_kernel_dispatch_packet_t packet = {
       .header = makes("type") ? 9 : HSA_PACKET_TYPE_KERNEL_DISPATCH,
@@ -114,9 +114,9 @@ int main(int argc, char **argv) {
 
   if (strstr(mistake, "barrier")) submit_barrier(queue, gate);
   submit(queue, &packet);
-  if (makes("reuse")) {
+  if (makes("reuse") || makes("slot")) {
     while (hsa_queue_load_read_index_scacquire(queue) == 0) usleep(100);
-    kernargs[0] ^= 4;
+    (makes("slot") ? (char *)queue->base_address + 48 : kernargs)[0] ^= 4;
   }
   if (strstr(mistake, "barrier")) {
     usleep(50000);

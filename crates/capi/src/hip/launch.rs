@@ -159,6 +159,7 @@ impl Launch<'_> {
             Limit::SharedMemory => call.code(Code::OutOfMemory, Code::InvalidValue),
             Limit::LaunchBounds | Limit::NoCooperation => Code::LaunchFailure,
             Limit::PartialWorkgroup => Code::InvalidValue,
+            Limit::NoHostcall => Code::IllegalState,
             Limit::Residency => Code::CooperativeLaunchTooLarge,
         };
         Failure { code, cause: Some(self.grid.explain(limit, kernel)) }

@@ -118,7 +118,7 @@ fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
         90,    [NO, NO, 728],    INT,  true;                    // hostRegisterSupported
         88,    [NO, NO, 744],    INT,  true;                    // memoryPoolsSupported
         10015, [NO; 3],          INT,  physical;
-        10016, [NO; 3],          INT,  true;                    // fine-grained memory
+        10016, [NO; 3],          INT,  !card.lacks_fine_grained_memory;
         10017, [NO; 3],          INT,  card.wall_clock_khz.unwrap_or(100_000);
         10018, [NO; 3],          INT,  card.xccs.unwrap_or(1);
         10019, [NO; 3],          INT,  addressable;             // VGPRs of a work-item

@@ -240,6 +240,8 @@ pub struct Card {
     pub numa_node: u32,
     /// Whether its link to the host carries no atomic operations.
     pub lacks_host_atomics: bool,
+    /// Whether its own memory is coarse-grained whatever is asked for.
+    pub lacks_fine_grained_memory: bool,
     /// Whether the host can map all of its memory.
     pub has_large_bar: bool,
     pub has_expert_scheduling: bool,

@@ -67,6 +67,12 @@ impl Span {
         Some((end.address - self.address) as usize)
     }
 
+    /// The steps from row to row and from slice to slice.
+    #[cfg(feature = "hsa")]
+    pub(crate) fn pitches(&self) -> [usize; 2] {
+        [self.pitch, self.slice_pitch]
+    }
+
     pub(crate) fn moved_to(self, address: u64) -> Self {
         Self { address, ..self }
     }

@@ -116,6 +116,10 @@ struct Shared {
 /// Bytes of stack for each work-item of a kernel whose need is unknown, as in AMD's HIP.
 const DEFAULT_STACK_SIZE: u32 = 1024;
 
+/// Why a kernel that calls the host cannot run on some machines.
+pub(crate) const NEEDS_HOST_ATOMICS: &str = "its printf, assert or malloc needs atomic operations over \
+    PCIe, which the GPU's slot lacks (see -mprintf-kind=buffered and -DNDEBUG)";
+
 impl Agent {
     fn new(index: usize, backend: Box<dyn Backend>, observer: Option<Arc<dyn Observer>>) -> Self {
         let (properties, stack_size) = (backend.properties().clone(), DEFAULT_STACK_SIZE.into());

@@ -1,8 +1,9 @@
 //! How much of a kernel to run, checked against the kernel's and the agent's limits.
 
-use crate::agent::Shape;
+use crate::agent::{NEEDS_HOST_ATOMICS, Shape};
 use crate::error::{Error, error};
 use crate::state::Kernel;
+use hipstate_format::{Argument, ArgumentKind};
 
 /// The size of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +34,15 @@ pub enum Limit {
     LaunchBounds,
     SharedMemory,
     PartialWorkgroup,
+    NoHostcall,
     NoCooperation,
     Residency,
+}
+
+#[cold]
+fn calls_the_host(kernel: &Kernel) -> bool {
+    let is_buffer = |it: &Argument| it.kind() == ArgumentKind::HiddenHostcallBuffer;
+    kernel.layout().hidden().iter().any(is_buffer)
 }
 
 impl Grid {
@@ -93,6 +101,8 @@ impl Grid {
         let is_whole = |axis: usize| shape.grid[axis].is_multiple_of(shape.workgroup[axis].into());
         if self.may_be_partial && metadata.has_uniform_workgroups && !(0..3).all(is_whole) {
             return Err(Limit::PartialWorkgroup);
+        } else if properties.card.lacks_host_atomics && calls_the_host(kernel) {
+            return Err(Limit::NoHostcall);
         } else if self.cooperative && !properties.cooperative {
             return Err(Limit::NoCooperation);
         } else if self.cooperative && shape.workgroups() > self.resident_workgroups(kernel) {
@@ -135,6 +145,7 @@ impl Grid {
                 metadata.group_segment_size, properties.shared_memory_size
             ),
             Limit::PartialWorkgroup => error!(InvalidLaunch, "a grid of {work_items:?} work-items is no whole number of workgroups of {workgroup:?}, which it was compiled for (see -fno-offload-uniform-block)"),
+            Limit::NoHostcall => error!(Unsupported, "{NEEDS_HOST_ATOMICS}"),
             Limit::NoCooperation => error!(Unsupported, "the agent has no cooperative launch"),
             Limit::Residency => error!(InvalidLaunch, "a cooperative launch has room for {} such workgroups", self.resident_workgroups(kernel)),
         }

@@ -13,8 +13,7 @@ pub(crate) fn compute_units(kernel: &Kernel) -> u32 {
 
 /// A kernel built with `-mcumode` keeps each workgroup in one half of a workgroup processor.
 fn halves(kernel: &Kernel) -> u32 {
-    let version = kernel.executable().agent().target().version();
-    let is_rdna = version.is_some_and(|(major, ..)| major >= 10);
+    let is_rdna = kernel.executable().agent().target().has_workgroup_processors();
     if is_rdna && kernel.descriptor().is_ok_and(|it| !it.is_in_wgp_mode()) { 2 } else { 1 }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `cargo run -p simulated-kfd --example simulate -- [OPTION...] gfx90a,gfx906 PROGRAM`
 //!
-//! The options are `--rocr6`, `--amd-hip`, `--log`, `--count-only` and `--large-bar`.
+//! The options are `--rocr6`, `--amd-hip`, `--log`, `--count-only`, `--large-bar` and `--svm`.
 
 use std::env;
 use std::os::unix::process::CommandExt;
@@ -20,6 +20,7 @@ fn main() {
             "--log" => driver.log_to("/dev/stderr"),
             "--count-only" => driver.count_only(),
             "--large-bar" => driver.large_bar(),
+            "--svm" => driver.svm(),
             _ => panic!("unknown option {option}"),
         };
     }

@@ -18,9 +18,13 @@ pub(crate) struct Gpu {
     pub(crate) isa: Option<Isa>,
     pub(crate) major: u32,
     pub(crate) memory: u64,
+    pub(crate) cache_line: u64,
+    pub(crate) settings: settings::Gpu,
     pub(crate) doorbells: Pages,
     /// Each mapping has a count of its own, which says whether a dispatch is using it.
     page_table: RwLock<BTreeMap<u64, Mapping>>,
+    /// Ranges of shared virtual memory. They may overlap, and the thunk never takes one back.
+    shared: RwLock<Vec<Mapping>>,
     code: Mutex<BTreeMap<u64, Arc<Code>>>,
     halted: AtomicBool,
 }
@@ -36,8 +40,11 @@ impl Gpu {
             isa: Isa::from_name(&gpu.processor),
             major: gpu.version()[0],
             memory: gpu.memory,
+            cache_line: gpu.cache_line(),
+            settings: gpu.clone(),
             doorbells: Pages::new(8 * Self::DOORBELLS as usize, true).expect("doorbells"),
             page_table: RwLock::default(),
+            shared: RwLock::default(),
             code: Mutex::default(),
             halted: AtomicBool::new(false),
         }
@@ -58,6 +65,12 @@ impl Gpu {
         let mut table = self.page_table.write().unwrap();
         table.entry(allocation.start).or_insert_with(|| Arc::new(allocation.clone()));
         Ok(())
+    }
+
+    pub(crate) fn share(&self, range: Allocation) {
+        let mut shared = self.shared.write().unwrap();
+        shared.retain(|older| range.locate(older.start, older.len).is_none());
+        shared.push(Arc::new(Arc::new(range)));
     }
 
     pub(crate) fn maps(&self, allocation: &Arc<Allocation>) -> bool {
@@ -82,9 +95,11 @@ impl Gpu {
         visit: impl FnOnce(&Mapping) -> Option<T>,
     ) -> Option<T> {
         let table = self.page_table.read().unwrap();
-        let (_, mapping) = table.range(..=address).next_back()?;
-        mapping.locate(address, 1)?;
-        visit(mapping)
+        let holds = |mapping: &&Mapping| mapping.locate(address, 1).is_some();
+        match table.range(..=address).next_back().map(|(_, mapping)| mapping).filter(holds) {
+            Some(mapping) => visit(mapping),
+            None => visit(self.shared.read().unwrap().iter().rfind(holds)?),
+        }
     }
 
     /// Visits the host address of `len` bytes, if this GPU can reach them all.

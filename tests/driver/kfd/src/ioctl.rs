@@ -10,6 +10,7 @@ use test_driver::Call;
 
 use crate::gpu::Gpu;
 use crate::kfd::Kfd;
+use crate::memory::Allocation;
 use crate::os::{self, Errno};
 use crate::queue::Queue;
 use crate::uapi;
@@ -39,6 +40,7 @@ pub(crate) unsafe fn answer(kfd: &'static Kfd, number: u8, argument: *mut c_void
             0x18 => map(kfd, &mut *argument.cast()),
             0x19 => unmap(kfd, &mut *argument.cast()),
             0x1e => attach_barrier(kfd, &mut *argument.cast()),
+            0x20 if kfd.settings.svm => share_range(kfd, argument.cast()),
             0x21 => xnack_mode(kfd, &mut *argument.cast()),
             0x23 => available_memory(kfd, &mut *argument.cast()),
             0x25 if kfd.settings.recent_kernel => runtime_enable(&mut *argument.cast()),
@@ -151,6 +153,21 @@ unsafe fn unmap(kfd: &Kfd, arguments: &mut uapi::Map) -> Answer {
     let allocation = kfd.allocations.get(arguments.handle)?;
     // SAFETY: the caller's promise.
     unsafe { each_gpu(kfd, arguments, |gpu| gpu.unmap(&allocation)) }
+}
+
+unsafe fn share_range(kfd: &Kfd, arguments: *const uapi::Svm) -> Answer {
+    // SAFETY: `count` attributes follow the structure.
+    let (svm, attributes) = unsafe {
+        let first = (&raw const (*arguments).attributes).cast::<[u32; 2]>();
+        (&*arguments, slice::from_raw_parts(first, (*arguments).count as usize))
+    };
+    if svm.operation != uapi::SVM_SET_ATTRIBUTES {
+        return Err(libc::EINVAL);
+    }
+    for [_, id] in attributes.iter().filter(|[kind, _]| uapi::SVM_ACCESS.contains(kind)) {
+        kfd.gpu(*id)?.share(Allocation::shared(svm.start, svm.size));
+    }
+    Ok(())
 }
 
 fn create_event(kfd: &Kfd, arguments: &mut uapi::CreateEvent) -> Answer {

@@ -17,4 +17,5 @@ mod kfd;
 mod memory;
 mod os;
 mod queue;
+mod tool;
 mod uapi;

@@ -33,6 +33,12 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
+    /// The program's own pages, at their own address.
+    pub(crate) fn shared(start: u64, len: u64) -> Self {
+        let (kind, flags, host) = (Memory::Locked, uapi::WRITABLE, start as usize);
+        Self { start, len, kind, owner: 0, flags, host, pages: None }
+    }
+
     pub(crate) fn region(&self) -> Region {
         let writable = self.flags & uapi::WRITABLE != 0;
         Region { start: self.start, len: self.len, host: self.host as *mut u8, writable }

@@ -89,6 +89,20 @@ pub(crate) struct Allocate {
     pub(crate) flags: u32,
 }
 
+pub(crate) const SVM_SET_ATTRIBUTES: u32 = 0;
+/// The two attributes that let a GPU, whose ID is the value, reach a range.
+pub(crate) const SVM_ACCESS: [u32; 2] = [2, 3];
+
+#[repr(C)]
+pub(crate) struct Svm {
+    pub(crate) start: u64,
+    pub(crate) size: u64,
+    pub(crate) operation: u32,
+    pub(crate) count: u32,
+    /// Each is a kind and a value.
+    pub(crate) attributes: [[u32; 2]; 0],
+}
+
 #[repr(C)]
 pub(crate) struct Map {
     pub(crate) handle: u64,

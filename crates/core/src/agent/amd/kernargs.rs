@@ -6,7 +6,7 @@ use crate::agent::{Dispatch, Shape};
 use crate::error::Result;
 use hipstate_format::ArgumentKind;
 
-/// No cache line then holds the arguments of two dispatches.
+/// No cache line then holds the arguments of two dispatches, unless the GPU says that its are longer.
 pub(crate) const KERNARG_ALIGNMENT: usize = 128;
 
 /// A hidden argument that depends on the queue. Most are made only once a kernel asks.

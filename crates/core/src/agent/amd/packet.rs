@@ -30,13 +30,13 @@ pub(super) const DIMENSIONS: u16 = 3;
 pub(crate) fn dispatch_packet(
     dispatch: &Dispatch<'_>,
     kernargs: u64,
-    acquire: Scope,
+    [acquire, release]: [Scope; 2],
 ) -> hsa_kernel_dispatch_packet_t {
     let Dispatch { kernel, shape, .. } = dispatch;
     let metadata = &kernel.metadata;
     let stack = if metadata.uses_dynamic_stack { shape.stack_size } else { 0 };
     hsa_kernel_dispatch_packet_t {
-        header: header(HSA_PACKET_TYPE_KERNEL_DISPATCH, acquire, Scope::Agent),
+        header: header(HSA_PACKET_TYPE_KERNEL_DISPATCH, acquire, release),
         setup: DIMENSIONS,
         workgroup_size_x: shape.workgroup[0],
         workgroup_size_y: shape.workgroup[1],

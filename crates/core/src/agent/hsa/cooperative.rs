@@ -5,16 +5,16 @@
 
 use std::sync::Arc;
 
-use super::executable::HsaImage;
+use super::executable;
 use super::gpu::Gpu;
 use super::queue::HsaQueue;
 use super::ring::Purpose;
 use super::runtime::Runtime;
 use crate::agent::amd::Heap;
-use crate::agent::{Bindings, Dispatch, Image, LoadedKernel, Queue, Shape};
-use crate::error::{Result, error};
+use crate::agent::{Dispatch, LoadedKernel, Queue, Shape};
+use crate::error::Result;
 use crate::sync::Lock;
-use hipstate_format::{Interface, Target};
+use hipstate_format::Target;
 
 /// Where an ELF header has its flags.
 const FLAGS_OFFSET: usize = 48;
@@ -65,19 +65,11 @@ impl Cooperation {
 
     fn start(&self) -> Result<Started> {
         let code = opener_for(&self.gpu.properties.target);
-        let opener = code.map(|code| self.load(code)).transpose()?;
+        let load = |code| executable::own(self.runtime, self.gpu, code, ["open_barrier"]);
+        let opener = code.map(load).transpose()?.map(|[kernel]| kernel);
         let heap = self.heap.clone();
         let queue = HsaQueue::new(self.runtime, self.gpu, heap, Purpose::Cooperative, None)?;
         Ok(Started { queue, opener })
-    }
-
-    fn load(&self, code: Vec<u8>) -> Result<LoadedKernel> {
-        let metadata = Interface::of(&code)?.kernels.pop().map(|kernel| kernel.into_owned());
-        let metadata =
-            metadata.ok_or_else(|| error!(InvalidCode, "no kernel opens the barrier"))?;
-        let bindings = Bindings { globals: Vec::new(), owner: None };
-        let image = Arc::new(HsaImage::load(self.runtime, self.gpu, 0, code.into(), bindings)?);
-        Ok(LoadedKernel { descriptor: image.kernel(&metadata.symbol)?, image, metadata })
     }
 }
 

@@ -1,6 +1,7 @@
 //! One code object in one HSA executable.
 
 use std::ffi::CString;
+use std::sync::Arc;
 use std::{ptr, slice};
 
 use bytes::Bytes;
@@ -9,8 +10,9 @@ use hsa_sys::*;
 use super::gpu::Gpu;
 use super::health::Health;
 use super::runtime::{Runtime, call, check, exit_began, is_in_service, output};
-use crate::agent::{Binding, Bindings, DeviceAddress, Image};
+use crate::agent::{Binding, Bindings, DeviceAddress, Image, LoadedKernel};
 use crate::error::{Error, ErrorKind, Result, error};
+use hipstate_format::Interface;
 
 /// The executable goes first, then the reader, then the bytes that the reader points to.
 pub(super) struct HsaImage {
@@ -24,6 +26,25 @@ pub(super) struct HsaImage {
 
 fn c_name(name: &str) -> Result<CString> {
     CString::new(name).map_err(|_| error!(InvalidCode, "the symbol {name} has a NUL in its name"))
+}
+
+/// Loads one of the agent's own code objects, and finds these kernels in it.
+pub(super) fn own<const N: usize>(
+    runtime: &'static Runtime,
+    gpu: &Gpu,
+    code: Vec<u8>,
+    names: [&str; N],
+) -> Result<[LoadedKernel; N]> {
+    let (code, bindings) = (Bytes::from(code), Bindings { globals: Vec::new(), owner: None });
+    let image = Arc::new(HsaImage::load(runtime, gpu, 0, code.clone(), bindings)?);
+    let all = Interface::of(&code)?.kernels;
+    let mut kernels = Vec::new();
+    for metadata in names.iter().filter_map(|name| all.iter().find(|it| it.name == *name)) {
+        let (descriptor, metadata) =
+            (image.kernel(&metadata.symbol)?, metadata.clone().into_owned());
+        kernels.push(LoadedKernel { image: image.clone(), descriptor, metadata });
+    }
+    kernels.try_into().map_err(|_| error!(InvalidCode, "the agent's code lacks one of {names:?}"))
 }
 
 impl HsaImage {

@@ -8,6 +8,7 @@ use super::gpu::Gpu;
 use super::health::Health;
 use super::runtime::{Runtime, is_in_service};
 use super::signal::Signal;
+use crate::agent::NEEDS_HOST_ATOMICS;
 use crate::agent::amd::{Heap, Hostcall};
 use crate::error::{Result, error};
 use crate::sync;
@@ -29,10 +30,13 @@ impl Listener {
         heap: Arc<Heap>,
         health: Arc<Health>,
     ) -> Result<Arc<Self>> {
+        if gpu.properties.card.lacks_host_atomics {
+            return Err(error!(Unsupported, "{NEEDS_HOST_ATOMICS}"));
+        }
         let doorbell = Signal::new(runtime, 0)?;
         let waves = gpu.properties.compute_units * gpu.properties.waves_per_compute_unit;
         let size = Hostcall::size(waves as usize);
-        let memory = runtime.allocate_host(runtime.host.fine_grained, size)?;
+        let memory = runtime.allocate_host(gpu, size, Default::default())?;
         let address = memory.address.get();
         let hostcall = Hostcall::new(waves as usize, memory, address, doorbell.handle.handle);
         let listener = Arc::new(Self { hostcall, doorbell });

@@ -1,67 +1,14 @@
-//! Memory pools, and locked host memory.
+//! Allocating from pools, and locking host memory.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_ulong, c_void};
 use std::ptr;
 
 use hsa_sys::*;
 
-use super::runtime::{HostPools, Runtime, call, collect, is_in_service, output};
-use crate::agent::{HostRange, Memory};
-use crate::error::{Result, error};
-
-pub(super) struct Pool {
-    pub(super) handle: hsa_amd_memory_pool_t,
-    pub(super) segment: hsa_amd_segment_t,
-    pub(super) size: usize,
-    flags: u32,
-}
-
-impl Pool {
-    /// Recent releases have a third kind, so this is not the opposite of fine-grained.
-    pub(super) fn is_coarse_grained(&self) -> bool {
-        self.flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED != 0
-    }
-
-    fn is_fine_grained(&self) -> bool {
-        self.flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED != 0
-    }
-
-    fn is_for_kernargs(&self) -> bool {
-        self.flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT != 0
-    }
-}
-
-pub(super) fn pools(api: &Hsa, agent: hsa_agent_t) -> Result<Vec<Pool>> {
-    // SAFETY: each output has the type that hsa_ext_amd.h gives for it.
-    unsafe {
-        let describe = |handle| {
-            let info =
-                |attribute, to| call!(api, hsa_amd_memory_pool_get_info(handle, attribute, to));
-            let segment = output(|to| info(HSA_AMD_MEMORY_POOL_INFO_SEGMENT, to))?;
-            let size = output(|to| info(HSA_AMD_MEMORY_POOL_INFO_SIZE, to))?;
-            let flags = match segment {
-                HSA_AMD_SEGMENT_GLOBAL => {
-                    output(|to| info(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, to))?
-                }
-                _ => 0,
-            };
-            Ok(Pool { handle, segment, size, flags })
-        };
-        let pools =
-            collect(|visit, to| call!(api, hsa_amd_agent_iterate_memory_pools(agent, visit, to)))?;
-        pools.into_iter().map(describe).collect()
-    }
-}
-
-impl HostPools {
-    pub(super) fn choose(pools: &[Pool]) -> Result<Self> {
-        let kernargs = pools.iter().find(|pool| pool.is_for_kernargs());
-        let kernargs = kernargs.ok_or_else(|| error!(NoAgent, "it has no memory for kernargs"))?;
-        // Kernarg memory is uncached, so it is the second choice.
-        let cached = pools.iter().find(|pool| pool.is_fine_grained() && !pool.is_for_kernargs());
-        Ok(Self { fine_grained: cached.unwrap_or(kernargs).handle, kernargs: kernargs.handle })
-    }
-}
+use super::gpu::Gpu;
+use super::runtime::{Runtime, call, check, is_in_service};
+use crate::agent::{Coherence, HostRange, Memory, MemoryOptions};
+use crate::error::Result;
 
 /// Frees or unlocks an address when it is dropped.
 struct Release {
@@ -78,20 +25,88 @@ impl Drop for Release {
     }
 }
 
+/// Takes a range off the runtime's list of locks when it is dropped.
+struct Listed(&'static Runtime, u64);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        if is_in_service() {
+            self.0.locks.lock().remove(&self.1);
+        }
+    }
+}
+
+/// ROCr 5.2.3 refuses every flag. Its memory is all executable, and it has no way to do the rest.
+fn with_or_without(flags: u32, mut call: impl FnMut(u32) -> hsa_status_t) -> hsa_status_t {
+    match call(flags) {
+        HSA_STATUS_ERROR_INVALID_ARGUMENT if flags != 0 => call(0),
+        status => status,
+    }
+}
+
+/// The first node that this thread prefers or is bound to.
+fn node_of_numa_policy() -> Option<usize> {
+    let (mut mode, mut nodes) = (0 as c_int, [0 as c_ulong; 16]);
+    let bits = 8 * size_of_val(&nodes);
+    // SAFETY: the mask has room for so many bits.
+    let status =
+        unsafe { libc::syscall(libc::SYS_get_mempolicy, &mut mode, &mut nodes, bits, 0, 0) };
+    let is_named = status == 0 && matches!(mode & 0xff, libc::MPOL_PREFERRED | libc::MPOL_BIND);
+    (0..bits).find(|node| is_named && nodes[node / 64] >> (node % 64) & 1 != 0)
+}
+
 impl Runtime {
-    pub(super) fn allocate(&self, pool: hsa_amd_memory_pool_t, size: usize) -> Result<Memory> {
+    pub(super) fn allocate(
+        &self,
+        pool: hsa_amd_memory_pool_t,
+        size: usize,
+        flags: u32,
+    ) -> Result<Memory> {
         let mut address = ptr::null_mut();
         // SAFETY: the pool is one of ROCr's.
-        unsafe { call!(&self.api, hsa_amd_memory_pool_allocate(pool, size, 0, &mut address)) }
+        let status = with_or_without(flags, |flags| unsafe {
+            self.api.hsa_amd_memory_pool_allocate(pool, size, flags, &mut address)
+        });
+        check(&self.api, "hsa_amd_memory_pool_allocate", status)
             .map_err(|cause| cause.context(format_args!("cannot allocate {size} bytes")))?;
         let free =
             Release { release: self.api.hsa_amd_memory_pool_free, address: address as usize };
         Ok(Memory::new(address as u64, size, free))
     }
 
-    /// Host memory that every GPU reaches.
-    pub(super) fn allocate_host(&self, pool: hsa_amd_memory_pool_t, size: usize) -> Result<Memory> {
-        let memory = self.allocate(pool, size)?;
+    pub(super) fn allocate_on(
+        &self,
+        gpu: &Gpu,
+        size: usize,
+        options: MemoryOptions,
+    ) -> Result<Memory> {
+        let (mut coherence, mut flags) = (options.coherence.unwrap_or(Coherence::Coarse), 0);
+        if let (Coherence::Uncached, (12, minor, _)) = (coherence, gpu.version) {
+            flags |= HSA_AMD_MEMORY_POOL_UNCACHED_FLAG;
+            // These have no pool for it.
+            if minor == 0 {
+                coherence = Coherence::Coarse;
+            }
+        }
+        let allocate = |flags| self.allocate(gpu.pools.get(coherence), size, flags);
+        if !options.is_contiguous {
+            return allocate(flags);
+        }
+        // The driver only does its best at that, and before version 1.16 refuses to try.
+        allocate(flags | HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG).or_else(|_| allocate(flags))
+    }
+
+    /// Host memory near `gpu` that every GPU reaches.
+    pub(super) fn allocate_host(
+        &self,
+        gpu: &Gpu,
+        size: usize,
+        options: MemoryOptions,
+    ) -> Result<Memory> {
+        let named = options.follows_numa_policy.then(node_of_numa_policy).flatten();
+        let cpu = named.and_then(|node| self.cpus.get(node)).filter(|cpu| cpu.fine.is_some());
+        let pool = cpu.unwrap_or(&gpu.host).get(options.coherence.unwrap_or(Coherence::Fine));
+        let memory = self.allocate(pool, size, 0)?;
         self.allow(&memory, &self.gpu_handles())?;
         Ok(memory)
     }
@@ -108,34 +123,36 @@ impl Runtime {
         }
     }
 
-    /// Locks into the fine-grained pool, so that kernels and the host see each other's writes.
-    ///
     /// # Safety
     ///
     /// As for `Backend::pin`.
-    pub(super) unsafe fn lock(&self, range: HostRange) -> Result<Memory> {
-        let (host, pool) = (range.address as *mut c_void, self.host.fine_grained);
-        let mut address = ptr::null_mut();
+    pub(super) unsafe fn lock(
+        &'static self,
+        gpu: &Gpu,
+        range: HostRange,
+        options: MemoryOptions,
+    ) -> Result<Memory> {
+        let (host, size) = (range.address as *mut c_void, range.size);
+        let pool = gpu.host.get(options.coherence.unwrap_or(Coherence::Fine));
+        let flags = if options.is_io { HSA_AMD_MEMORY_POOL_UNCACHED_FLAG } else { 0 };
+        let (all, mut address) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: ROCr checks the range. With no agents named, it means all.
-        unsafe {
-            call!(
-                &self.api,
-                hsa_amd_memory_lock_to_pool(
-                    host,
-                    range.size,
-                    ptr::null_mut(),
-                    0,
-                    pool,
-                    0,
-                    &mut address
-                )
-            )
-        }
-        .map_err(|cause| {
-            cause.context(format_args!("cannot lock {} bytes at {host:p}", range.size))
-        })?;
+        let status = with_or_without(flags, |flags| unsafe {
+            self.api.hsa_amd_memory_lock_to_pool(host, size, all, 0, pool, flags, &mut address)
+        });
+        check(&self.api, "hsa_amd_memory_lock_to_pool", status)
+            .map_err(|cause| cause.context(format_args!("cannot lock {size} bytes at {host:p}")))?;
         let unlock = Release { release: self.api.hsa_amd_memory_unlock, address: range.address };
-        Ok(Memory::new(address as u64, range.size, unlock))
+        self.locks.lock().insert(host as u64, (address as u64, size));
+        Ok(Memory::new(address as u64, size, (Listed(self, host as u64), unlock)))
+    }
+
+    /// Where GPUs see a range of the host's, if it has been locked. Where the driver has shared
+    /// virtual memory, ROCr keeps no record of that.
+    pub(super) fn locked(&self, address: u64, size: usize) -> Option<u64> {
+        let (&start, &(device, length)) = self.locks.lock().range(..=address).next_back()?;
+        let offset = address - start;
+        (offset.checked_add(size as u64)? <= length as u64).then(|| device + offset)
     }
 
     /// The driver locks only pages that can be written. Constants do not change, so kernels get a
@@ -144,8 +161,8 @@ impl Runtime {
     /// # Safety
     ///
     /// The range must be readable.
-    pub(super) unsafe fn snapshot(&self, range: HostRange) -> Result<Memory> {
-        let memory = self.allocate_host(self.host.fine_grained, range.size)?;
+    pub(super) unsafe fn snapshot(&self, gpu: &Gpu, range: HostRange) -> Result<Memory> {
+        let memory = self.allocate_host(gpu, range.size, MemoryOptions::default())?;
         let (from, to) = (range.address as *const u8, memory.address.get() as *mut u8);
         // SAFETY: the caller's promise, and new host memory of that size.
         unsafe { ptr::copy_nonoverlapping(from, to, range.size) };

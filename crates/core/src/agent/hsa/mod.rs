@@ -1,23 +1,27 @@
 //! The HSA agent: an AMD GPU, through AMD's HSA runtime (ROCr), which is opened at run time.
 
+mod blit;
 mod cooperative;
+mod end;
 mod executable;
 mod gpu;
 mod health;
+mod kernargs;
 mod listener;
 mod loader_lock;
 mod memory;
+mod pools;
 mod queue;
 mod ring;
 mod runtime;
 mod signal;
+mod stage;
 mod transfer;
 
 use std::any::Any;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hsa_sys::*;
 
 use self::cooperative::Cooperation;
 use self::executable::HsaImage;
@@ -25,11 +29,10 @@ use self::gpu::Gpu;
 use self::queue::HsaQueue;
 use self::ring::Purpose;
 pub(super) use self::runtime::Runtime;
-use self::runtime::{call, output};
 use super::amd::Heap;
 use super::{
-    Backend, Bindings, DeviceAddress, HostRange, Image, Memory, Place, Priority, Properties, Queue,
-    Usage,
+    Backend, Bindings, DeviceAddress, Extent, HostRange, Image, Memory, MemoryOptions, Place,
+    Priority, Properties, Queue, Span, Transfer, Usage,
 };
 use crate::error::{Error, Result};
 use crate::sync::Lock;
@@ -50,8 +53,9 @@ impl HsaAgent {
     fn new(runtime: &'static Runtime, gpu: &'static Gpu) -> Self {
         let usage = Usage::new(gpu.properties.memory_size);
         let charged = usage.clone();
-        let heap =
-            Arc::new(Heap::new(move |size| runtime.allocate(gpu.pool, size)?.charged(&charged)));
+        let heap = Arc::new(Heap::new(move |size| {
+            runtime.allocate_on(gpu, size, Default::default())?.charged(&charged)
+        }));
         let cooperation = Arc::new(Cooperation::new(runtime, gpu, heap.clone()));
         Self { runtime, gpu, usage, heap, cooperation, queues: Lock::default() }
     }
@@ -70,6 +74,10 @@ impl Backend for HsaAgent {
         &self.usage
     }
 
+    fn free_memory(&self) -> usize {
+        self.gpu.free_memory(&self.runtime.api).unwrap_or_else(|| self.usage.free())
+    }
+
     fn fault(&self) -> Option<Error> {
         health::fault()
     }
@@ -79,32 +87,37 @@ impl Backend for HsaAgent {
     }
 
     fn allocate(&self, size: usize, place: Place) -> Result<Memory> {
+        self.allocate_with(size, place, MemoryOptions::default())
+    }
+
+    fn allocate_with(&self, size: usize, place: Place, options: MemoryOptions) -> Result<Memory> {
         match place {
-            Place::Device => self.runtime.allocate(self.gpu.pool, size)?.charged(&self.usage),
-            Place::Host => self.runtime.allocate_host(self.runtime.host.fine_grained, size),
+            Place::Device => {
+                self.runtime.allocate_on(self.gpu, size, options)?.charged(&self.usage)
+            }
+            Place::Host => self.runtime.allocate_host(self.gpu, size, options),
         }
     }
 
     unsafe fn pin(&self, range: HostRange) -> Result<Memory> {
         // SAFETY: the same promise.
+        unsafe { self.pin_with(range, MemoryOptions::default()) }
+    }
+
+    unsafe fn pin_with(&self, range: HostRange, options: MemoryOptions) -> Result<Memory> {
+        let Self { runtime, gpu, .. } = self;
+        // SAFETY: the same promise.
         unsafe {
-            if range.writable { self.runtime.lock(range) } else { self.runtime.snapshot(range) }
+            if range.writable {
+                runtime.lock(gpu, range, options)
+            } else {
+                runtime.snapshot(gpu, range)
+            }
         }
     }
 
     fn reaches(&self, owner: &dyn Backend) -> bool {
-        let Some(owner) = gpu_of(owner) else { return false };
-        let (agent, attribute) = (self.gpu.handle, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS);
-        // SAFETY: that is the attribute's type.
-        let access = unsafe {
-            output::<hsa_amd_memory_pool_access_t>(|to| {
-                call!(
-                    &self.runtime.api,
-                    hsa_amd_agent_memory_pool_get_info(agent, owner.pool, attribute, to)
-                )
-            })
-        };
-        access.is_ok_and(|access| access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
+        gpu_of(owner).is_some_and(|it| it.pools.is_reached_by(&self.runtime.api, self.gpu.handle))
     }
 
     fn share(&self, memory: &[&Memory], peers: &[&dyn Backend]) -> Result<()> {
@@ -115,12 +128,20 @@ impl Backend for HsaAgent {
 
     unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
         // SAFETY: the same promise.
-        unsafe { transfer::copy(self.runtime, to, from, size) }
+        unsafe {
+            transfer::copy(self.runtime, Span::linear(to), Span::linear(from), Extent::linear(size))
+        }
     }
 
     unsafe fn fill(&self, to: DeviceAddress, pattern: [u8; 4], size: usize) -> Result<()> {
         // SAFETY: the same promise.
-        unsafe { transfer::fill(self.runtime, to.get(), pattern, size) }
+        unsafe {
+            transfer::fill(self.runtime, Span::linear(to.get()), pattern, Extent::linear(size))
+        }
+    }
+
+    fn queues(&self, transfer: &Transfer<'_>) -> bool {
+        transfer::is_for_a_queue(self.runtime, self.gpu, transfer)
     }
 
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>> {
@@ -147,7 +168,11 @@ impl Backend for HsaAgent {
         }
         let (heap, cooperation) = (self.heap.clone(), Some(self.cooperation.clone()));
         let purpose = Purpose::Streams(priority);
-        let queue = Arc::new(HsaQueue::new(self.runtime, self.gpu, heap, purpose, cooperation)?);
+        let queue = match HsaQueue::new(self.runtime, self.gpu, heap, purpose, cooperation) {
+            Ok(queue) => Arc::new(queue),
+            // Other processes may have taken the driver's last queue.
+            Err(error) => return Ok(least_used.ok_or(error)?.clone()),
+        };
         queues.push((priority, queue.clone()));
         Ok(queue)
     }

@@ -1,32 +1,29 @@
-//! Dispatch on a GPU: kernarg memory, and keeping alive whatever packets in flight point to.
+//! Dispatch on a GPU: packets, their fences, and keeping alive whatever packets in flight point to.
 
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::{array, slice};
+use std::{ptr, slice};
 
-use hsa_sys::hsa_signal_t;
+use hsa_sys::hsa_kernel_dispatch_packet_t;
 
+use super::blit::{self, Job};
 use super::cooperative::Cooperation;
 use super::gpu::Gpu;
 use super::health::Health;
+use super::kernargs::Kernargs;
 use super::listener::Listener;
-use super::ring::{Purpose, Ring};
+use super::ring::{NO_SIGNAL, Purpose, Ring};
 use super::runtime::Runtime;
 use super::signal::{self, HsaFence, Signal};
 use super::transfer;
-use crate::agent::amd::{
-    self, GridInformation, Heap, KERNARG_ALIGNMENT, PrintBuffer, Scope, Service,
-};
-use crate::agent::{Dispatch, Extent, Fence, Image, Memory, Queue, Span};
+use crate::agent::amd::{self, GridInformation, Heap, PrintBuffer, Scope, Service};
+use crate::agent::{Dispatch, Extent, Fence, Image, Place, Queue, Source, Span, Transfer};
 use crate::error::{Error, Result, error};
 use crate::sync::Lock;
 
-const CHUNKS: usize = 4;
-const CHUNK_SIZE: usize = 128 << 10;
 /// It is pinned memory, so only a queue whose kernels buffer their `printf` has one.
 const PRINT_BUFFER_SIZE: usize = 64 << 20;
-const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
 
 /// Aligned so that two queues share no cache line.
 #[repr(align(128))]
@@ -57,16 +54,6 @@ struct State {
     followed: Vec<(u64, Arc<HsaFence>)>,
 }
 
-/// A kernel reads its arguments while it runs, long after the read index has passed its packet.
-/// So the memory is used in chunks, each free again once a barrier behind its last user is done.
-struct Kernargs {
-    memory: Memory,
-    /// Each chunk's barrier, and its position.
-    barriers: [(Signal, u64); CHUNKS],
-    chunk: usize,
-    used: usize,
-}
-
 impl HsaQueue {
     pub(super) fn new(
         runtime: &'static Runtime,
@@ -76,12 +63,11 @@ impl HsaQueue {
         cooperation: Option<Arc<Cooperation>>,
     ) -> Result<Self> {
         Health::default().check()?;
-        let memory = runtime.allocate_host(runtime.host.kernargs, CHUNKS * CHUNK_SIZE)?;
-        let [a, b, c, d] = array::from_fn(|_| Signal::new(runtime, 0).map(|signal| (signal, 0)));
+        let kernargs = Kernargs::new(runtime, gpu)?;
         let state = State {
             ring: Ring::new(runtime, gpu, purpose)?,
             acquired: 0,
-            kernargs: Kernargs { memory, barriers: [a?, b?, c?, d?], chunk: 0, used: 0 },
+            kernargs,
             listener: None,
             print_buffers: Vec::new(),
             fences: VecDeque::new(),
@@ -107,14 +93,14 @@ impl HsaQueue {
     #[inline]
     fn write(&self, dispatch: &Dispatch<'_>) -> Result<Option<PrintBuffer>> {
         let (state, mut print_buffer) = (&mut *self.state.lock(), None);
-        let completions = signal::completions();
-        let acquire = if completions == state.acquired { Scope::Agent } else { Scope::System };
-
         let layout = &dispatch.kernel.metadata.layout;
-        let grid_offset = layout.size().next_multiple_of(KERNARG_ALIGNMENT);
-        let extra = if dispatch.shape.cooperative { size_of::<GridInformation>() } else { 0 };
-        let kernargs = state.allocate_kernargs(grid_offset + extra, layout.alignment())?;
-        // SAFETY: kernarg memory is the host's, and no packet in flight points to this part.
+        let (mut size, mut grid_offset) = (layout.size(), 0);
+        if dispatch.shape.cooperative {
+            grid_offset = size.next_multiple_of(self.gpu.kernarg_alignment);
+            size = grid_offset + size_of::<GridInformation>();
+        }
+        let kernargs = state.allocate_kernargs(size, layout.alignment())?;
+        // SAFETY: the host can write kernarg memory, and no packet in flight points to this part.
         let segment = unsafe { slice::from_raw_parts_mut(kernargs as *mut u8, layout.size()) };
         amd::write_kernargs(segment, dispatch, |service| {
             Ok(match service {
@@ -132,7 +118,12 @@ impl HsaQueue {
                 }
                 // SAFETY: the memory is the GPU's, and new.
                 Service::Heap => self.heap.address(|new| unsafe {
-                    transfer::fill(self.runtime, new.address.get(), [0; 4], new.size)
+                    transfer::fill(
+                        self.runtime,
+                        Span::linear(new.address.get()),
+                        [0; 4],
+                        Extent::linear(new.size),
+                    )
                 })?,
                 Service::GridSync => {
                     let place = kernargs + grid_offset as u64;
@@ -143,19 +134,28 @@ impl HsaQueue {
                 }
             })
         })?;
-        let packet = amd::dispatch_packet(dispatch, kernargs, acquire);
-        if packet.private_segment_size > self.gpu.max_scratch {
-            return Err(self.refuse_scratch(dispatch, packet.private_segment_size));
-        }
-        state.ring.dispatch(packet)?;
-        state.acquired = completions;
+        state.dispatch(self.gpu, false, |acquire| {
+            let packet = amd::dispatch_packet(dispatch, kernargs, [acquire, Scope::Agent]);
+            if packet.private_segment_size > self.gpu.max_scratch {
+                return Err(self.refuse_scratch(dispatch, packet.private_segment_size));
+            }
+            Ok(packet)
+        })?;
         state.hold(&dispatch.kernel.image);
         Ok(print_buffer)
     }
 
+    /// `signal` is that of the latest packet.
+    fn add_fence(&self, state: &mut State, signal: Signal) -> Arc<HsaFence> {
+        let fence =
+            Arc::new(HsaFence { signal, agent: self.gpu.handle, health: self.health.clone() });
+        state.fences.push_back((state.ring.written(), fence.clone()));
+        fence
+    }
+
     #[cold]
     fn new_print_buffer(&self) -> Result<PrintBuffer> {
-        let memory = self.runtime.allocate_host(self.runtime.host.fine_grained, PRINT_BUFFER_SIZE);
+        let memory = self.runtime.allocate_host(self.gpu, PRINT_BUFFER_SIZE, Default::default());
         memory.map(PrintBuffer::new)
     }
 
@@ -186,34 +186,30 @@ impl HsaQueue {
 impl State {
     #[inline]
     fn allocate_kernargs(&mut self, size: usize, alignment: usize) -> Result<u64> {
-        let mut start = self.kernargs.used.next_multiple_of(alignment.max(KERNARG_ALIGNMENT));
-        if start + size > CHUNK_SIZE {
-            self.next_chunk(size)?;
-            start = 0;
+        let done = self.kernargs.done;
+        let address = self.kernargs.allocate(&mut self.ring, size, alignment)?;
+        if self.kernargs.done != done {
+            self.release(self.kernargs.done);
         }
-        self.kernargs.used = start + size;
-        Ok(self.kernargs.memory.address.byte_add(self.kernargs.chunk * CHUNK_SIZE + start).get())
+        Ok(address)
     }
 
-    #[cold]
-    fn next_chunk(&mut self, needed: usize) -> Result<()> {
-        if needed > CHUNK_SIZE {
-            return Err(error!(
-                InvalidLaunch,
-                "{needed} bytes of arguments are more than {CHUNK_SIZE}"
-            ));
-        }
-        let Kernargs { barriers, chunk, .. } = &mut self.kernargs;
-        let (signal, position) = &mut barriers[*chunk];
-        signal.store(1);
-        self.ring.barrier(NO_SIGNAL, signal.handle)?;
-        *position = self.ring.written();
-
-        *chunk = (*chunk + 1) % CHUNKS;
-        let (signal, done) = &barriers[*chunk];
-        signal.wait(&self.ring.health)?;
-        let done = *done;
-        self.release(done);
+    /// Writes a packet with the narrowest acquire that is right, unless it `reads_host`.
+    #[inline(always)]
+    fn dispatch(
+        &mut self,
+        gpu: &Gpu,
+        reads_host: bool,
+        packet: impl FnOnce(Scope) -> Result<hsa_kernel_dispatch_packet_t>,
+    ) -> Result<()> {
+        let completions = signal::completions();
+        // AMD's HIP gives these two a system-scope acquire on every dispatch.
+        let is_wide =
+            reads_host || completions != self.acquired || matches!(gpu.version, (12, 0, ..2));
+        let packet = packet(if is_wide { Scope::System } else { Scope::Agent })?;
+        self.kernargs.publish();
+        self.ring.dispatch(packet)?;
+        self.acquired = completions;
         Ok(())
     }
 
@@ -259,18 +255,49 @@ impl Queue for HsaQueue {
         }
     }
 
+    unsafe fn transfer(&self, transfer: &Transfer<'_>) -> Result<()> {
+        let blit = self.gpu.engines.blit(self.runtime, self.gpu);
+        let blit = blit.ok_or_else(|| error!(Unsupported, "the GPU has no kernel for copies"))?;
+        let bytes = if let Source::Bytes(bytes) = transfer.from { bytes } else { &[] };
+        let signal = transfer.is_awaited.then(|| Signal::new(self.runtime, 1)).transpose()?;
+        let writes_host = transfer.to.1 == Place::Host;
+        let state = &mut *self.state.lock();
+        // Whoever polls a flag must then see what the kernels before it wrote.
+        if writes_host && signal.is_none() && transfer.extent.bytes() <= size_of::<u64>() {
+            state.ring.barrier(NO_SIGNAL, NO_SIGNAL)?;
+        }
+        let kernargs =
+            state.allocate_kernargs(size_of::<Job>() + bytes.len(), align_of::<Job>())?;
+        let behind = kernargs + size_of::<Job>() as u64;
+        let (kernel, shape, job) = blit.plan(self.gpu, transfer, behind);
+        // SAFETY: room has just been made for both.
+        unsafe {
+            (kernargs as *mut Job).write(job);
+            ptr::copy_nonoverlapping(bytes.as_ptr(), behind as *mut u8, bytes.len());
+        }
+        let release = if writes_host || signal.is_some() { Scope::System } else { Scope::Agent };
+        state.dispatch(self.gpu, blit::reads_host(transfer), |acquire| {
+            let dispatch = Dispatch { kernel, shape, arguments: &[] };
+            let completion_signal = signal.as_ref().map_or(NO_SIGNAL, |it| it.handle);
+            let packet = amd::dispatch_packet(&dispatch, kernargs, [acquire, release]);
+            Ok(hsa_kernel_dispatch_packet_t { completion_signal, ..packet })
+        })?;
+        // The wait that follows finds this fence, and so needs no packet of its own.
+        if let Some(signal) = signal {
+            state.reclaim();
+            self.add_fence(state, signal);
+        }
+        Ok(())
+    }
+
     unsafe fn copy(&self, to: Span, from: Span, extent: Extent) -> Result<()> {
         // SAFETY: the same promise.
-        extent.rows([to, from]).try_for_each(|[to, from]| unsafe {
-            transfer::copy(self.runtime, to, from, extent.width)
-        })
+        unsafe { transfer::copy(self.runtime, to, from, extent) }
     }
 
     unsafe fn fill(&self, to: Span, pattern: [u8; 4], extent: Extent) -> Result<()> {
         // SAFETY: the same promise.
-        extent
-            .rows([to])
-            .try_for_each(|[to]| unsafe { transfer::fill(self.runtime, to, pattern, extent.width) })
+        unsafe { transfer::fill(self.runtime, to, pattern, extent) }
     }
 
     fn fence(&self, timed: bool) -> Result<Arc<dyn Fence>> {
@@ -279,11 +306,9 @@ impl Queue for HsaQueue {
             return Ok(fence.clone());
         }
         state.reclaim();
-        let (signal, health) = (Signal::new(self.runtime, 1)?, self.health.clone());
+        let signal = Signal::new(self.runtime, 1)?;
         state.ring.barrier(NO_SIGNAL, signal.handle)?;
-        let fence = Arc::new(HsaFence { signal, agent: self.gpu.handle, health });
-        state.fences.push_back((state.ring.written(), fence.clone()));
-        Ok(fence)
+        Ok(self.add_fence(state, signal))
     }
 
     fn follow(&self, fence: &Arc<dyn Fence>) -> Result<bool> {

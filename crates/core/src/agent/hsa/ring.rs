@@ -19,6 +19,8 @@ const PACKETS: u32 = 4096;
 /// A full ring keeps a GPU busy for far longer than this.
 const FULL_PAUSE: Duration = Duration::from_micros(100);
 
+pub(super) const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
+
 /// Any packet: a header and a setup field, then sixty more bytes.
 type Packet = [u32; 16];
 
@@ -127,13 +129,15 @@ impl Ring {
     fn submit(&mut self, packet: Packet) -> Result<()> {
         self.health.check()?;
         let api = &self.runtime.api;
-        // SAFETY: the slot is ours once the read index has passed its last use, and the GPU leaves
-        // it alone until the header says otherwise.
+        // SAFETY: the slot is ours once the read index has passed the packet after its last use, and
+        // the GPU leaves it alone until the header says otherwise.
         unsafe {
             let hsa_queue_t { base_address, size, doorbell_signal, .. } = *self.queue;
             let index = self.written;
-            if index - self.read >= size.into() {
-                self.await_room(size.into())?;
+            // A running kernel still reads its packet, which is just behind the read index.
+            let room = u64::from(size - 1);
+            if index - self.read >= room {
+                self.await_room(room)?;
             }
             self.written += 1;
             api.hsa_queue_store_write_index_relaxed(self.queue, self.written);
@@ -147,11 +151,11 @@ impl Ring {
     }
 
     #[cold]
-    fn await_room(&mut self, size: u64) -> Result<()> {
+    fn await_room(&mut self, room: u64) -> Result<()> {
         loop {
             // SAFETY: the queue is alive.
             self.read = unsafe { self.runtime.api.hsa_queue_load_read_index_scacquire(self.queue) };
-            if self.written - self.read < size {
+            if self.written - self.read < room {
                 return Ok(());
             }
             self.health.check()?;

@@ -1,5 +1,6 @@
 //! ROCr itself: opened once, never shut down, and asked what the machine has.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, OsString, c_void};
 use std::fs::File;
 use std::mem::MaybeUninit;
@@ -12,7 +13,7 @@ use hsa_sys::*;
 
 use super::gpu::Gpu;
 use super::health::Health;
-use super::transfer::Stage;
+use super::pools::Pools;
 use super::{HsaAgent, health, loader_lock};
 use crate::agent::{Backend, visible};
 use crate::error::{Error, ErrorKind, Result, error, say};
@@ -81,18 +82,12 @@ pub(super) fn collect<T>(
 pub(crate) struct Runtime {
     pub(super) api: Hsa,
     pub(super) loader: hsa_ven_amd_loader_1_00_pfn_t,
-    pub(super) cpu: hsa_agent_t,
+    /// In the order of their NUMA nodes.
+    pub(super) cpus: Vec<Pools>,
     pub(super) gpus: Vec<Gpu>,
-    pub(super) host: HostPools,
     pub(super) ticks_per_second: u64,
-    /// Those that no copy is using.
-    pub(super) stages: Lock<Vec<Stage>>,
-}
-
-/// The host's memory, as ROCr hands it out.
-pub(super) struct HostPools {
-    pub(super) fine_grained: hsa_amd_memory_pool_t,
-    pub(super) kernargs: hsa_amd_memory_pool_t,
+    /// Where GPUs see each locked range, and its size, by the host's address.
+    pub(super) locks: Lock<BTreeMap<u64, (u64, usize)>>,
 }
 
 static OPEN: OnceLock<Runtime> = OnceLock::new();
@@ -169,26 +164,22 @@ impl Runtime {
         // SAFETY: each output has the type that hsa.h gives for it.
         unsafe {
             let agents = collect(|visit, to| call!(&api, hsa_iterate_agents(visit, to)))?;
-            let (mut cpu, mut gpus, mut host_pools) = (None, Vec::new(), Vec::new());
+            let (mut cpus, mut gpus) = (Vec::new(), Vec::new());
             for agent in agents {
                 match output(|to| {
                     call!(&api, hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, to))
                 })? {
-                    HSA_DEVICE_TYPE_CPU => {
-                        cpu.get_or_insert(agent);
-                        host_pools.extend(super::memory::pools(&api, agent)?);
-                    }
-                    HSA_DEVICE_TYPE_GPU => {
-                        let complain = |cause| say(format_args!("leaving a GPU out: {cause}"));
-                        gpus.push(Gpu::new(&api, agent).map_err(complain).ok());
-                    }
+                    HSA_DEVICE_TYPE_CPU => cpus.push(Pools::of(&api, agent)?),
+                    HSA_DEVICE_TYPE_GPU => gpus.push(agent),
                     _ => {}
                 }
             }
-            let gpus = visible::choose(visible::OF_HIP, gpus, |gpu| &gpu.properties)?;
-            let cpu = cpu.filter(|_| !gpus.is_empty());
-            let cpu = cpu.ok_or_else(|| error!(NoAgent, "it lists none"))?;
-            let host = HostPools::choose(&host_pools)?;
+            let complain = |cause| say(format_args!("leaving a GPU out: {cause}"));
+            let gpus = gpus.into_iter().map(|it| Gpu::new(&api, it, &cpus).map_err(complain).ok());
+            let gpus = visible::choose(visible::OF_HIP, gpus.collect(), |gpu| &gpu.properties)?;
+            if gpus.is_empty() {
+                return Err(error!(NoAgent, "it lists none"));
+            }
             let (extension, size) =
                 (HSA_EXTENSION_AMD_LOADER as u16, size_of::<hsa_ven_amd_loader_1_00_pfn_t>());
             let loader = output(|to| {
@@ -197,7 +188,7 @@ impl Runtime {
             let ticks_per_second = output(|to| {
                 call!(&api, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, to))
             })?;
-            Ok(Self { api, loader, cpu, gpus, host, ticks_per_second, stages: Lock::default() })
+            Ok(Self { api, loader, cpus, gpus, ticks_per_second, locks: Lock::default() })
         }
     }
 

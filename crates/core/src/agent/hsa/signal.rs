@@ -78,7 +78,7 @@ impl Drop for Signal {
     }
 }
 
-/// A barrier packet's completion.
+/// The completion of a packet that releases at system scope.
 pub(super) struct HsaFence {
     pub(super) signal: Signal,
     pub(super) agent: hsa_agent_t,

@@ -1,229 +1,232 @@
-//! Copies and fills, all made of ROCr's asynchronous copy.
+//! Copies and fills that the host orders and waits for.
 //!
-//! Its synchronous calls spin for ever on a GPU that has stopped, and lock the host's side of a
-//! copy, which fails for read-only pages. So pageable memory passes through a staging buffer, whose
-//! two halves let the host and the GPU work at once.
+//! One row is copied by ROCr, and so by a DMA engine. Many rows, and large fills, are a kernel of
+//! ours on a queue that the GPU keeps for them.
 
-use std::ops::Range;
-use std::{ptr, slice};
+use std::ptr;
+use std::sync::Arc;
 
-use hsa_sys::*;
+use once_cell::sync::OnceCell;
 
-use super::health::Health;
-use super::runtime::{Runtime, call};
-use super::signal::Signal;
-use crate::agent::{Memory, fill_host};
-use crate::error::Result;
+use super::blit::{self, Blit};
+use super::end::End;
+use super::gpu::Gpu;
+use super::queue::HsaQueue;
+use super::ring::Purpose;
+use super::runtime::Runtime;
+use super::stage::{PART, Stage};
+use crate::agent::amd::Heap;
+use crate::agent::{Extent, Place, Priority, Queue, Source, Span, Transfer, fill_host};
+use crate::error::{Result, error};
+use crate::sync::Lock;
 
-/// Half of a staging buffer.
-const PART: usize = 1 << 20;
-/// How much of a fill comes from the host. The GPU then doubles it until it is complete.
+/// A fill up to this size is copied from the host.
 const SEED: usize = 256 << 10;
+/// So many bytes of the host's travel with a kernel's arguments.
+const MAX_INLINE: usize = 4 << 10;
+/// A longer row to or from the host is worth a DMA engine, which leaves the compute units free.
+const MAX_HOST_ROW: usize = 1 << 20;
 
-/// What one transfer at a time works with.
-pub(super) struct Stage {
+/// What a GPU copies with. Each part is made when it is first needed.
+#[derive(Default)]
+pub(super) struct Engines {
+    blit: OnceCell<Option<Blit>>,
+    queue: Lock<Option<Arc<HsaQueue>>>,
+    /// Those that no copy is using.
+    pub(super) stages: Lock<Vec<Stage>>,
+}
+
+impl Engines {
+    /// Where the kernels cannot be loaded, ROCr's copy does their work or says what is wrong.
+    pub(super) fn blit(&self, runtime: &'static Runtime, gpu: &Gpu) -> Option<&Blit> {
+        self.blit.get_or_try_init(|| Blit::load(runtime, gpu)).ok()?.as_ref()
+    }
+}
+
+fn has_kernels(runtime: &'static Runtime, gpu: &Gpu) -> bool {
+    gpu.engines.blit(runtime, gpu).is_some()
+}
+
+/// Whether a kernel in the stream's own queue is the best way.
+pub(super) fn is_for_a_queue(
     runtime: &'static Runtime,
-    memory: Memory,
-    /// One for each half, 0 while no copy is under way.
-    signals: [Signal; 2],
+    gpu: &Gpu,
+    transfer: &Transfer<'_>,
+) -> bool {
+    let Transfer { to: (_, place), extent, .. } = *transfer;
+    let is_long_row = extent.width > MAX_HOST_ROW && extent.width == extent.bytes();
+    let suits = match transfer.from {
+        Source::Bytes(bytes) => bytes.len() <= MAX_INLINE,
+        Source::Memory(..) => {
+            !(is_long_row && (place == Place::Host || blit::reads_host(transfer)))
+        }
+        Source::Pattern(_) => true,
+    };
+    suits && has_kernels(runtime, gpu)
 }
 
-/// An address as GPUs see it, and the agent whose memory it is.
-#[derive(Clone, Copy)]
-struct Side {
-    address: u64,
-    owner: hsa_agent_t,
+/// Runs one kernel, and waits for it.
+///
+/// # Safety
+///
+/// The GPU must reach each span, and that must hold the extent.
+unsafe fn run_kernel(
+    runtime: &'static Runtime,
+    gpu: &'static Gpu,
+    to: (Span, Place),
+    from: Source<'_>,
+    extent: Extent,
+) -> Result<()> {
+    let mut slot = gpu.engines.queue.lock();
+    let queue = match slot.clone().filter(|queue| queue.is_healthy()) {
+        Some(queue) => queue,
+        None => {
+            let heap = Heap::new(|_| Err(error!(Unsupported, "copies allocate nothing")));
+            let purpose = Purpose::Streams(Priority::Normal);
+            slot.insert(HsaQueue::new(runtime, gpu, heap.into(), purpose, None)?.into()).clone()
+        }
+    };
+    drop(slot);
+    // SAFETY: the caller's promise, and it waits.
+    unsafe { queue.transfer(&Transfer { to, from, extent, is_awaited: true })? };
+    queue.fence(false)?.wait()
 }
 
-/// What ROCr knows of one end of a transfer.
-struct End {
-    /// Set unless it is a GPU's memory.
-    host: Option<u64>,
-    side: Side,
-    reached_by: Vec<u64>,
+fn find(runtime: &'static Runtime, span: Span, extent: Extent) -> Result<End> {
+    End::find(runtime, span.address, span.reach(extent).unwrap_or(usize::MAX))
 }
 
-impl Side {
-    fn at(self, offset: usize) -> Self {
-        Self { address: self.address + offset as u64, ..self }
-    }
-}
-
-impl End {
-    /// Goes by the range and the owner, since the type that ROCr gives to loaded code is "unknown".
-    fn find(runtime: &Runtime, address: u64, size: usize) -> Result<Self> {
-        let mut info = hsa_amd_pointer_info_t::default();
-        info.size = size_of_val(&info) as u32;
-        let (mut count, mut agents) = (0, ptr::null_mut());
-        // SAFETY: any address may be asked about. The list comes from `malloc`, and may be null.
-        let mut reached_by = unsafe {
-            let allocate = Some(libc::malloc as _);
-            call!(
-                &runtime.api,
-                hsa_amd_pointer_info(address as _, &mut info, allocate, &mut count, &mut agents)
-            )?;
-            let list = (!agents.is_null()).then(|| slice::from_raw_parts(agents, count as usize));
-            let list: Vec<_> = list.unwrap_or_default().iter().map(|it| it.handle).collect();
-            libc::free(agents.cast());
-            list
-        };
-        let (host, device) = (info.hostBaseAddress as u64, info.agentBaseAddress as u64);
-        let offset_from = |start: u64| {
-            let offset = address.checked_sub(start).filter(|_| start != 0)?;
-            (offset.checked_add(size as u64)? <= info.sizeInBytes as u64).then_some(offset)
-        };
-        let is_on_gpu = info.type_ != HSA_EXT_POINTER_TYPE_LOCKED
-            && runtime.gpus.iter().any(|gpu| gpu.handle.handle == info.agentOwner.handle);
-        let (host, address, owner) = match offset_from(device).or_else(|| offset_from(host)) {
-            Some(_) if is_on_gpu => (None, address, info.agentOwner),
-            Some(offset) if host != 0 => (Some(host + offset), device + offset, runtime.cpu),
-            _ => {
-                reached_by.clear();
-                (Some(address), address, runtime.cpu)
-            }
-        };
-        Ok(Self { host, side: Side { address, owner }, reached_by })
-    }
-
-    fn is_reached_by(&self, gpu: hsa_agent_t) -> bool {
-        self.side.owner.handle == gpu.handle || self.reached_by.contains(&gpu.handle)
-    }
+/// A span as kernels see it.
+fn on_gpus(end: &End, span: Span) -> (Span, Place) {
+    (span.moved_to(end.side.address), if end.gpu.is_some() { Place::Device } else { Place::Host })
 }
 
 /// # Safety
 ///
-/// Each range must be host memory or ROCr's.
+/// Each span must hold `extent`, in host memory or ROCr's.
 pub(super) unsafe fn copy(
     runtime: &'static Runtime,
-    to: u64,
-    from: u64,
-    size: usize,
+    to: Span,
+    from: Span,
+    extent: Extent,
 ) -> Result<()> {
-    let (to, from) = (End::find(runtime, to, size)?, End::find(runtime, from, size)?);
-    // The source's GPU does the work, if it has one.
-    let worker = if from.host.is_none() { from.side.owner } else { to.side.owner };
+    if extent.bytes() == 0 {
+        return Ok(());
+    }
+    let (writer, reader) = (find(runtime, to, extent)?, find(runtime, from, extent)?);
+    let gpus = || [reader.gpu, writer.gpu].into_iter().flatten();
+    let worker = gpus().find(|gpu| writer.is_reached_by(gpu) && reader.is_reached_by(gpu));
+    let is_row = extent.bytes() == extent.width;
     // SAFETY: the caller's promise.
-    Stage::lend(runtime, |stage| unsafe {
-        match (to.host, from.host) {
-            (Some(to), Some(from)) => {
-                ptr::copy(from as *const u8, to as *mut u8, size);
+    unsafe {
+        match (gpus().next(), worker) {
+            (None, _) if is_row => {
+                ptr::copy(reader.address as *const u8, writer.address as _, extent.width);
                 Ok(())
             }
-            _ if to.is_reached_by(worker) && from.is_reached_by(worker) => {
-                stage.start(0, to.side, from.side, size)
+            (Some(gpu), _) if is_row => Stage::lend(runtime, gpu, |stage| {
+                // ROCr has the source's GPU do the work, if it has one.
+                if writer.is_reached_by(gpu) && reader.is_reached_by(gpu) {
+                    stage.start(0, writer.side, reader.side, extent.width)
+                } else {
+                    stage.relay(&writer, &reader, extent.width)
+                }
+            }),
+            (_, Some(gpu)) if has_kernels(runtime, gpu) => {
+                let (span, place) = on_gpus(&reader, from);
+                run_kernel(runtime, gpu, on_gpus(&writer, to), Source::Memory(span, place), extent)
             }
-            _ => stage.relay(&to, &from, size),
+            (Some(gpu), _) if extent.width <= PART && gpus().all(|it| has_kernels(runtime, it)) => {
+                let ends = [(&writer, to), (&reader, from)];
+                Stage::lend(runtime, gpu, |stage| relay_rows(runtime, stage, ends, extent))
+            }
+            _ => extent.rows([to, from]).try_for_each(|[to, from]| {
+                copy(runtime, Span::linear(to), Span::linear(from), Extent::linear(extent.width))
+            }),
         }
-    })
+    }
+}
+
+/// Gathers as many rows or slices in the stage as it holds, and scatters them again.
+///
+/// # Safety
+///
+/// As for `copy`, and a row must fit in half of the stage.
+unsafe fn relay_rows(
+    runtime: &'static Runtime,
+    stage: &Stage,
+    [to, from]: [(&End, Span); 2],
+    extent: Extent,
+) -> Result<()> {
+    let Extent { width, height, depth } = extent;
+    let rows = (2 * PART / width).min(height);
+    let slices = (2 * PART / width / height).max(1);
+    let corners =
+        (0..depth).step_by(slices).flat_map(|z| (0..height).step_by(rows).map(move |y| (y, z)));
+    for (y, z) in corners {
+        let part = Extent { width, height: rows.min(height - y), depth: slices.min(depth - z) };
+        let inner = Span::pitched(stage.half(0).address, width, part.height, part);
+        for ((end, span), is_inward) in [(from, true), (to, false)] {
+            let outer = span.moved_to(end.address).at([0, y, z]);
+            let spans = inner
+                .zip(outer)
+                .ok_or_else(|| error!(InvalidArgument, "{extent:?} is too large"))?;
+            let (inner, outer) = ((spans.0, Place::Host), (spans.1, Place::Device));
+            let (to, (from, place)) = if is_inward { (inner, outer) } else { (outer, inner) };
+            // SAFETY: the caller's promise, and the part fits in the stage, which is idle.
+            unsafe {
+                match end.gpu {
+                    Some(gpu) => run_kernel(runtime, gpu, to, Source::Memory(from, place), part)?,
+                    None => part.rows([to.0, from]).for_each(|[to, from]| {
+                        ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, width)
+                    }),
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 /// # Safety
 ///
-/// The range must be ROCr's.
+/// The span must hold `extent`, in memory of ROCr's.
 pub(super) unsafe fn fill(
     runtime: &'static Runtime,
-    to: u64,
+    to: Span,
     pattern: [u8; 4],
-    size: usize,
+    extent: Extent,
 ) -> Result<()> {
-    let to = End::find(runtime, to, size)?;
+    if extent.bytes() == 0 {
+        return Ok(());
+    }
+    let (end, width) = (find(runtime, to, extent)?, extent.width);
+    let mut rows = extent.rows([to.moved_to(end.address)]).map(|[row]| row);
+    let is_short_row = width <= SEED && width == extent.bytes();
     // SAFETY: the caller's promise. The seed fits in a half, and is a whole number of patterns.
-    Stage::lend(runtime, |stage| unsafe {
-        if let Some(host) = to.host {
-            fill_host(host, pattern, size);
-            return Ok(());
-        }
-        let mut done = size.min(SEED);
-        fill_host(stage.half(0).address, pattern, done);
-        stage.start(0, to.side, stage.half(0), done)?;
-        while done < size {
-            stage.finish(0)?;
-            stage.start(0, to.side.at(done), to.side, done.min(size - done))?;
-            done = done.saturating_mul(2);
-        }
-        Ok(())
-    })
-}
-
-impl Stage {
-    /// Runs `work` with an idle stage, and waits for all that it has started.
-    fn lend(runtime: &'static Runtime, work: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        Health::default().check()?;
-        let idle = runtime.stages.lock().pop();
-        let stage = idle.map_or_else(|| Self::new(runtime), Ok)?;
-        let result = work(&stage).and(stage.finish(0)).and(stage.finish(1));
-        runtime.stages.lock().push(stage);
-        result
-    }
-
-    fn new(runtime: &'static Runtime) -> Result<Self> {
-        let memory = runtime.allocate_host(runtime.host.fine_grained, 2 * PART)?;
-        Ok(Self { runtime, memory, signals: [Signal::new(runtime, 0)?, Signal::new(runtime, 0)?] })
-    }
-
-    fn half(&self, half: usize) -> Side {
-        Side { address: self.memory.address.get(), owner: self.runtime.cpu }.at(half * PART)
-    }
-
-    fn finish(&self, half: usize) -> Result<()> {
-        self.signals[half].finish(&Health::default())
-    }
-
-    /// # Safety
-    ///
-    /// Both ranges must stay valid until `half` has finished, and it must be idle now.
-    unsafe fn start(&self, half: usize, to: Side, from: Side, size: usize) -> Result<()> {
-        let signal = &self.signals[half];
-        signal.store(i64::from(size > 0));
-        // SAFETY: the caller's promise.
-        unsafe {
-            call!(
-                &self.runtime.api,
-                hsa_amd_memory_async_copy(
-                    to.address as _,
-                    to.owner,
-                    from.address as _,
-                    from.owner,
-                    size,
-                    0,
-                    ptr::null(),
-                    signal.handle
-                )
-            )
-        }
-        .inspect_err(|_| signal.store(0))
-    }
-
-    /// Each part is brought into a half while the part before it is taken out of the other.
-    ///
-    /// # Safety
-    ///
-    /// Both ends must be valid for `size` bytes.
-    unsafe fn relay(&self, to: &End, from: &End, size: usize) -> Result<()> {
-        let count = size.div_ceil(PART);
-        let part = |index: usize| (index % 2, index * PART..size.min((index + 1) * PART));
-        // SAFETY: the caller's promise, and a half is touched only once it is idle.
-        let carry = |(half, range): (usize, Range<usize>), end: &End, is_inward: bool| unsafe {
-            self.finish(half)?;
-            let outer = Side { address: end.host.unwrap_or(end.side.address), ..end.side };
-            let (outer, inner) = (outer.at(range.start), self.half(half));
-            let (to, from) = if is_inward { (inner, outer) } else { (outer, inner) };
-            if end.host.is_none() {
-                return self.start(half, to, from, range.len());
+    unsafe {
+        match end.gpu {
+            None => {
+                rows.for_each(|row| fill_host(row, pattern, width));
+                Ok(())
             }
-            ptr::copy_nonoverlapping(from.address as *const u8, to.address as _, range.len());
-            Ok(())
-        };
-        // A GPU's read is started a part ahead. The host's own is done just in time.
-        let lead = usize::from(from.host.is_none());
-        for index in 0..count + lead {
-            if index < count {
-                carry(part(index), from, true)?;
+            Some(gpu) if !is_short_row && has_kernels(runtime, gpu) => {
+                run_kernel(runtime, gpu, on_gpus(&end, to), Source::Pattern(pattern), extent)
             }
-            if index >= lead {
-                carry(part(index - lead), to, false)?;
-            }
+            // The GPU doubles the seed until the row is full.
+            Some(gpu) => rows.try_for_each(|row| {
+                Stage::lend(runtime, gpu, |stage| {
+                    let (to, mut done) =
+                        (end.side.at((row - end.address) as usize), width.min(SEED));
+                    fill_host(stage.half(0).address, pattern, done);
+                    stage.start(0, to, stage.half(0), done)?;
+                    while done < width {
+                        stage.finish(0)?;
+                        stage.start(0, to.at(done), to, done.min(width - done))?;
+                        done = done.saturating_mul(2);
+                    }
+                    Ok(())
+                })
+            }),
         }
-        Ok(())
     }
 }

@@ -115,7 +115,7 @@ impl SoftQueue {
             self.service(service, services, &dispatch.shape)
         })?;
 
-        let packet = amd::dispatch_packet(dispatch, kernarg_address, Scope::System);
+        let packet = amd::dispatch_packet(dispatch, kernarg_address, [Scope::System, Scope::Agent]);
         let packet_address = self.put(PACKET_OFFSET, packet);
         state.dispatched += 1;
         Ok(executor::Dispatch {

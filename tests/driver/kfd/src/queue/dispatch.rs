@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use amdgcn::Isa;
 use executor::{Fault, FaultKind, Job, Machine, Region, Space, Workspace};
-use test_driver::log::{self, Record};
+use test_driver::log::{self, Record, Scope};
 use test_driver::{Failure, RESIDENT_WAVES};
 
 use super::kernel::{self, Kernel};
@@ -14,8 +14,10 @@ use super::stop::{Denied, QueueError, Stop};
 use super::{Processor, blit};
 use crate::gpu::Mapping;
 use crate::os::violation;
+use crate::tool;
 
-const KERNARG_ALIGNMENT: u64 = 16;
+/// What ROCr's own kernels keep to. Others must not share a cache line with an earlier dispatch.
+const BLIT_ALIGNMENT: u64 = 16;
 
 /// The queue property with which ROCr lends scratch for one dispatch only.
 const USE_SCRATCH_ONCE: u32 = 1 << 4;
@@ -45,7 +47,7 @@ impl Processor {
         workspace: &mut Workspace,
     ) -> Result<(), Stop> {
         let kernel = Kernel::read(self.gpu, launch.kernel_object)?;
-        self.check(&launch, &kernel);
+        self.check(packet.header()?, &launch, &kernel)?;
         self.request_scratch(&launch, &kernel)?;
         let settings = &self.kfd.settings;
         if !kernel.is_blit {
@@ -67,10 +69,16 @@ impl Processor {
                     self.kfd.log(|| Record::Dispatch(self.describe(header, &launch, &kernargs)));
                     self.wait_until(|_| Ok(Instant::now() >= due))?;
                 }
-                let outcome = self.execute(isa, packet, &launch, dispatch_id, workspace);
+                let outcome = self.execute(isa, &launch, dispatch_id, workspace);
                 if !self.is_cancelled() && self.kernargs_of(packet) != Some(kernargs) {
                     let name = self.name(&launch);
                     violation(format!("the kernargs of {name} were reused before it had finished"));
+                }
+                if !self.is_cancelled() && self.was_overwritten(dispatch_id, packet) {
+                    let name = self.name(&launch);
+                    violation(format!(
+                        "the packet of {name} was overwritten before it had finished"
+                    ));
                 }
                 outcome?;
             }
@@ -84,15 +92,26 @@ impl Processor {
     }
 
     /// What hardware would accept, and then compute nonsense from.
-    fn check(&self, launch: &Launch, kernel: &Kernel) {
-        let mistake = if !launch.kernarg_address.is_multiple_of(KERNARG_ALIGNMENT) {
+    fn check(&self, header: log::Header, launch: &Launch, kernel: &Kernel) -> Result<(), Stop> {
+        let (gpu, kernargs) = (&self.gpu.settings, launch.kernarg_address);
+        let is_checked = self.kfd.settings.executable_kernargs && !kernel.is_blit;
+        if is_checked && kernel.kernarg_size > 0 && !tool::is_executable(kernargs) {
+            let reason = format!("the kernargs of {} are not executable", self.name(launch));
+            return Err(Stop::MemoryFault(kernargs, Denied::NoExecute, reason));
+        }
+        let alignment = if kernel.is_blit { BLIT_ALIGNMENT } else { self.gpu.cache_line };
+        let mistake = if !kernargs.is_multiple_of(alignment) {
             "misaligned kernargs"
+        } else if header.acquire != Scope::System
+            && matches!(&*gpu.processor, "gfx1200" | "gfx1201")
+        {
+            "an acquire of less than system scope"
         } else if launch.group_segment_size < kernel.group_segment_size {
             "less LDS than its descriptor asks for"
         } else if launch.private_segment_size < kernel.private_segment_size {
             "less scratch than its descriptor asks for"
         } else {
-            return;
+            return Ok(());
         };
         violation(format!("{} was dispatched with {mistake}", self.name(launch)));
     }
@@ -150,6 +169,7 @@ impl Processor {
             workgroup: launch.workgroup,
             group_segment_size: launch.group_segment_size,
             private_segment_size: launch.private_segment_size,
+            kernarg_address: launch.kernarg_address,
             kernargs: kernargs.into(),
             pointers: pointers.collect(),
         }
@@ -158,14 +178,13 @@ impl Processor {
     fn execute(
         &self,
         isa: Isa,
-        packet: &Packet,
         launch: &Launch,
         dispatch_id: u64,
         workspace: &mut Workspace,
     ) -> Result<(), Stop> {
         let code = self.gpu.with(launch.kernel_object, |image| Some(self.gpu.code(isa, image)));
         let code = code.ok_or_else(|| Stop::unmapped(launch.kernel_object, "the kernel object"))?;
-        let mut view = View { processor: self, packet, in_use: Vec::new() };
+        let mut view = View { processor: self, in_use: Vec::new() };
         let dispatch = executor::Dispatch {
             kernel_object: launch.kernel_object,
             grid: launch.grid,
@@ -173,7 +192,8 @@ impl Processor {
             group_segment_size: launch.group_segment_size,
             private_segment_size: launch.private_segment_size,
             kernarg_address: launch.kernarg_address,
-            packet_address: view.packet_region().start,
+            packet_address: self.ring_address
+                + 64 * (dispatch_id % u64::from(self.descriptor.capacity)),
             queue_address: self.address,
             dispatch_id,
             cooperative: self.cooperative.load(Ordering::Relaxed),
@@ -213,26 +233,12 @@ impl Processor {
 /// What a running kernel can reach.
 struct View<'a> {
     processor: &'a Processor,
-    /// The kernel reads this copy, since the ring's slot has been released.
-    packet: &'a Packet,
     in_use: Vec<Mapping>,
-}
-
-impl View<'_> {
-    /// No device address is the address of this thread's stack: the thunk reserves those it uses.
-    fn packet_region(&self) -> Region {
-        let host = std::ptr::from_ref(self.packet).cast::<u8>().cast_mut();
-        Region { start: host as u64, len: 64, host, writable: false }
-    }
 }
 
 // SAFETY: the process ends if a mapping in `in_use` is unmapped, before its memory is released.
 unsafe impl Machine for View<'_> {
     fn region(&mut self, address: u64) -> Option<Region> {
-        let packet = self.packet_region();
-        if (packet.start..packet.start + packet.len).contains(&address) {
-            return Some(packet);
-        }
         let known = self.in_use.iter().find(|mapping| mapping.locate(address, 1).is_some());
         known.map(|mapping| mapping.region()).or_else(|| {
             let mapping = self.processor.gpu.with(address, |mapping| Some(mapping.clone()))?;
@@ -241,6 +247,9 @@ unsafe impl Machine for View<'_> {
     }
 
     fn interrupt(&mut self, _payload: u32) {
+        if !self.processor.gpu.settings.has_atomics {
+            violation("a kernel raised a signal over a link that carries no atomic operations");
+        }
         self.processor.kfd.events.interrupt();
     }
 

@@ -2,6 +2,7 @@
 //!
 //! The HSA specification lets a packet's slot be released as soon as the packet is launched, and
 //! that is when it happens here. So a runtime that takes the read index for completion is caught.
+//! As on hardware, the kernel goes on reading its packet from that slot.
 
 mod blit;
 mod dispatch;
@@ -80,6 +81,7 @@ impl Queue {
             address,
             descriptor,
             ring: ring.ok_or(libc::EFAULT)?,
+            ring_address: request.ring,
             doorbell,
             save_area: request.save_area,
             destroyed: destroyed.clone(),
@@ -112,7 +114,9 @@ struct Processor {
     /// The descriptor's device address.
     address: u64,
     descriptor: &'static Descriptor,
+    /// Where the host and the GPU see the ring.
     ring: usize,
+    ring_address: u64,
     doorbell: &'static AtomicU32,
     save_area: u64,
     destroyed: Arc<AtomicBool>,
@@ -234,6 +238,14 @@ impl Processor {
         let slot = self.ring + 64 * (index % u64::from(self.descriptor.capacity)) as usize;
         // SAFETY: within the ring, which outlives this thread.
         (slot as *mut Packet, unsafe { AtomicU16::from_ptr(slot as *mut u16) })
+    }
+
+    /// Whether anything but this queue has written to the slot of a packet that it has released.
+    fn was_overwritten(&self, index: u64, packet: &Packet) -> bool {
+        let mut released = packet.0;
+        released[0] = released[0] & !0xffff | u64::from(INVALID_TYPE);
+        // SAFETY: within the ring, and any bytes are a packet.
+        unsafe { self.slot(index).0.read_volatile() }.0 != released
     }
 
     fn published(&self, index: u64) -> Option<Packet> {
