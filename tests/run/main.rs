@@ -1,7 +1,11 @@
-//! `hipstate run` as a launcher: it keeps every process on hipstate, and changes nothing else.
+//! `hipstate run` as a launcher: it keeps every process on hipstate, supplies what the machine lacks, and
+//! changes nothing else.
 
 mod children;
+mod finding;
 mod harm;
+mod stacks;
+mod stand_ins;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -17,6 +21,12 @@ const MODES: [&[&str]; 2] = [&[], &["--trace=/dev/null"]];
 fn under(options: &[&str], program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(HIPSTATE);
     command.args(["run", AGENTS]).args(options).arg(program);
+    command
+}
+
+fn on(agents: &str, program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(HIPSTATE);
+    command.args(["run", "--agents", agents]).arg(program);
     command
 }
 

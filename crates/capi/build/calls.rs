@@ -69,12 +69,11 @@ impl Abi {
         format!("hipstate_private_{}_{hash:08x}", self.letter)
     }
 
-    pub(crate) fn assembly(&self) -> String {
+    /// For the calls whose names are `wanted`.
+    pub(crate) fn assembly(&self, wanted: impl Fn(&str) -> bool) -> String {
         let load = format!("movq {}@GOTPCREL(%rip), %r11", self.table());
-        let mut text = String::from(
-            ".section .note.GNU-stack, \"\", @progbits\n\
-             .section .rodata\n.Lno: .asciz \"not supported by hipstate\"\n.text\n",
-        );
+        let mut text =
+            String::from(".section .rodata\n.Lno: .asciz \"not supported by hipstate\"\n.text\n");
         let mut slots = 1..;
         for (_, row @ Row { name, .. }) in self.rows() {
             let body = match row.function {
@@ -85,24 +84,31 @@ impl Abi {
                 "-text" => "leaq .Lno(%rip), %rax\nret".into(),
                 _ => format!("{load}\njmp *{}(%r11)", slots.next().unwrap_or(0) * 8),
             };
+            if !wanted(name) {
+                continue;
+            }
             if name.starts_with("hipstate_") {
                 text += &format!(".hidden {name}\n");
             }
-            text += &format!(
-                ".p2align 4\n.globl {name}\n.type {name}, @function\n{name}:\n\
-                 .cfi_startproc\n{body}\n.cfi_endproc\n.size {name}, . - {name}\n"
-            );
+            text += &function(name, &body);
         }
         text
     }
 
     /// The HCC era had no versions.
-    pub(crate) fn version_script(&self) -> Option<String> {
+    pub(crate) fn version_script(&self, wanted: impl Fn(&str) -> bool) -> Option<String> {
         let mut versions = BTreeMap::<_, String>::new();
-        for (_, Row { name, version, .. }) in self.rows() {
+        for (_, Row { name, version, .. }) in self.rows().filter(|(_, it)| wanted(it.name)) {
             *versions.entry(version).or_default() += &format!("{name};\n");
         }
         let node = |(version, names)| format!("hip_{version} {{ global:\n{names}}};\n");
         (self.letter != 'h').then(|| versions.into_iter().map(node).collect())
     }
+}
+
+pub(crate) fn function(name: &str, body: &str) -> String {
+    format!(
+        ".p2align 4\n.globl {name}\n.type {name}, @function\n{name}:\n\
+         .cfi_startproc\n{body}\n.cfi_endproc\n.size {name}, . - {name}\n"
+    )
 }

@@ -3,6 +3,7 @@
 
 mod calls;
 mod forwarders;
+mod stand_ins;
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -20,7 +21,8 @@ fn main() -> Result {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{SONAME},-z,nodelete");
     }
     if env::var_os("CARGO_FEATURE_FORWARDERS").is_some() {
-        println!("cargo::metadata=libraries={}", forwarders::build(&out)?.join(" "));
+        let names = [forwarders::build(&out, &stand_ins::families())?, stand_ins::build(&out)?];
+        println!("cargo::metadata=libraries={}", names.concat().join(" "));
         println!("cargo::metadata=folder={}", out.display());
     }
     Ok(())

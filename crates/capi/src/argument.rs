@@ -24,6 +24,17 @@ pub(super) struct Null;
 pub(super) struct Out<T>(*mut T);
 
 impl<T> Out<T> {
+    /// # Safety
+    ///
+    /// It must be an argument that the C caller passed as such a pointer.
+    pub(super) unsafe fn from_address(address: usize) -> Self {
+        Self(address as *mut T)
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.0 as usize
+    }
+
     pub(super) fn is_null(&self) -> bool {
         self.0.is_null()
     }

@@ -12,6 +12,8 @@ use hipstate_core::error::{Result, contain};
 use hipstate_core::process;
 use hipstate_core::runtime::Context;
 
+use crate::stand_in;
+
 const FAILURE: c_int = 1;
 
 static WATCHED: OnceLock<&'static Context> = OnceLock::new();
@@ -29,6 +31,9 @@ fn register(handler: extern "C" fn(c_int, *mut c_void)) {
 pub(super) fn watch_status() {
     extern "C" fn last(status: c_int, _: *mut c_void) {
         finish(status, false);
+        if !is_success(status) {
+            stand_in::name_probed();
+        }
         let ending = hipstate_private_exit_status(status);
         if ending != status {
             // SAFETY: glibc goes on with the handlers that are left, and takes the later status.
@@ -52,13 +57,19 @@ pub(super) fn watch_work(context: &'static Context) {
 /// nothing, so that `_exit` can be led through it.
 #[unsafe(no_mangle)]
 extern "C" fn hipstate_private_exit_status(status: c_int) -> c_int {
-    let Some(context) = watched().filter(|_| is_success(status)) else { return status };
-    if !context.has_failed() {
-        let has_findings = context.observer().is_some_and(|it| it.has_findings());
+    let line = if !is_success(status) {
+        return status;
+    } else if watched().is_some_and(Context::has_failed) {
+        "hipstate: ending with status 1 in place of 0, since work on the GPU failed. A test that \
+         makes a kernel fault on purpose sets HIPSTATE_EXPECT_FAULTS=1\n"
+    } else if stand_in::has_failed() {
+        "hipstate: ending with status 1 in place of 0, since a library that is not installed was \
+         asked to compute\n"
+    } else {
+        let has_findings =
+            watched().and_then(Context::observer).is_some_and(|it| it.has_findings());
         return if has_findings { FAILURE } else { status };
-    }
-    let line = "hipstate: ending with status 1 in place of 0, since work on the GPU failed. A test \
-                that makes a kernel fault on purpose sets HIPSTATE_EXPECT_FAULTS=1\n";
+    };
     // SAFETY: the bytes are the string's.
     unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
     FAILURE

@@ -10,3 +10,4 @@ mod hip;
 mod own;
 mod ready;
 mod shared;
+mod stand_in;

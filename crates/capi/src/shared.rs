@@ -1,11 +1,13 @@
 //! What all C callers in the process share. It is never destroyed, so that the host's last
 //! destructor can still use it.
 
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use super::exit;
 use super::handles::Handles;
 use hipstate_core::error::Result;
+use hipstate_core::process;
 use hipstate_core::runtime::{Context, Device, Stream};
 use hipstate_core::state::{Executable, Global, ProgramState};
 
@@ -43,4 +45,9 @@ fn start() -> Result<&'static [Device]> {
 /// Finds a variable, and makes its address known as device memory.
 pub(super) fn variable(executable: &Executable, name: &str) -> Result<Global> {
     CONTEXT.variable(executable, name)
+}
+
+/// The folder of this library, where `hipstate run` has unpacked its other files.
+pub(super) fn own_folder() -> Option<PathBuf> {
+    Some(process::path_at(own_folder as *const () as usize)?.parent()?.into())
 }

@@ -69,7 +69,8 @@ pub(crate) fn run(Args { prefix }: Args) -> Result<ExitCode> {
 fn items() -> Result<Vec<(String, Item)>> {
     let command = fs::read("/proc/self/exe").context("cannot read the command's own file")?;
     let mut items = vec![("bin/hipstate".into(), Item::File(command, 0o755))];
-    for (name, bytes) in libraries::all().filter(|(name, _)| !name.starts_with("libhipstate-")) {
+    let is_for_run = |name: &str| name.starts_with("libhipstate-") || name.contains('/');
+    for (name, bytes) in libraries::all().filter(|(name, _)| !is_for_run(name)) {
         items.push((format!("lib/hipstate/{name}"), Item::File(bytes.into(), 0o755)));
     }
     items.extend(LINKS.map(|(place, target)| (place.into(), Item::Link(target))));

@@ -15,6 +15,9 @@ use crate::libraries::AUDITOR;
 use crate::output::shown;
 use crate::{inherited, libraries};
 
+/// Where the auditor shows a `libamdhip64.so` to programs that look for one before they open it.
+const RUNTIME_FOLDER: &str = "/hipstate/lib";
+
 /// Run a HIP program, and every program that it starts, on hipstate
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -57,8 +60,23 @@ pub(crate) fn command(program: &OsStr, choice: &Choice) -> Result<Command> {
 
     let mut command = Command::new(program);
     command.env("LD_AUDIT", env::join_paths(others.chain([folder.join(AUDITOR)]))?);
+    command.env("LD_LIBRARY_PATH", appended("LD_LIBRARY_PATH", RUNTIME_FOLDER.as_ref()));
+    // With no `PATH` a program searches the default folders, which a list would replace.
+    if env::var_os("PATH").is_some_and(|list| !list.is_empty()) {
+        command.env("PATH", appended("PATH", &folder.join("bin")));
+    }
     command.envs(choice.agents.iter().map(|list| ("HIPSTATE_AGENTS", list)));
     Ok(command)
+}
+
+/// The list of folders in `variable`, with `folder` last unless it is there.
+fn appended(variable: &str, folder: &Path) -> OsString {
+    let mut list = env::var_os(variable).unwrap_or_default();
+    if !env::split_paths(&list).any(|it| it == folder) {
+        list.push(if list.is_empty() { "" } else { ":" });
+        list.push(folder);
+    }
+    list
 }
 
 /// The loader ignores `LD_AUDIT` for a program that changes its user or its group.

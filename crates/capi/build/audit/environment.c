@@ -8,12 +8,14 @@
 #include <unistd.h>
 
 #define AUDIT "LD_AUDIT="
+#define AGENTS "HIPSTATE_AGENTS="
+#define ANY_TARGET "HCC_AMDGPU_TARGET=gfx90a"
 #define JOURNAL "HIPSTATE_JOURNAL="
 // The child of posix_spawn has 32 KiB of stack to spare.
 #define MOST_STACK 8192
 
 // Copies from the start of the process, which may overwrite the originals with its title.
-static char auditor[AUDITOR_PATH_SIZE + sizeof AUDITOR];
+static char auditor[AUDITOR_PATH_SIZE + sizeof AUDITOR], rocminfo[AUDITOR_PATH_SIZE + sizeof AUDITOR];
 // The variables that start with HIPSTATE_, one after another.
 static char *settings, *settings_end;
 static size_t setting_count;
@@ -25,6 +27,7 @@ static long allocate(size_t size) {
 
 void remember_environment(char **environment) {
   append(auditor, ours(base_name(AUDITOR)));
+  append(rocminfo, ours("bin/rocminfo"));
   size_t size = 0;
   for (char **entry = environment; *entry; entry++)
     if (after(*entry, "HIPSTATE_")) size += length(*entry) + 1;
@@ -41,6 +44,21 @@ void remember_environment(char **environment) {
 }
 
 int is_checked(void) { return journal != NULL; }
+
+enum agents agents(void) {
+  const char *list = "";
+  for (const char *entry = settings; entry != settings_end && !*list; entry += length(entry) + 1)
+    if (after(entry, AGENTS)) list = after(entry, AGENTS);
+  int has_words = 0;
+  for (int is_start = 1; *list; list++) {
+    if (*list == ',') is_start = 1;
+    if (*list == ',' || *list == ' ' || !is_start) continue;
+    // Of hsa, cuda and soft, the first letter tells.
+    if ((*list | 32) != 's') return GPUS;
+    has_words = 1, is_start = 0;
+  }
+  return has_words ? LISTED_SOFTWARE : system_call(SYS_access, (long)"/dev/kfd", F_OK, 0, 0, 0) ? DEFAULT_SOFTWARE : GPUS;
+}
 
 // The value of the variable that `entry` sets.
 static const char *value_in(char *const *environment, const char *entry) {
@@ -68,6 +86,15 @@ static void restore(const char **out, char *text, char *const *environment) {
   *out = NULL;
 }
 
+// Programs learn hipcc's include path by preprocessing nothing. Given no target it takes the agent's,
+// and fails if that is newer than its compiler.
+static int asks_for_include_path(const char *path, char *const *arguments) {
+  int is_preprocessing = 0, is_empty = 0;
+  for (int is_hipcc = path && arguments && equals(base_name(path), "hipcc"); is_hipcc && *arguments; arguments++)
+    is_preprocessing |= equals(*arguments, "-E"), is_empty |= equals(*arguments, "/dev/null");
+  return is_preprocessing && is_empty;
+}
+
 static long call_kernel(int folder, const char *path, char *const *arguments, const void *environment, int flags) {
   if (folder == AT_FDCWD && !flags) return system_call(SYS_execve, (long)path, (long)arguments, (long)environment, 0, 0);
   return system_call(SYS_execveat, folder, (long)path, (long)arguments, (long)environment, flags);
@@ -87,9 +114,14 @@ long execute(int folder, const char *path, char *const *arguments, char *const *
     if (journal) return SAY("a program would run unchecked, since it cannot read hipstate's libraries"), -EPERM;
     lacks_auditor = 0;
   }
-  if (!lacks_auditor && !lacks_journal) return call_kernel(folder, path, arguments, environment, flags);
+  // AMD's asks ROCr, which knows nothing of the software agents.
+  if (!is_leaving && path && folder == AT_FDCWD && equals(base_name(path), "rocminfo") && agents() != GPUS &&
+      !system_call(SYS_access, (long)path, X_OK, 0, 0, 0) && !system_call(SYS_access, (long)rocminfo, X_OK, 0, 0, 0))
+    path = rocminfo;
+  int lacks_target = asks_for_include_path(path, arguments) && !value_in(environment, ANY_TARGET);
+  if (!lacks_auditor && !lacks_journal && !lacks_target) return call_kernel(folder, path, arguments, environment, flags);
 
-  size_t count = setting_count + 2;
+  size_t count = setting_count + 3;
   for (char *const *entry = environment; *entry; entry++) count++;
   size_t words = count + (sizeof AUDIT + (auditors ? length(auditors) : 0) + sizeof auditor) / sizeof(char *) + 1;
   size_t size = words * sizeof(char *);
@@ -99,7 +131,8 @@ long execute(int folder, const char *path, char *const *arguments, char *const *
     if (memory < 0) return memory;
     copy = (const char **)memory;
   }
-  restore(copy, lacks_auditor ? (char *)(copy + count) : NULL, environment);
+  copy[0] = ANY_TARGET;
+  restore(copy + lacks_target, lacks_auditor ? (char *)(copy + count) : NULL, environment);
   long failure = call_kernel(folder, path, arguments, copy, flags);
   if (copy != stack) system_call(SYS_munmap, (long)copy, size, 0, 0, 0);
   return failure;

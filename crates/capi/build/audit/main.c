@@ -11,6 +11,7 @@ static enum { BEFORE_PROGRAM, STARTING, RUNNING } phase;
 __attribute__((constructor)) static void start(int count, char **arguments, char **environment) {
   (void)count;
   if (!(is_active = find_folder(environment))) return;
+  remember_program(environment);
   remember_start(arguments, environment);
   remember_environment(environment);
 }
@@ -20,8 +21,7 @@ EXPORTED unsigned la_version(unsigned version) {
 }
 
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
-  (void)cookie;
-  return substitute(name, stage);
+  return substitute((const struct link_map *)*cookie, name, stage);
 }
 
 // The library is mapped, and not yet relocated. Returning 0 leaves the binding of symbols alone.
@@ -31,9 +31,10 @@ EXPORTED unsigned la_objopen(struct link_map *library, Lmid_t namespace, uintptr
   const char *name = base_name(library->l_name);
   if (phase == BEFORE_PROGRAM) phase = STARTING;
   else if (phase == STARTING) make_room_for_tls(library);
-  if (equals(name, "libc.so.6")) hook_libc(library);
+  if (equals(name, "libc.so.6")) hook_libc(library), wrap_paths(library);
   if (equals(name, CORE)) note_core(library, 1);
   note_runtime(library, 1);
+  note_opened(library);
   return 0;
 }
 
@@ -42,10 +43,12 @@ EXPORTED unsigned la_objclose(uintptr_t *cookie) {
   if (!library) return 0;
   if (equals(base_name(library->l_name), CORE)) note_core(library, 0);
   note_runtime(library, 0);
+  note_closed(library);
   return 0;
 }
 
 EXPORTED void la_activity(uintptr_t *cookie, unsigned activity) {
   (void)cookie;
+  if (activity == LA_ACT_CONSISTENT) note_all_mapped();
   if (phase == STARTING && activity == LA_ACT_CONSISTENT) phase = RUNNING;
 }

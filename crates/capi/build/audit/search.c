@@ -2,6 +2,8 @@
 
 #include "audit.h"
 
+#include <linux/limits.h>
+
 // The folder of our libraries, with room for a name after it. The loader's lock guards it.
 static char path[AUDITOR_PATH_SIZE + 64];
 static char *folder_end;
@@ -38,7 +40,7 @@ void note_runtime(const struct link_map *library, int is_loaded) {
 static const char *default_runtime(void) {
   for (size_t index = 0; index < RUNTIME_COUNT; index++)
     if (is_runtime_loaded[index]) return RUNTIMES[index];
-  return "libamdhip64.so.6";
+  return DEFAULT_RUNTIME;
 }
 
 // `rest` follows "libamdhip64": perhaps a wheel's hash, then ".so", then perhaps a version.
@@ -56,27 +58,31 @@ static char *hip_runtime(const char *rest, const char *name) {
 static int is_in_default_folder(const char *name) {
   static const char folders[][28] = {"/lib/x86_64-linux-gnu/", "/usr/lib/x86_64-linux-gnu/",
                                      "/lib64/", "/usr/lib64/", "/lib/", "/usr/lib/"};
+  if (length(name) > NAME_MAX) return 0;
   for (size_t index = 0; index < sizeof folders / sizeof *folders; index++) {
-    char candidate[64];
+    char candidate[sizeof *folders + NAME_MAX];
     append(append(candidate, folders[index]), name);
     if (system_call(SYS_access, (long)candidate, 0, 0, 0, 0) == 0) return 1;
   }
   return 0;
 }
 
-char *substitute(const char *name, unsigned stage) {
+char *substitute(const struct link_map *client, const char *name, unsigned stage) {
   const char *base = base_name(name), *rest;
   if (stage == LA_SER_ORIG) {
     if ((rest = after(base, "libamdhip64"))) return hip_runtime(rest, name);
     if (equals(base, CORE)) return ours(CORE);
     if (after(base, "libhip_hcc.so")) return is_hcc_program = 1, ours("libhip_hcc.so");
+    // AMD's would find no GPU.
+    if (after(base, "librocm_smi64") && agents() != GPUS) return stand_in_for(client, name), ours("libhipstate-smi.so");
   }
+  if (stage != LA_SER_DEFAULT || is_in_default_folder(base)) return (char *)name;
   // An HCC-era program lists these and imports nothing from them. An empty library will do.
-  if (stage == LA_SER_DEFAULT) {
-    is_hcc_program |= equals(base, "libhc_am.so") || equals(base, "libmcwamp.so");
-    int is_listed = equals(base, "libhc_am.so") || equals(base, "libmcwamp.so") ||
-                    (is_hcc_program && equals(base, "libhsa-runtime64.so.1"));
-    if (is_listed && !is_in_default_folder(base)) return ours("libhipstate-empty.so");
-  }
-  return (char *)name;
+  int is_of_hcc = equals(base, "libhc_am.so") || equals(base, "libmcwamp.so");
+  is_hcc_program |= is_of_hcc;
+  if (is_of_hcc || (is_hcc_program && equals(base, "libhsa-runtime64.so.1"))) return ours("libhipstate-empty.so");
+  // Ours leads to the core, which looks for AMD's in other versions and places.
+  if (after(base, "libhiprtc.so") && !(client && equals(base_name(client->l_name), CORE))) return ours("libhipstate-rtc.so");
+  char *stand_in = stand_in_for(client, base);
+  return stand_in ? stand_in : (char *)name;
 }

@@ -51,10 +51,15 @@ impl Call {
         self.0 & 4 != 0
     }
 
+    /// The symbol.
+    pub(super) fn name(self) -> &'static str {
+        super::NAMES[self.0 as usize >> 3]
+    }
+
     /// Explains what a bare code cannot. A loop that fails the same way each time is told once.
     #[cold]
     pub(super) fn say(self, message: impl fmt::Display) {
-        let name = demangle(super::NAMES[self.0 as usize >> 3]);
+        let name = demangle(self.name());
         say_once(format!("{}: {message}", name.split('(').next().unwrap_or_default()));
     }
 }

@@ -21,6 +21,7 @@ mod pointer;
 mod pool;
 mod properties;
 mod registration;
+mod rtc;
 mod status;
 mod stream;
 mod symbol;

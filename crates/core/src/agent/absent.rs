@@ -43,7 +43,7 @@ pub(super) mod soft {
     use std::sync::Arc;
 
     use super::{Backend, absence};
-    use crate::agent::Observer;
+    use crate::agent::{LateTarget, Observer};
     use crate::error::Result;
     use hipstate_format::Target;
 
@@ -62,7 +62,7 @@ pub(super) mod soft {
             Self
         }
 
-        pub(crate) fn agent(&self, _: Target) -> Result<Box<dyn Backend>> {
+        pub(crate) fn agent(&self, _: Target, _: Option<LateTarget>) -> Result<Box<dyn Backend>> {
             Err(absence("soft"))
         }
     }
@@ -71,7 +71,11 @@ pub(super) mod soft {
         Err(absence("soft"))
     }
 
-    pub(crate) fn best_target(_: impl Iterator<Item = Vec<Target>>) -> Target {
+    pub(crate) fn best_target(_: impl Iterator<Item = Vec<Target>>) -> Option<Target> {
+        None
+    }
+
+    pub(crate) fn default_target() -> Target {
         Target::lenient("gfx90a")
     }
 }

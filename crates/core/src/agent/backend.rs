@@ -15,6 +15,11 @@ use hipstate_format::{KernelMetadata, Target};
 pub trait Backend: Any + Send + Sync {
     fn properties(&self) -> &Properties;
 
+    /// For an agent whose target is open until something depends on it. The first call settles it.
+    fn settle(&self) -> Option<&Properties> {
+        None
+    }
+
     /// What this process has taken of its memory.
     fn usage(&self) -> &Usage;
 

@@ -4,9 +4,19 @@ use std::cell::LazyCell;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::{Agent, AgentKind, Backend, Observer, cuda, hsa, soft, visible};
+use super::{Agent, AgentKind, Backend, Observer, Properties, cuda, hsa, soft, visible};
 use crate::error::{Error, Result, error, say};
 use hipstate_format::{Gpu, Target};
+
+/// Chooses a target when something first depends on it.
+pub(crate) type LateTarget = Arc<dyn Fn() -> Target + Send + Sync>;
+
+/// The target of a plain `soft`.
+pub(crate) enum Suited {
+    Known(Target),
+    /// The process has no code yet.
+    Late(LateTarget),
+}
 
 /// A parsed list of agents. The empty one means the default.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +84,25 @@ impl Choice {
         }
     }
 
+    /// What the agents would be, if all are software. It starts nothing.
+    pub(crate) fn software(
+        &self,
+        limits: &soft::Limits,
+        suited: impl Fn() -> Target,
+    ) -> Result<Vec<Properties>> {
+        let is_default = self.0.is_empty() && !hsa::Runtime::has_driver();
+        let items = if is_default { &[Item::Soft(None)] } else { &self.0[..] };
+        let platform = soft::Platform::new(limits, None);
+        let describe = |item: &Item| match item {
+            Item::Soft(gpu) => {
+                let target = gpu.as_ref().map_or_else(&suited, |gpu| gpu.target.clone());
+                Ok(platform.agent(target, None)?.properties().clone())
+            }
+            _ => Err(error!(NoAgent, "not all of the agents are software")),
+        };
+        items.iter().map(describe).collect()
+    }
+
     /// Opens the vendor's runtime if it may be needed. No lock of ours may be held.
     pub(crate) fn prepare(&self, carries_nvidia_code: impl FnOnce() -> bool) -> Prepared<'_> {
         let wants_hsa = self.0.is_empty() || self.0.contains(&Item::Hsa);
@@ -87,19 +116,25 @@ impl Choice {
 }
 
 impl Prepared<'_> {
-    /// Starts the agents. `carried` gives the targets of each library's code, the executable first.
-    /// With no `observer`, they get the checks that the environment asks for.
+    /// Starts the agents. With no `observer`, they get the checks that the environment asks for.
     pub(crate) fn start(
         self,
         limits: &soft::Limits,
         observer: Option<Arc<dyn Observer>>,
-        carried: impl Iterator<Item = Vec<Target>> + Clone,
+        suited: impl FnOnce() -> Suited,
     ) -> Result<Vec<Agent>> {
         #[cfg(feature = "check")]
         let observer = observer.or_else(super::checks::from_environment);
         let platform = LazyCell::new(|| soft::Platform::new(limits, observer.clone()));
-        let soft = |target: Option<&Target>| {
-            platform.agent(target.cloned().unwrap_or_else(|| soft::best_target(carried.clone())))
+        let suited = LazyCell::new(suited);
+        let soft = |target: Option<&Target>| match target {
+            Some(target) => platform.agent(target.clone(), None),
+            None => match &*suited {
+                Suited::Known(target) => platform.agent(target.clone(), None),
+                Suited::Late(choose) => {
+                    platform.agent(soft::default_target(), Some(choose.clone()))
+                }
+            },
         };
         let mut backends: Vec<Box<dyn Backend>> = Vec::new();
         match (&self.choice.0[..], &self.hsa, &self.cuda) {
@@ -107,10 +142,13 @@ impl Prepared<'_> {
             ([], _, Some(Ok(driver))) => backends.extend(driver.agents()),
             ([], Some(Err(absence)), cuda) => {
                 let agent = soft(None)?;
-                let target = &agent.properties().target;
+                let target = match &*suited {
+                    Suited::Known(target) => format!(" as {target}"),
+                    Suited::Late(_) => String::new(),
+                };
                 let also = cuda.iter().filter_map(|cuda| cuda.as_ref().err());
                 let also: String = also.map(|absence| format!(", and {absence}")).collect();
-                say(format_args!("running on the CPU as {target}, since {absence}{also}"));
+                say(format_args!("running on the CPU{target}, since {absence}{also}"));
                 backends.push(agent);
             }
             (items, hsa, cuda) => {

@@ -21,8 +21,8 @@ mod usage;
 mod visible;
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
 #[cfg(not(feature = "cuda"))]
 use absent::cuda;
@@ -35,10 +35,10 @@ pub use backend::{
     LoadedKernel, Memory, MemoryOptions, Place, Priority, Properties, Queue, Shape, Source,
     Transfer,
 };
-pub(crate) use choice::Choice;
+pub(crate) use choice::{Choice, LateTarget, Suited};
 pub use extent::{Extent, Span, fill_host};
 pub use observer::{Awaited, KernelRun, Observer, Refusal, Touched, Work, now, queue_number};
-pub(crate) use soft::Limits;
+pub(crate) use soft::{Limits, best_target, default_target};
 use usage::Usage;
 
 use hipstate_format::Target;
@@ -107,8 +107,9 @@ pub struct Agent(Arc<Shared>);
 struct Shared {
     index: usize,
     backend: Box<dyn Backend>,
-    /// A copy, so that a launch need not ask the backend.
+    /// A copy, so that a launch need not ask the backend. Its target may be provisional.
     properties: Properties,
+    settled: OnceLock<Properties>,
     stack_size: AtomicU32,
     observer: Option<Arc<dyn Observer>>,
 }
@@ -123,7 +124,14 @@ pub(crate) const NEEDS_HOST_ATOMICS: &str = "its printf, assert or malloc needs 
 impl Agent {
     fn new(index: usize, backend: Box<dyn Backend>, observer: Option<Arc<dyn Observer>>) -> Self {
         let (properties, stack_size) = (backend.properties().clone(), DEFAULT_STACK_SIZE.into());
-        Self(Arc::new(Shared { index, backend, properties, stack_size, observer }))
+        Self(Arc::new(Shared {
+            index,
+            backend,
+            properties,
+            settled: OnceLock::new(),
+            stack_size,
+            observer,
+        }))
     }
 
     /// Its place in the program state's list, which is also its HIP device number.
@@ -133,12 +141,12 @@ impl Agent {
 
     /// What is behind it.
     pub fn kind(&self) -> AgentKind {
-        self.properties().kind
+        self.0.properties.kind
     }
 
     /// The product's name.
     pub fn name(&self) -> &str {
-        &self.properties().name
+        &self.0.properties.name
     }
 
     /// What code must be built for to run on it.
@@ -154,12 +162,12 @@ impl Agent {
     /// Its compute units or, on RDNA, its workgroup processors, as HIP counts them. The software
     /// agent has one for each thread.
     pub fn compute_units(&self) -> u32 {
-        self.properties().compute_units
+        self.0.properties.compute_units
     }
 
     /// Its memory in bytes.
     pub fn memory_size(&self) -> usize {
-        self.properties().memory_size
+        self.0.properties.memory_size
     }
 
     /// Tells it from the agents of every program state.
@@ -168,8 +176,9 @@ impl Agent {
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn properties(&self) -> &Properties {
-        &self.0.properties
+        self.0.settled.get_or_init(|| self.backend().settle().unwrap_or(&self.0.properties).clone())
     }
 
     #[doc(hidden)]

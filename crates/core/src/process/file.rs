@@ -15,6 +15,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, 
 use super::loaded::{LoadedObject, Segment};
 use super::maps::Maps;
 use crate::error::{Result, error};
+use hipstate_format::dynamic::Dynamic;
 
 type Header = FileHeader64<LE>;
 type Symbol = elf::Sym64<LE>;
@@ -112,6 +113,10 @@ impl ObjectFile {
     /// Where in the file some of its bytes are.
     pub(crate) fn offset_of(&self, bytes: &[u8]) -> usize {
         bytes.as_ptr() as usize - self.bytes.as_ptr() as usize
+    }
+
+    pub(crate) fn dynamic(&self) -> Option<Dynamic> {
+        Dynamic::parse(&self.bytes).ok()
     }
 
     pub(crate) fn is_stripped(&self) -> bool {

@@ -8,6 +8,7 @@ mod file;
 mod fork;
 mod loaded;
 mod maps;
+mod paths;
 
 pub use access::{allows, is_mapped, read, still_allows};
 pub(crate) use closing::on_close;
@@ -15,3 +16,4 @@ pub(crate) use file::{HostSymbol, ObjectFile};
 pub use fork::{ParentOnly, check_not_forked, is_forked, watch_for_fork};
 pub(crate) use loaded::{Counters, LoadedObject};
 pub use maps::Access;
+pub use paths::{loaded_paths, path_at, run_paths};

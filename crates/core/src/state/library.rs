@@ -17,7 +17,7 @@ use crate::sync::Lock;
 use hipstate_format::nvidia::fatbin;
 use hipstate_format::{FormatError, bundles};
 
-const SECTIONS: [&str; 2] = [".hip_fatbin", ".kernel"];
+pub(super) const SECTIONS: [&str; 2] = [".hip_fatbin", ".kernel"];
 /// The local symbol that nvcc puts on each source file's fat binary.
 const FATBIN_LABEL: &str = "fatbinData";
 /// Sorting a library's symbols costs about as much as going through them this many times.
@@ -183,6 +183,11 @@ impl Library {
             }));
         }
         found
+    }
+
+    pub(super) fn links_hip(&self) -> bool {
+        let needed = self.file().ok().and_then(ObjectFile::dynamic).unwrap_or_default().needed;
+        needed.iter().any(|name| name.starts_with(b"libamdhip64"))
     }
 
     pub(super) fn has_nvidia_code(&self) -> bool {

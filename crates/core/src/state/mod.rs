@@ -11,9 +11,11 @@ mod executable;
 pub mod image;
 mod library;
 mod module;
+mod nearby;
 mod pins;
 mod registration;
 mod registry;
+mod suited;
 
 use std::ffi::c_void;
 use std::fmt;
@@ -37,7 +39,7 @@ use self::registry::Registry;
 use crate::agent::{Agent, HostRange, Observer};
 use crate::error::{ErrorKind, Result, error};
 use crate::process;
-use hipstate_format::{CodeObject, Target, demangle};
+use hipstate_format::{CodeObject, demangle};
 
 /// The GPU code of this process, and the agents that can run it.
 ///
@@ -47,6 +49,7 @@ use hipstate_format::{CodeObject, Target, demangle};
 pub struct ProgramState {
     settings: Builder,
     agents: OnceCell<Vec<Agent>>,
+    settled: suited::Settled,
     host: Arc<Host>,
     /// Entered only with no other lock held: see [`crate::sync`].
     registry: parking_lot::Mutex<Registry>,
@@ -97,14 +100,7 @@ impl ProgramState {
         let (choice, limits) = self.settings.resolve()?;
         let prepared =
             choice.prepare(|| self.host.libraries.current().iter().any(|it| it.has_nvidia_code()));
-        let start = || {
-            let libraries = self.host.libraries.current();
-            prepared.start(
-                &limits,
-                self.observer.clone(),
-                libraries.iter().map(|library| targets_of(library)),
-            )
-        };
+        let start = || prepared.start(&limits, self.observer.clone(), || self.suited());
         Ok(self.agents.get_or_try_init(start)?)
     }
 
@@ -207,7 +203,9 @@ impl ProgramState {
     #[doc(hidden)]
     pub unsafe fn load_named(&self, path: &Path, code: Bytes, agent: &Agent) -> Result<Executable> {
         self.check(agent)?;
-        let executable = self.executable(&Module::new(path, code), None, agent)?;
+        let module = Module::new(path, code);
+        self.suit(&module, agent);
+        let executable = self.executable(&module, None, agent)?;
         // SAFETY: the same promise.
         unsafe { executable.initialize() }.map_err(|error| error.in_file(path))?;
         Ok(executable)
@@ -303,12 +301,6 @@ impl ProgramState {
         }
         Ok(())
     }
-}
-
-/// The targets of a library's first readable bundle: a build gives all of its bundles the same.
-fn targets_of(library: &Library) -> Vec<Target> {
-    let mut each = library.modules().into_iter().filter_map(|module| module.ok()?.targets().ok());
-    each.find(|targets| !targets.is_empty()).unwrap_or_default()
 }
 
 impl Drop for ProgramState {

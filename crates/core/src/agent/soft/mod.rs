@@ -13,8 +13,8 @@ mod services;
 use std::any::Any;
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use amdgcn::Isa;
 use bytes::Bytes;
@@ -28,8 +28,8 @@ use self::pool::Pool;
 use super::amd::Heap;
 use super::backend::Card;
 use super::{
-    AgentKind, Backend, Bindings, DeviceAddress, HostRange, Image, Memory, Observer, Place,
-    Priority, Properties, Queue, Usage, fill_host,
+    AgentKind, Backend, Bindings, DeviceAddress, HostRange, Image, LateTarget, Memory, Observer,
+    Place, Priority, Properties, Queue, Usage, fill_host,
 };
 use crate::error::{Result, error};
 use hipstate_format::Target;
@@ -46,7 +46,7 @@ pub(super) fn isa(target: &Target) -> Result<Isa> {
 
 /// The target for a plain `soft`, given those of each library's code in order of precedence. It has
 /// `xnack` on only where the code runs no other way.
-pub(super) fn best_target(mut carried: impl Iterator<Item = Vec<Target>>) -> Target {
+pub(crate) fn best_target(mut carried: impl Iterator<Item = Vec<Target>>) -> Option<Target> {
     let best_for = |targets: Vec<Target>| {
         let agents = Isa::all().flat_map(|isa| [Some(true), None].map(|xnack| (isa, xnack)));
         let agents = agents.map(|(isa, xnack)| (isa, Target::new(isa.name(), None, xnack)));
@@ -57,7 +57,11 @@ pub(super) fn best_target(mut carried: impl Iterator<Item = Vec<Target>>) -> Tar
         });
         best.map(|(_, agent)| agent)
     };
-    carried.find_map(best_for).unwrap_or_else(|| Target::lenient(PREFERRED_PROCESSOR))
+    carried.find_map(best_for)
+}
+
+pub(crate) fn default_target() -> Target {
+    Target::lenient(PREFERRED_PROCESSOR)
 }
 
 /// What the software agents of one program state share.
@@ -110,10 +114,9 @@ impl Platform {
         self.observer.as_ref()?.inside()
     }
 
-    pub(super) fn agent(&self, target: Target) -> Result<Box<dyn Backend>> {
+    fn properties(&self, target: Target, number: usize) -> Result<Properties> {
         let isa = isa(&target)?;
-        let number = self.agents.fetch_add(1, Ordering::Relaxed);
-        let properties = Properties {
+        Ok(Properties {
             kind: AgentKind::Soft,
             name: "hipstate software agent".into(),
             target,
@@ -125,13 +128,24 @@ impl Platform {
             memory_size: self.memory_size,
             cooperative: true,
             card: card(number),
-        };
+        })
+    }
+
+    /// With `late`, `target` is provisional.
+    pub(super) fn agent(
+        &self,
+        target: Target,
+        late: Option<LateTarget>,
+    ) -> Result<Box<dyn Backend>> {
+        let number = self.agents.fetch_add(1, Ordering::Relaxed);
+        let properties = self.properties(target, number)?;
         let usage = Usage::new(self.memory_size);
         let memory = Arc::new(DeviceMemory { number, usage, peers: Default::default() });
         let (space, device) = (self.space.clone(), memory.clone());
         let heap = Heap::new(move |size| space.allocate_sparse(&device, size));
-        let shared = Arc::new(Shared { properties, memory, heap: Arc::new(heap) });
-        Ok(Box::new(SoftAgent { platform: self.clone(), isa, shared }))
+        let shared =
+            Arc::new(Shared { properties, settled: OnceLock::new(), memory, heap: Arc::new(heap) });
+        Ok(Box::new(SoftAgent { platform: self.clone(), late, shared }))
     }
 }
 
@@ -160,18 +174,38 @@ fn host_memory_size() -> usize {
 
 struct SoftAgent {
     platform: Platform,
-    isa: Isa,
+    late: Option<LateTarget>,
     shared: Arc<Shared>,
 }
 
 /// What an agent's queues need of it.
 struct Shared {
     properties: Properties,
+    /// In their place, once a provisional target is settled.
+    settled: OnceLock<Option<Properties>>,
     memory: Arc<DeviceMemory>,
     heap: Arc<Heap>,
 }
 
+impl SoftAgent {
+    fn target(&self) -> &Target {
+        &self.settle().unwrap_or(&self.shared.properties).target
+    }
+}
+
+impl Shared {
+    fn properties(&self) -> &Properties {
+        self.settled.get().and_then(Option::as_ref).unwrap_or(&self.properties)
+    }
+}
+
 impl Backend for SoftAgent {
+    fn settle(&self) -> Option<&Properties> {
+        let settle =
+            || self.platform.properties(self.late.as_ref()?(), self.shared.memory.number).ok();
+        self.shared.settled.get_or_init(settle).as_ref()
+    }
+
     fn properties(&self) -> &Properties {
         &self.shared.properties
     }
@@ -210,9 +244,9 @@ impl Backend for SoftAgent {
     }
 
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>> {
-        let Self { platform, isa, shared } = self;
-        let sramecc = shared.properties.target.sramecc();
-        let image = image::SoftImage::load(platform, &shared.memory, *isa, sramecc, code, bindings);
+        let Self { platform, shared, .. } = self;
+        let (isa, sramecc) = (isa(self.target())?, self.target().sramecc());
+        let image = image::SoftImage::load(platform, &shared.memory, isa, sramecc, code, bindings);
         Ok(Arc::new(image?))
     }
 

@@ -169,7 +169,7 @@ impl Queue for SoftQueue {
         let mut run = self.platform.pool.run(run, wanted, &mut state.workspace);
         if let Some((observer, start)) = timing {
             let (kernel, interval) =
-                (KernelRun::of(dispatch, &self.agent.properties), [start, now()]);
+                (KernelRun::of(dispatch, self.agent.properties()), [start, now()]);
             match &run.check {
                 Some(check) => check.ran(self.number, kernel, interval),
                 None => observer.ran(self.number, vec![(kernel, interval)]),

@@ -1,0 +1,78 @@
+//! Finds the machine's `libhiprtc`: of the caller's version if there is one, and else of the nearest.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use hipstate_core::error::{Result, error};
+use hipstate_core::process;
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+
+use crate::hip::entry::Abi;
+
+const PREFIX_VARIABLES: [&str; 4] = ["ROCM_PATH", "ROCM_HOME", "HIP_PATH", "CONDA_PREFIX"];
+
+/// One serves the whole process, since its handles mean nothing to another.
+pub(super) fn library(abi: Abi) -> Result<&'static Library> {
+    static FOUND: OnceLock<Library> = OnceLock::new();
+    if let Some(library) = FOUND.get() {
+        return Ok(library);
+    }
+    let mut damage = String::new();
+    // No lock is held while the loader is called.
+    let found = candidates(abi).find_map(|path| {
+        // SAFETY: it is the library that the program means to call.
+        let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL) };
+        if let Some(cause) = library.as_ref().err().filter(|_| path.is_absolute()) {
+            damage = format!(" that can be loaded ({cause})");
+        }
+        // SAFETY: the symbol is not used.
+        library
+            .ok()
+            .filter(|it| unsafe { it.get::<usize>(b"hipstate_private_is_forwarder") }.is_err())
+    });
+    let found = found.ok_or_else(|| {
+        error!(
+            Unsupported,
+            "compiling at run time needs AMD's hipRTC, and this machine has no libhiprtc{damage}. \
+             Install it from ROCm or your distribution, or activate an environment with `conda \
+             install -c conda-forge hip-runtime-amd`. ROCM_PATH names any other place"
+        )
+    })?;
+    Ok(FOUND.get_or_init(|| found))
+}
+
+fn candidates(abi: Abi) -> impl Iterator<Item = PathBuf> {
+    let is_rtc = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("libhiprtc") && !name.contains("builtins")
+    };
+    let versions = match abi {
+        Abi::Hcc | Abi::V5 => [".5", ".6", ".7", ""],
+        Abi::V6 => [".6", ".7", ".5", ""],
+        Abi::V7 => [".7", ".6", ".5", ""],
+    };
+    let folders = folders();
+    let of_version = move |version| {
+        let name = PathBuf::from(format!("libhiprtc.so{version}"));
+        let present = folders.iter().map(|folder| folder.join(&name)).filter(|it| it.exists());
+        Vec::from_iter([name.clone()].into_iter().chain(present))
+    };
+    process::loaded_paths()
+        .into_iter()
+        .filter(is_rtc)
+        .chain(versions.into_iter().flat_map(of_version))
+}
+
+/// Where it may be, although the loader would not look there for us.
+fn folders() -> Vec<PathBuf> {
+    let programs = env::var_os("PATH").unwrap_or_default();
+    let beside_programs =
+        env::split_paths(&programs).filter_map(|it| Some(it.parent()?.to_owned()));
+    let prefixes = PREFIX_VARIABLES.into_iter().filter_map(env::var_os).map(PathBuf::from);
+    let prefixes = prefixes.chain(beside_programs).chain(["/opt/rocm".into()]);
+    let loaded = process::loaded_paths();
+    let beside_loaded = loaded.iter().filter_map(|path| path.parent().map(Path::to_owned));
+    let all = process::run_paths().into_iter().chain(prefixes.map(|it| it.join("lib")));
+    all.chain(beside_loaded).filter(|folder| folder.is_absolute()).collect()
+}
