@@ -56,6 +56,12 @@ pub fn kpack(data: &[u8]) {
     file(&forge::library(".rocm_kpack_ref", data));
 }
 
+/// An archive, and a table of contents behind a header that fits.
+pub fn kpack_archive(data: &[u8]) {
+    file(data);
+    file(&[&b"KPAK\x01\0\0\0"[..], &16u64.to_le_bytes(), data].concat());
+}
+
 /// What a loader reads of a code object.
 pub fn code_object(data: &[u8]) {
     let Some(object) = printable(CodeObject::parse(data)) else { return };

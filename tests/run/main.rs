@@ -4,6 +4,7 @@
 mod children;
 mod finding;
 mod harm;
+mod kpack;
 mod stacks;
 mod stand_ins;
 

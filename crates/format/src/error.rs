@@ -101,6 +101,12 @@ impl FormatError {
         self
     }
 
+    /// The same error, for a caller whose file only refers to the kpack archive at `path`.
+    #[doc(hidden)]
+    pub fn in_archive(self, path: &str) -> Self {
+        ErrorKind::malformed("kpack archive", format!("{path}: {self}")).in_text()
+    }
+
     /// The same error, for a caller who holds the compressed form of the parsed bytes.
     pub(crate) fn in_unpacked(mut self) -> Self {
         self.0.unpacked_offset = self.0.offset.replace(0);

@@ -8,25 +8,21 @@ use object::LittleEndian as LE;
 use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA, SHF_EXECINSTR, SHT_NOBITS, SHT_PROGBITS};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
-use serde::Deserialize;
 
 use super::bundle::{self, Bundle, bundles};
 use super::code_object::CodeObject;
-use super::container::{Container, Embedded, Form};
+use super::container::{Container, Embedded, Form, Packed};
 use super::elf::{self, Elf, Section};
 use super::embedded::{Search, name_symbols};
 use super::entry::{Content, Entry, is_host};
 use super::error::{ErrorKind, Result};
-use super::msgpack::{self, List};
 use super::nvidia::{Cubin, Ptx, fatbin};
 use super::reader::slice;
-use super::{limits, offload_binary};
+use super::{kpack, limits, offload_binary};
 
 const FATBIN: &str = ".hip_fatbin";
 const BUNDLE_SECTIONS: [&str; 2] = [FATBIN, ".kernel"];
 const OFFLOADING: &str = ".llvm.offloading";
-const KPACK_REFERENCE: &str = ".rocm_kpack_ref";
-const WRAPPERS: &str = ".hipFatBinSegment";
 /// How a wrapper starts while its bundle is still in the file.
 const FATBIN_WRAPPER: &[u8] = &0x4849_5046_u32.to_le_bytes();
 const NVIDIA_SECTIONS: [&str; 2] = [fatbin::SECTION, fatbin::PRELINK_SECTION];
@@ -47,18 +43,19 @@ pub enum Gap {
     BitcodeMember,
 }
 
-/// Where a split library looks for its code.
-#[derive(Clone, Debug, Deserialize)]
-pub struct KpackReference {
-    pub kernel_name: String,
-    pub kpack_search_paths: List<String, { limits::KPACK_PATHS }>,
+/// A library whose code is in kpack archives.
+#[derive(Clone, Debug)]
+pub struct Split {
+    pub reference: kpack::Reference,
+    /// With their offsets in the file.
+    pub wrappers: Vec<(usize, kpack::Wrapper)>,
 }
 
 /// The GPU code of one file. Only headers have been read.
 #[derive(Clone, Debug, Default)]
 pub struct GpuCode<'data> {
     pub containers: Vec<Container<'data>>,
-    pub kpack: Vec<KpackReference>,
+    pub kpack: Vec<Split>,
     pub gaps: std::collections::BTreeSet<Gap>,
 }
 
@@ -69,7 +66,6 @@ impl<'data> GpuCode<'data> {
         if !walk.any(file)? {
             return Err(match file {
                 [] => ErrorKind::malformed("file", "it is empty"),
-                [b'K', b'P', b'A', b'K', ..] => ErrorKind::NotRead("a kpack archive"),
                 [b'P', b'K', 3, 4, ..] => ErrorKind::NotRead(
                     "a wheel or another zip archive (`inspect`, `compat` and `unsupported` read those)",
                 ),
@@ -85,7 +81,8 @@ impl<'data> GpuCode<'data> {
     /// Whether a file that starts with `head` may hold code that a GPU loads. Bare bitcode and
     /// SPIR-V are a compiler's input, and a 32-bit program can use no GPU runtime.
     pub fn may_be_in(head: &[u8]) -> bool {
-        let magics = [offload_binary::MAGIC, fatbin::MAGIC, WINDOWS, b"\x7fELF\x02\x01"];
+        let magics =
+            [offload_binary::MAGIC, kpack::MAGIC, fatbin::MAGIC, WINDOWS, b"\x7fELF\x02\x01"];
         magics.iter().chain(&ARCHIVES).any(|magic| head.starts_with(magic))
             || Bundle::starts(head)
             || (Ptx::starts(head) && Ptx::parse(head).is_ok())
@@ -113,6 +110,8 @@ impl<'data> Walk<'data> {
             self.add(data, None, Form::Loose(offload_binary::entries(data)?))?;
         } else if ARCHIVES.iter().any(|magic| data.starts_with(magic)) {
             self.archive(data)?;
+        } else if data.starts_with(kpack::MAGIC) {
+            self.kpack_archive(data)?;
         } else if data.starts_with(WINDOWS) {
             self.embedded(data, None)?;
         } else if data.starts_with(fatbin::MAGIC) {
@@ -273,13 +272,32 @@ impl<'data> Walk<'data> {
 
     /// Returns whether the bundles were moved out into kpack archives.
     fn kpack(&mut self, elf: &Elf<'data>) -> Result<bool> {
-        let Some(reference) = elf.section(KPACK_REFERENCE)? else { return Ok(false) };
+        let Some(reference) = elf.section(kpack::REFERENCE_SECTION)? else { return Ok(false) };
         if reference.is_empty() {
             return Ok(false);
         }
-        let parsed = msgpack::parse(reference, "kpack reference");
-        self.found.kpack.push(parsed.map_err(|error| error.rebase(elf.offset_of(reference)))?);
-        Ok(!elf.section(WRAPPERS)?.is_some_and(|wrappers| wrappers.starts_with(FATBIN_WRAPPER)))
+        let reference = kpack::Reference::parse(reference)
+            .map_err(|error| error.rebase(elf.offset_of(reference)))?;
+        let section = elf.section(kpack::WRAPPER_SECTION)?.unwrap_or_default();
+        let start = elf::offset_in(self.file, section);
+        let wrappers = kpack::Wrapper::all(section).map(|(at, it)| (start + at, it)).collect();
+        self.found.kpack.push(Split { reference, wrappers });
+        Ok(!section.starts_with(FATBIN_WRAPPER))
+    }
+
+    fn kpack_archive(&mut self, archive: &'data [u8]) -> Result<()> {
+        let start = elf::offset_in(self.file, archive);
+        for (key, items) in kpack::Archive::parse(archive)?.modules {
+            let Some(first) = items.first().map(|it| it.range.clone()) else { continue };
+            let code = items.into_iter().map(|item| Packed { item, archive, path: None }).collect();
+            self.keep(Container::of_kpack(
+                &key,
+                None,
+                start + first.start..start + first.end,
+                code,
+            ))?;
+        }
+        Ok(())
     }
 
     fn bundles(&mut self, data: &'data [u8], section: Option<&'static str>) -> Result<()> {
@@ -305,7 +323,10 @@ impl<'data> Walk<'data> {
         let start = elf::offset_in(self.file, data);
         let range = start..start + data.len();
         let member = self.member.clone();
-        let container = Container { member, section, embedded: None, range, form };
+        self.keep(Container { member, section, embedded: None, range, form })
+    }
+
+    fn keep(&mut self, container: Container<'data>) -> Result<()> {
         self.unpacked += container.unpacked_len() as u64;
         self.found.containers.push(container);
         let limit = limits::unpacked_bytes(self.file.len());

@@ -23,6 +23,8 @@ pub(crate) const KERNELS: usize = 1 << 18;
 pub(crate) const ARGUMENTS: usize = 1 << 14;
 /// Search paths in a kpack reference.
 pub(crate) const KPACK_PATHS: usize = 1024;
+/// Bytes in a kpack archive's table of contents.
+pub(crate) const KPACK_TABLE_BYTES: u64 = 16 << 20;
 /// Bytes in a kernarg segment.
 pub(crate) const KERNARG_BYTES: u64 = 1 << 20;
 /// Levels of arrays and maps in MessagePack.

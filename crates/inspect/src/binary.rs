@@ -6,13 +6,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use serde::Serialize;
 
-use hipstate_format::{
-    Container, Content, Entry, Escaped, FormatError, Gap, GpuCode, Target, select,
-};
+use super::kpack::Kpack;
+use hipstate_format::{Container, Content, Entry, FormatError, Gap, GpuCode, Target, select};
 
-/// An executable, shared library, object, static archive, bundle, code object, fat binary, cubin or
+/// An executable, shared library, object, static archive, kpack archive, bundle, code object, fat binary, cubin or
 /// PTX file. A fat binary counts as a bundle, and its cubins and PTX as code objects.
 ///
 /// Its reports read only the bytes that they need, so map a large file instead of reading it.
@@ -20,24 +18,17 @@ use hipstate_format::{
 pub struct Binary<'data> {
     #[doc(hidden)]
     pub code: GpuCode<'data>,
+    pub(super) kpack: Vec<Kpack>,
     only: Vec<Target>,
     progress: Box<dyn Fn(Range<usize>) + Send + Sync + 'data>,
-}
-
-/// Where a library whose code was split out into kpack archives looks for them.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Kpack {
-    /// The library's key in the archives.
-    pub name: String,
-    /// Paths from the library's folder, in which `@GFXARCH@` stands for the target.
-    pub search_paths: Vec<String>,
 }
 
 impl<'data> Binary<'data> {
     /// Finds the bundles, and checks their headers.
     pub fn parse(bytes: &'data [u8]) -> Result<Self, FormatError> {
-        Ok(Self { code: GpuCode::parse(bytes)?, only: Vec::new(), progress: Box::new(|_| {}) })
+        let code = GpuCode::parse(bytes)?;
+        let kpack = code.kpack.iter().map(Kpack::of).collect();
+        Ok(Self { code, kpack, only: Vec::new(), progress: Box::new(|_| {}) })
     }
 
     /// Has `done` called with each bundle's range of bytes once a report has finished with it,
@@ -61,10 +52,7 @@ impl<'data> Binary<'data> {
 
     /// Where the code is, if it was split out.
     pub fn kpack(&self) -> Vec<Kpack> {
-        let references = self.code.kpack.iter().cloned();
-        references
-            .map(|r| Kpack { name: r.kernel_name, search_paths: r.kpack_search_paths.0 })
-            .collect()
+        self.kpack.clone()
     }
 
     /// Sentences on GPU code that the file may hold, but that no report covers.
@@ -74,7 +62,7 @@ impl<'data> Binary<'data> {
 
     /// Sentences on split code and the remarks, each with whether code that runs may hide behind it.
     pub(super) fn omissions(&self) -> impl Iterator<Item = (String, bool)> {
-        let split = self.kpack().into_iter().map(|kpack| (kpack.to_string(), true));
+        let split = self.kpack.iter().map(|kpack| (kpack.to_string(), kpack.hides_code()));
         split.chain(self.code.gaps.iter().map(|gap| (remark(gap), *gap == Gap::BitcodeMember)))
     }
 
@@ -129,18 +117,6 @@ fn remark(gap: &Gap) -> String {
             format!("{section} has no contents, as in a file of debug information")
         }
         Gap::BitcodeMember => "members in LLVM bitcode (-flto) are not searched".into(),
-    }
-}
-
-/// A sentence that is safe to print.
-impl fmt::Display for Kpack {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "its code was split out into kpack archives, under the name {}; from its own folder it looks in {}",
-            Escaped(&self.name),
-            Escaped(&self.search_paths.join(", "))
-        )
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::binary::{Binary, Kpack};
+use super::binary::Binary;
+use super::kpack::Kpack;
 use super::report::Bundle;
 use super::survey::Survey;
 use hipstate_format::{FormatError, Target};

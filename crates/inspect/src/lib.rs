@@ -14,18 +14,20 @@ mod diff;
 pub mod disasm;
 mod extract;
 mod kernel;
+mod kpack;
 mod occupancy;
 mod report;
 mod survey;
 #[cfg(feature = "tools")]
 pub mod walk;
 
-pub use binary::{Binary, Kpack, entries_for};
+pub use binary::{Binary, entries_for};
 pub use compatibility::{Candidate, Choice, Compatibility, Failure, Verdict};
 pub use coverage::Coverage;
 pub use diff::{Change, Diff, KernelDiff};
 pub use extract::{Extracted, file_name};
 pub use kernel::{Global, Kernel};
+pub use kpack::{Archives, Kpack};
 pub use occupancy::Occupancy;
 pub use report::{Bundle, CodeObject, Detail, Report, TargetSummary};
 

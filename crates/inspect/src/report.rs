@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::binary::{Binary, Kpack};
+use super::binary::Binary;
 use super::kernel::{self, Global, Kernel};
+use super::kpack::Kpack;
 use hipstate_format::nvidia::Contents;
 use hipstate_format::{Container, Content, Entry, Escaped, FormatError, Target};
 
@@ -143,7 +144,7 @@ impl Bundle {
             section: container.section,
             compression: container.compression(),
             bytes: container.unpacked_len(),
-            stored_bytes: container.range.len(),
+            stored_bytes: container.stored_len(),
         }
     }
 }
@@ -153,7 +154,7 @@ impl CodeObject {
     fn of(bundle: usize, container: &Container<'_>, entry: &Entry<'_>, bytes: usize) -> Self {
         let (mut stored_bytes, is_packed_whole) = (entry.data.len(), container.is_packed_whole());
         if is_packed_whole {
-            let weighted = bytes as u128 * container.range.len() as u128;
+            let weighted = bytes as u128 * container.stored_len() as u128;
             stored_bytes = (weighted / container.unpacked_len().max(1) as u128) as usize;
         }
         let is_plain = !is_packed_whole && entry.packing.is_none();

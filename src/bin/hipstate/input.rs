@@ -69,7 +69,12 @@ pub(crate) fn report_unread(path: &Path, unread: &Unread) -> u8 {
 pub(crate) fn with_binary<T>(path: &Path, work: impl FnOnce(Binary<'_>) -> Result<T>) -> Result<T> {
     let open_and_work = || {
         let (map, name) = (map(&walk::open(path)?)?, path.to_string_lossy());
-        work(watch(Binary::parse(&map)?, Part { path: &name, role: Role::Named, map: Some(&map) }))
+        let binary = Binary::parse(&map)?;
+        let archives = walk::archives_of(&binary, path, self::map)?;
+        work(watch(
+            binary.with_archives(&archives),
+            Part { path: &name, role: Role::Named, map: Some(&map) },
+        ))
     };
     open_and_work().with_context(|| shown(path))
 }

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use md5::{Digest, Md5};
+use serde_json::{Value, json};
 
 pub const GFX90A: &str = "hipv4-amdgcn-amd-amdhsa--gfx90a";
 pub const ZLIB: u16 = 0;
@@ -58,6 +59,34 @@ pub fn compressed(version: u16, method: u16, plain: &[u8]) -> Vec<u8> {
 
 /// A section's name, type and contents.
 pub type Section<'a> = (&'a str, u32, &'a [u8]);
+
+/// A kpack archive of code objects, each after its key and its target.
+pub fn kpack(code: &[(&str, &str, &[u8])], is_zstd: bool) -> Vec<u8> {
+    let mut data = if is_zstd { (code.len() as u32).to_le_bytes().into() } else { Vec::new() };
+    let (mut toc, mut blobs) = (json!({}), Vec::new());
+    for (ordinal, &(key, target, plain)) in code.iter().enumerate() {
+        toc[key][target] =
+            json!({"type": "hsaco", "ordinal": ordinal, "original_size": plain.len()});
+        blobs.push(json!({"offset": 64 + data.len(), "size": plain.len()}));
+        let frame = is_zstd.then(|| zstd::bulk::compress(plain, 1).unwrap());
+        data.extend(frame.iter().flat_map(|frame| (frame.len() as u32).to_le_bytes()));
+        data.extend(frame.as_deref().unwrap_or(plain));
+    }
+    let mut table = match is_zstd {
+        true => {
+            json!({"compression_scheme": "zstd-per-kernel", "zstd_offset": 64, "zstd_size": data.len()})
+        }
+        false => json!({"compression_scheme": "none", "blobs": blobs}),
+    };
+    (table["toc"], table["gfx_arches"]) = (toc, code.iter().map(|it| it.1).collect());
+    kpack_of(&data, &table)
+}
+
+/// The same of any data, which starts at 64, and any table of contents.
+pub fn kpack_of(data: &[u8], table: &Value) -> Vec<u8> {
+    let (start, table) = ((64 + data.len()).to_le_bytes(), rmp_serde::to_vec(table).unwrap());
+    [&b"KPAK\x01\0\0\0"[..], &start, &[0; 48], data, &table].concat()
+}
 
 /// A library for x86-64 with one section.
 pub fn library(section: &str, contents: &[u8]) -> Vec<u8> {

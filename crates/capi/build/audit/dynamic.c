@@ -40,6 +40,16 @@ const char *dynamic_name(const struct link_map *library, Elf64_Sxword tag, size_
 
 static const uint32_t *buckets_of(const struct gnu_hash *table) { return (void *)(table->filter + table->filter_size); }
 
+// One more than the highest index of a symbol in a table of relocations.
+static size_t relocated_count(const struct link_map *library, Elf64_Sxword tag, Elf64_Sxword size_tag) {
+  const Elf64_Rela *table = dynamic_table(library, tag);
+  size_t count = 0;
+  for (const Elf64_Dyn *entry = library->l_ld; table && entry->d_tag != DT_NULL; entry++)
+    for (size_t at = 0; entry->d_tag == size_tag && at < entry->d_un.d_val / sizeof *table; at++)
+      if (ELF64_R_SYM(table[at].r_info) >= count) count = ELF64_R_SYM(table[at].r_info) + 1;
+  return count;
+}
+
 size_t symbol_count(const struct link_map *library) {
   const uint32_t *old_table = dynamic_table(library, DT_HASH);
   const struct gnu_hash *table = dynamic_table(library, DT_GNU_HASH);
@@ -48,7 +58,11 @@ size_t symbol_count(const struct link_map *library) {
   uint32_t last = 0;
   for (uint32_t index = 0; index < table->bucket_count; index++)
     if (buckets[index] > last) last = buckets[index];
-  if (!last) return table->first_symbol;
+  if (!last) {
+    // With nothing exported, GNU ld's table does not tell.
+    size_t of_data = relocated_count(library, DT_RELA, DT_RELASZ), of_calls = relocated_count(library, DT_JMPREL, DT_PLTRELSZ);
+    return of_data > of_calls ? of_data : of_calls;
+  }
   while (!(chains[last - table->first_symbol] & 1)) last++;
   return last + 1;
 }

@@ -9,6 +9,8 @@ use hipstate_core::process;
 
 /// "HIPF".
 pub(super) const WRAPPER_MAGIC: u32 = 0x4849_5046;
+/// That of a library whose code is in kpack archives.
+const KPACK_MAGIC: u32 = 0x4b50_4948;
 
 #[repr(C)]
 pub(super) struct Wrapper {
@@ -23,9 +25,14 @@ fn is_open(bundle: usize) -> bool {
 }
 
 pub(super) fn add_bundle(call: Call, wrapper: In<Wrapper>) -> Plain<usize> {
-    let Ok(&Wrapper { magic: WRAPPER_MAGIC, version: 1, bundle }) = wrapper.get() else {
-        call.say("this is not the wrapper of a HIP bundle, so its kernels will not be found");
-        return Plain(0);
+    let bundle = match wrapper.get() {
+        Ok(&Wrapper { magic: WRAPPER_MAGIC, version: 1, bundle }) => bundle,
+        // All of a split library's wrappers point at the same place.
+        Ok(&Wrapper { magic: KPACK_MAGIC, version: 1, .. }) => wrapper.address(),
+        _ => {
+            call.say("this is not the wrapper of a HIP bundle, so its kernels will not be found");
+            return Plain(0);
+        }
     };
     if is_open(bundle) {
         // SAFETY: it lies in the library that is registering it.

@@ -11,9 +11,11 @@ use once_cell::sync::OnceCell;
 use super::image;
 use super::module::Module;
 use super::pins::Pins;
+use super::split::{self, Split};
 use crate::error::{Error, Result};
 use crate::process::{self, Counters, HostSymbol, LoadedObject, ObjectFile};
 use crate::sync::Lock;
+use hipstate_format::kpack::{self, Wrapper};
 use hipstate_format::nvidia::fatbin;
 use hipstate_format::{FormatError, bundles};
 
@@ -83,6 +85,7 @@ pub(super) struct Library {
     bundles: OnceCell<Vec<Result<(usize, Bytes)>>>,
     /// By the address of the bundle, so that one found both ways is one module.
     modules: Lock<BTreeMap<usize, Arc<Module>>>,
+    split: OnceCell<Arc<Split>>,
     /// Sorted by address.
     symbols: OnceCell<Vec<HostSymbol>>,
     /// Sorted by name, once `lookups` has reached `SCANS_BEFORE_INDEX`.
@@ -104,6 +107,7 @@ impl Library {
             bundles,
             modules,
             symbols,
+            split: OnceCell::new(),
             definitions: OnceCell::new(),
             lookups: 0.into(),
             fatbin_labels,
@@ -133,6 +137,13 @@ impl Library {
             let new = || self.module_in(file, stored);
             self.modules.lock().entry(address).or_insert_with(new).clone()
         };
+        let wrappers = file.sections_named(&[kpack::WRAPPER_SECTION]);
+        let wrappers =
+            wrappers.iter().flat_map(|(start, it)| Wrapper::all(it).map(move |(at, _)| start + at));
+        let split: Vec<_> = wrappers.map(|address| self.module_at(address)).collect();
+        if !split.is_empty() {
+            return split;
+        }
         let bundles = self.bundles.get_or_init(|| self.find_bundles(file));
         bundles.iter().map(|bundle| bundle.clone().map(module)).collect()
     }
@@ -205,7 +216,7 @@ impl Library {
         self.modules.lock().get(&address).cloned()
     }
 
-    /// The module of a bundle that the library has registered.
+    /// The module of a bundle, or of a split library's wrapper, that the library has registered.
     pub(super) fn module_at(&self, address: usize) -> Result<Arc<Module>> {
         if let Some(module) = self.modules.lock().get(&address) {
             return Ok(module.clone());
@@ -213,6 +224,11 @@ impl Library {
         let file = self.file().ok().filter(|_| !self.object.may_differ_from_file(address));
         let module = match file.and_then(|file| Some((file, file.bytes_from(address)?))) {
             Some((file, stored)) => self.module_in(file, stored),
+            // A wrapper is relocated, and so always differs from the file.
+            None if let Some(wrapper) = split::wrapper_at(address) => {
+                let split = self.split.get_or_try_init(|| Split::of(self.path(), wrapper))?;
+                Module::in_archives(self.path(), split.clone(), wrapper.index)
+            }
             None => Module::new(self.path(), image::copy(self.path(), address)?),
         };
         Ok(self.modules.lock().entry(address).or_insert(module).clone())

@@ -15,6 +15,7 @@ mod nearby;
 mod pins;
 mod registration;
 mod registry;
+mod split;
 mod suited;
 
 use std::ffi::c_void;

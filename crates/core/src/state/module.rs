@@ -9,11 +9,12 @@ use once_cell::sync::OnceCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::executable::Executable;
+use super::split::Split;
 use crate::agent::{Agent, Bindings, Memory};
 use crate::error::{Error, Result, error};
 use crate::sync::Lock;
 use hipstate_format::nvidia::{Cubin, Ptx, fatbin, source_name};
-use hipstate_format::{Bundle, CodeObject, Content, Entry, FormatError, Rejection, Target};
+use hipstate_format::{Bundle, CodeObject, Content, Entry, FormatError, Rejection, Target, kpack};
 
 /// The machine code of one translation unit or library, for one target.
 #[derive(Clone)]
@@ -52,12 +53,15 @@ impl std::fmt::Debug for CodeBlob {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Module {
     /// The file that it came from, and where in it.
     pub(super) path: PathBuf,
     offset: usize,
     /// A bundle, perhaps compressed, a fat binary, or a bare code object, cubin or PTX.
     stored: Bytes,
+    /// In place of `stored`: the library's kpack archives, and the module's index in them.
+    split: Option<(Arc<Split>, u64)>,
     /// If not, `stored` is a mapping of a file that may be rebuilt once its library is closed.
     is_lasting: bool,
     /// Each `__managed__` variable's name and memory.
@@ -69,6 +73,7 @@ pub(super) struct Module {
 
 #[derive(Default)]
 struct Slot {
+    part: OnceCell<Arc<Module>>,
     names: OnceCell<Arc<Names>>,
     executable: OnceCell<Executable>,
 }
@@ -113,8 +118,18 @@ impl Module {
         stored: Bytes,
         is_lasting: bool,
     ) -> Arc<Self> {
-        let (managed, slots, plain) = Default::default();
-        Arc::new(Self { path: path.into(), offset, stored, is_lasting, managed, slots, plain })
+        Arc::new(Self { path: path.into(), offset, stored, is_lasting, ..Self::default() })
+    }
+
+    pub(super) fn in_archives(path: &Path, split: Arc<Split>, index: u64) -> Arc<Self> {
+        Arc::new(Self { path: path.into(), split: Some((split, index)), ..Self::default() })
+    }
+
+    /// Of a module in archives, the code object for `agent`, as a module of its own.
+    fn part(&self, agent: &Agent) -> Result<Option<Arc<Self>>> {
+        let Some((split, index)) = &self.split else { return Ok(None) };
+        let read = || split.code(*index, agent.target()).map(|(path, code)| Self::new(&path, code));
+        self.slot(agent).part.get_or_try_init(read).cloned().map(Some)
     }
 
     fn slot(&self, agent: &Agent) -> Arc<Slot> {
@@ -182,10 +197,24 @@ impl Module {
     }
 
     pub(super) fn targets(&self) -> Result<Vec<Target>> {
+        if let Some((split, index)) = &self.split {
+            return Ok(split.targets(*index));
+        }
         Ok(self.entries()?.iter().filter_map(target_of_code).collect())
     }
 
     pub(super) fn blobs(&self) -> Result<Vec<CodeBlob>> {
+        if let Some((split, index)) = &self.split {
+            let (targets, library) = (split.targets(*index), &self.path);
+            if targets.is_empty() {
+                return Err(split.explain(*index, &Target::lenient(kpack::PLACEHOLDER)));
+            }
+            let blob = |target| {
+                let bytes = split.code(*index, &target)?.1;
+                Ok(CodeBlob { library: library.clone(), target, bytes })
+            };
+            return targets.into_iter().map(blob).collect();
+        }
         let blob = |entry: &Entry<'_>| {
             let (library, target) = (self.path.clone(), target_of_code(entry)?);
             Some(self.lasting_code(entry).map(|bytes| CodeBlob { library, target, bytes }))
@@ -200,6 +229,9 @@ impl Module {
     /// With no code for `agent` it answers for another target, so that loading it then says what
     /// is missing.
     pub(super) fn names(&self, agent: &Agent) -> Result<Arc<Names>> {
+        if let Some(part) = self.part(agent)? {
+            return part.names(agent);
+        }
         let read = || {
             let entries = self.entries()?;
             let any =
@@ -229,14 +261,16 @@ impl Module {
         bind: impl FnOnce(&[&str]) -> Result<Bindings>,
     ) -> Result<Executable> {
         let load = || {
-            let entries = self.entries()?;
+            let part = self.part(agent)?;
+            let source = part.as_deref().unwrap_or(self);
+            let entries = source.entries()?;
             let entry = hipstate_format::select(&entries, agent.target())
-                .map_err(|rejected| self.explain(&entries, &rejected, agent.target()))?;
-            let code = self.lasting_code(entry)?;
+                .map_err(|rejected| source.explain(&entries, &rejected, agent.target()))?;
+            let code = source.lasting_code(entry)?;
             let managed = self.managed.lock().clone();
             Executable::load(agent, &self.path, code, managed, bind).map_err(|error| {
                 match error.format_error() {
-                    Some(cause) => self.corrupt(entry.locate(cause.clone())),
+                    Some(cause) => source.corrupt(entry.locate(cause.clone())),
                     None => error.in_file(&self.path),
                 }
             })

@@ -14,7 +14,8 @@ use object::read::elf::{FileHeader, SectionHeader};
 
 use super::library::{Library, SECTIONS};
 use super::module::Module;
-use hipstate_format::{Bundle, Target};
+use super::split::Split;
+use hipstate_format::{Bundle, Target, kpack};
 
 /// How many entries of folders are looked at in all.
 const MOST_ENTRIES: usize = 4096;
@@ -81,5 +82,8 @@ fn targets_in(path: &Path) -> Option<Vec<Target>> {
     let sections = header?.sections(LE, &*bytes).ok()?;
     let section =
         |name: &str| sections.section_by_name(LE, name.as_bytes())?.1.data(LE, &*bytes).ok();
+    if let Some(reference) = section(kpack::REFERENCE_SECTION) {
+        return Some(Split::new(path, reference).ok()?.targets(0));
+    }
     Module::new(path, bytes.slice_ref(SECTIONS.into_iter().find_map(section)?)).targets().ok()
 }

@@ -5,8 +5,9 @@ mod trial;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::binary::{Binary, Kpack};
+use super::binary::Binary;
 use super::compatibility::{Compatibility, Verdict};
+use super::kpack::Kpack;
 use super::report::Bundle;
 use hipstate_format::{Container, Content, Entry, Escaped, FormatError, Gpu, Target};
 use hipstate_format::{demangle, kernel_names, select};
@@ -47,7 +48,7 @@ impl<'a> Survey<'a> {
             let container = &binary.code.containers[index];
             let loading = match container {
                 Container { embedded: Some(_), .. } => Loading::Embedded,
-                Container { section: None, member: None, .. } if is_member => Loading::Loose,
+                _ if container.is_bare() && is_member => Loading::Loose,
                 _ => Loading::Registered,
             };
             let Some(first) = entries.first() else { return Ok(None) };

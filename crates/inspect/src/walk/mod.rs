@@ -5,6 +5,7 @@ mod libraries;
 mod wheel;
 
 use std::collections::HashSet;
+use std::env;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -14,7 +15,7 @@ use memmap2::Mmap;
 use walkdir::WalkDir;
 
 use super::survey::Survey;
-use super::{Binary, Compatibility};
+use super::{Archives, Binary, Compatibility};
 use hipstate_format::dynamic::Dynamic;
 use hipstate_format::{Escaped, FormatError, Gpu, GpuCode};
 use libraries::Loader;
@@ -156,7 +157,7 @@ impl Walk<'_> {
     /// Returns the files that may link others.
     fn folder(&mut self, folder: &Path) -> io::Result<Vec<(PathBuf, Dynamic)>> {
         fs::read_dir(folder)?;
-        let mut roots = Vec::new();
+        let (mut roots, mut archives) = (Vec::new(), Vec::new());
         let mut entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next() {
             match entry {
@@ -164,6 +165,9 @@ impl Walk<'_> {
                     if !self.is_new(&entry.metadata()?) {
                         entries.skip_current_dir();
                     }
+                }
+                Ok(entry) if entry.file_type().is_file() && is_named_as_kpack(entry.path()) => {
+                    archives.push(entry.into_path());
                 }
                 Ok(entry) if entry.file_type().is_file() => {
                     let result = self.file(entry.path(), Role::Member);
@@ -183,6 +187,11 @@ impl Walk<'_> {
                         .note(&path.to_string_lossy(), cause.map_or(Ok(()), |it| Err(it.into())));
                 }
             }
+        }
+        // Those that a library has led to are not read again.
+        for path in archives {
+            let result = self.file(&path, Role::Member);
+            self.unread.note(&path.to_string_lossy(), result);
         }
         Ok(roots)
     }
@@ -206,7 +215,12 @@ impl Walk<'_> {
             return Ok(None);
         }
         let map = (self.walker.map)(&file)?;
-        self.read(Part { path: &name, role, map: Some(&map) }, Binary::parse(&map)?)?;
+        let binary = Binary::parse(&map)?;
+        let archives = archives_of(&binary, path, |file| {
+            self.is_new(&file.metadata()?);
+            (self.walker.map)(file)
+        })?;
+        self.read(Part { path: &name, role, map: Some(&map) }, binary.with_archives(&archives))?;
         Ok(self.walker.libraries.then(|| Dynamic::parse(&map)).transpose()?)
     }
 
@@ -220,6 +234,34 @@ impl Unread {
         let sentence = |cause| Escaped(&format!("{path}: {cause}")).to_string();
         result.map_err(|cause| self.errors.push(sentence(cause))).ok()
     }
+}
+
+/// The kpack archives of the file at `path`, if it is a split library.
+pub fn archives_of(
+    binary: &Binary<'_>,
+    path: &Path,
+    mut map: impl FnMut(&File) -> io::Result<Mmap>,
+) -> Result<Archives, Error> {
+    if binary.code.kpack.is_empty() {
+        return Ok(Archives::default());
+    }
+    let real = fs::canonicalize(path)?;
+    Archives::find(
+        binary,
+        real.parent().unwrap_or(&real),
+        |name| env::var_os(name),
+        |path| {
+            let named = |cause: io::Error| {
+                io::Error::other(format!("{}: {cause}", Escaped(&path.to_string_lossy())))
+            };
+            let mapped = path.is_file().then(|| map(&open(path)?)).transpose().map_err(named)?;
+            Ok(mapped.map(|it| Box::new(it) as _))
+        },
+    )
+}
+
+fn is_named_as_kpack(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "kpack")
 }
 
 /// Opens a regular file. Opening a pipe could wait for ever, so that is ruled out first.

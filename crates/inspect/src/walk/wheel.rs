@@ -3,11 +3,13 @@
 
 use std::collections::HashSet;
 use std::io::{Cursor, Read};
+use std::path::Path;
 
 use zip::ZipArchive;
 
 use super::{Error, Part, Role, Walk, head, libraries, text};
-use crate::Binary;
+use crate::kpack::without_dots;
+use crate::{Archives, Binary};
 use hipstate_format::dynamic::Dynamic;
 use hipstate_format::{ErrorKind, GpuCode, buffer, limits};
 
@@ -38,6 +40,39 @@ impl Tally {
     }
 }
 
+struct Wheel<'a> {
+    zip: ZipArchive<Cursor<&'a [u8]>>,
+    size: u64,
+    /// The members that are some library's kpack archives.
+    followed: HashSet<usize>,
+}
+
+impl Wheel<'_> {
+    /// A member's bytes, if `is_wanted` says so of the first of them.
+    fn unpack(
+        &mut self,
+        index: usize,
+        is_wanted: impl Fn(&[u8]) -> bool,
+        tally: &mut Tally,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let mut member = self.zip.by_index(index)?;
+        let (stored, size) = (member.compressed_size().min(self.size), member.size());
+        let head = head(&mut member)?;
+        if !is_wanted(&head) {
+            return Ok(None);
+        }
+        let limit = limits::unpacked_bytes(stored as usize).min(limits::UNPACKED_BYTES);
+        check("the member's unpacked size", size, limit)?;
+        tally.charge(size)?;
+        let mut bytes = buffer(size as usize)?;
+        head.as_slice().chain(member).take(size + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 != size {
+            return Err(ErrorKind::UnpackedSize { claimed: size as usize }.in_text().into());
+        }
+        Ok(Some(bytes))
+    }
+}
+
 impl Walk<'_> {
     pub(super) fn wheel(&mut self, path: &str, bytes: &[u8]) -> Result<(), Error> {
         let mut tally = Tally { limit: limits::unpacked_bytes(bytes.len()), ..Tally::default() };
@@ -50,17 +85,24 @@ impl Walk<'_> {
     }
 
     fn archive(&mut self, path: &str, bytes: &[u8], tally: &mut Tally) -> Result<(), Error> {
-        let mut archive = ZipArchive::new(Cursor::new(bytes))?;
-        for index in 0..archive.len() {
-            let name = archive.by_index_data(index)?.name_raw().to_vec();
+        let mut wheel = Wheel {
+            zip: ZipArchive::new(Cursor::new(bytes))?,
+            size: bytes.len() as u64,
+            followed: HashSet::new(),
+        };
+        let name_at = |index| Ok((index, wheel.zip.by_index_data(index)?.name_raw().to_vec()));
+        let mut names = (0..wheel.zip.len()).map(name_at).collect::<Result<Vec<_>, Error>>()?;
+        // The kpack archives that a library has led to are not read again.
+        names.sort_by_key(|(_, name)| name.ends_with(b".kpack"));
+        for (index, name) in names {
             check("the length of a member's name", name.len() as u64, limits::MEMBER_NAME_BYTES)?;
             tally.held.extend(name.rsplit(|&byte| byte == b'/').next().map(Vec::from));
-            let path = format!("{path}/{}", String::from_utf8_lossy(&name));
-            let result = archive.by_index(index).map_err(Error::from).and_then(|member| {
-                let sizes = [member.compressed_size().min(bytes.len() as u64), member.size()];
-                self.member(&path, member, sizes, tally)
-            });
-            match result {
+            if wheel.followed.contains(&index) {
+                continue;
+            }
+            let name = String::from_utf8_lossy(&name);
+            let path = format!("{path}/{name}");
+            match self.member([&path, &name], &mut wheel, index, tally) {
                 Err(error) if tally.unpacked > tally.limit => return Err(error),
                 result => self.unread.note(&path, result),
             };
@@ -70,26 +112,16 @@ impl Walk<'_> {
 
     fn member(
         &mut self,
-        path: &str,
-        mut member: impl Read,
-        [stored, size]: [u64; 2],
+        [path, name]: [&str; 2],
+        wheel: &mut Wheel<'_>,
+        index: usize,
         tally: &mut Tally,
     ) -> Result<(), Error> {
-        let head = head(&mut member)?;
-        let is_wheel = starts(&head) && is_named_as_one(path);
-        if !is_wheel && !GpuCode::may_be_in(&head) {
-            return Ok(());
-        }
-        let limit = limits::unpacked_bytes(stored as usize).min(limits::UNPACKED_BYTES);
-        check("the member's unpacked size", size, limit)?;
-        tally.charge(size)?;
-        let mut bytes = buffer(size as usize)?;
-        head.as_slice().chain(member).take(size + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 != size {
-            return Err(ErrorKind::UnpackedSize { claimed: size as usize }.in_text().into());
-        }
+        let is_wheel = |head: &[u8]| starts(head) && is_named_as_one(path);
+        let is_wanted = |head: &[u8]| is_wheel(head) || GpuCode::may_be_in(head);
+        let Some(bytes) = wheel.unpack(index, is_wanted, tally)? else { return Ok(()) };
 
-        if is_wheel {
+        if is_wheel(&bytes) {
             check("the nesting of archives", tally.depth + 2, limits::ARCHIVE_NESTING)?;
             tally.depth += 1;
             let result = self.archive(path, &bytes, tally);
@@ -97,11 +129,27 @@ impl Walk<'_> {
             return result;
         }
         let (binary, dynamic) = (Binary::parse(&bytes)?, Dynamic::parse(&bytes)?);
+        let folder = Path::new(name).parent().unwrap_or(Path::new(""));
+        let archives = Archives::find(
+            &binary,
+            folder,
+            |_| None,
+            |path| {
+                let Some(index) = wheel.zip.index_for_path(without_dots(path)) else {
+                    return Ok(None);
+                };
+                // Many libraries may share one, which counts against the limit once.
+                let mut again = Tally { limit: u64::MAX, ..Tally::default() };
+                let tally = if wheel.followed.insert(index) { &mut *tally } else { &mut again };
+                Ok::<_, Error>(wheel.unpack(index, |_| true, tally)?.map(|it| Box::new(it) as _))
+            },
+        )?;
+        let binary = binary.with_archives(&archives);
         let grown = binary
             .code
             .containers
             .iter()
-            .map(|it| it.unpacked_len().saturating_sub(it.range.len()));
+            .map(|it| it.unpacked_len().saturating_sub(it.stored_len()));
         tally.charge(grown.sum::<usize>() as u64)?;
         tally.needed.extend(libraries::needed(&dynamic).map(|name| (path.into(), name.into())));
         tally.held.extend(dynamic.soname);

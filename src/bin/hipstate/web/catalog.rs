@@ -10,17 +10,18 @@ use serde_json::json;
 
 use super::files::{Bytes, digest};
 use super::http::{Failure, Reply};
-use hipstate_format::{FormatError, Target, cards};
+use hipstate_format::{Target, cards};
 use hipstate_inspect::disasm::{Function, fits};
 use hipstate_inspect::entries_for;
 use hipstate_inspect::file_name;
-use hipstate_inspect::{Binary, Detail, Gpu, Kernel, Report};
+use hipstate_inspect::{Archives, Binary, Detail, Gpu, Kernel, Report, walk};
 
 /// The rows in one page of the table.
 const ROWS: usize = 100;
 
 pub(super) struct Catalog {
     bytes: Bytes,
+    archives: Archives,
     /// Without its kernels and globals.
     pub(super) report: Report,
     /// One for each code object.
@@ -67,8 +68,13 @@ pub(super) struct Page<'a> {
 }
 
 impl Catalog {
-    pub(super) fn read(bytes: Bytes) -> Result<Self, FormatError> {
-        let mut report = Binary::parse((*bytes).as_ref())?.report(None, Detail::Kernels)?;
+    pub(super) fn read(
+        bytes: Bytes,
+        archives_of: impl FnOnce(&Binary<'_>) -> Result<Archives, walk::Error>,
+    ) -> Result<Self, walk::Error> {
+        let binary = Binary::parse((*bytes).as_ref())?;
+        let archives = archives_of(&binary)?;
+        let mut report = binary.with_archives(&archives).report(None, Detail::Kernels)?;
         let kernels = report.kernels.take().unwrap_or_default();
         report.globals = None;
         let distinct: HashMap<_, _> = kernels.iter().map(|it| (&it.name, &it.demangled)).collect();
@@ -87,6 +93,7 @@ impl Catalog {
         let names = names.into_iter().map(|(text, _)| text).collect();
         Ok(Self {
             bytes,
+            archives,
             labels: labels(&report, &kernels),
             report,
             kernels,
@@ -207,7 +214,7 @@ impl Catalog {
             let all = &self.report.code_objects;
             let bundle = all.get(index).ok_or_else(|| Failure::absent("code object"))?.bundle;
             let place = index - all.partition_point(|it| it.bundle < bundle);
-            let binary = Binary::parse((*self.bytes).as_ref())?;
+            let binary = Binary::parse((*self.bytes).as_ref())?.with_archives(&self.archives);
             let code = binary.code.containers.get(bundle).map(|container| {
                 container
                     .with_entries(|entries| entries.get(place).map(|it| it.unpack().map(Vec::from)))

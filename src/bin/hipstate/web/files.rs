@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::catalog::Catalog;
 use super::http::Failure;
 use hipstate_inspect::walk::{self, Mapper, Walker};
-use hipstate_inspect::{Compatibility, Gpu};
+use hipstate_inspect::{Archives, Compatibility, Gpu};
 
 /// The most bytes in one upload. The page checks this too, before it sends any.
 pub(super) const UPLOAD_BYTES: u64 = 2 << 30;
@@ -124,7 +124,7 @@ impl Files {
             return Err(Failure(400, "the upload was cut short".into()));
         }
         let bytes: Bytes = Arc::new((self.map)(&file)?);
-        let catalog = Catalog::read(bytes.clone())?;
+        let catalog = Catalog::read(bytes.clone(), |_| Ok(Archives::default()))?;
         let id = format!("upload/{}/{name}", digest((*bytes).as_ref()));
         self.add(id.clone(), name, Source::Upload(bytes), Some(catalog));
         Ok(id)
@@ -153,7 +153,10 @@ impl Files {
             return Ok(catalog.clone());
         }
         let bytes = bytes.or_else(|file| (self.map)(&file).map(|map| Arc::new(map) as Bytes))?;
-        let catalog = Arc::new(Catalog::read(bytes)?);
+        let catalog = Arc::new(Catalog::read(bytes, |binary| match &item.source {
+            Source::Named(path) => walk::archives_of(binary, path, self.map),
+            Source::Example(_) | Source::Upload(_) => Ok(Archives::default()),
+        })?);
         *read = Some((build, catalog.clone()));
         Ok(catalog)
     }
