@@ -37,9 +37,10 @@ struct Workload {
     mode: &'static str,
 }
 
-const WORKLOADS: [Workload; 8] = [
+const WORKLOADS: [Workload; 9] = [
     Workload { name: "Warm launch", build: plain, mode: "warm" },
     Workload { name: "Two threads", build: plain, mode: "threads" },
+    Workload { name: "1,000 kernels", build: plain, mode: "graph" },
     Workload { name: "First launch", build: plain, mode: "first" },
     Workload { name: "4,000 more kernels in a library", build: with_library, mode: "first" },
     Workload { name: "4,000 more in the same code object", build: with_neighbours, mode: "first" },
@@ -49,12 +50,14 @@ const WORKLOADS: [Workload; 8] = [
 ];
 
 /// What the program prints, what to call it, and the size of its unit.
-const FIGURES: [(&str, &str, f64); 9] = [
+const FIGURES: [(&str, &str, f64); 11] = [
     ("empty", "no arguments, ns", 1.0),
     ("saxpy", "five arguments, ns", 1.0),
     ("stream", "five arguments on a created stream, ns", 1.0),
     ("one", "one alone, ns", 1.0),
     ("two", "both at once, ns per launch of either", 1.0),
+    ("launched", "one by one, ns for each", 1.0),
+    ("replayed", "as a graph, ns for each", 1.0),
     ("finished", "time from process start, ms", 1e6),
     ("cpu", "CPU time, ms", 1e6),
     ("peak", "peak memory, MiB", 1024.0),

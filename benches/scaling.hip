@@ -68,6 +68,23 @@ int main(int, char **arguments) {
       handles.push_back(__hipRegisterFatBinary(&wrapper));
     }
     for (void **handle : handles) __hipUnregisterFatBinary(handle);
+  } else if (name == "chain" || name == "fan") {
+    // Built, instantiated, updated as a whole and node by node, and launched.
+    hipGraph_t graph;
+    hipGraphExec_t exec;
+    hipGraphExecUpdateResult result;
+    std::vector<hipGraphNode_t> nodes(size);
+    hipGraphNode_t last;
+    const hipKernelNodeParams launch{dim3(1), nullptr, (void *)nothing, dim3(1), nullptr, 0};
+    CHECK(hipGraphCreate(&graph, 0));
+    for (int i = 0; i < size; i++)
+      CHECK(hipGraphAddKernelNode(&nodes[i], graph, nodes.data() + (name == "fan" ? 0 : i - 1), i > 0, &launch));
+    CHECK(hipGraphAddEmptyNode(&last, graph, nodes.data(), size));
+    CHECK(hipGraphInstantiate(&exec, graph, nullptr, nullptr, 0));
+    CHECK(hipGraphExecUpdate(exec, graph, &last, &result));
+    for (hipGraphNode_t node : nodes) CHECK(hipGraphExecKernelNodeSetParams(exec, node, &launch));
+    CHECK(hipGraphLaunch(exec, nullptr));
+    CHECK_KERNELS();
   } else {
     fail("no such case");
   }

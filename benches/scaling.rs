@@ -1,4 +1,4 @@
-//! What ten times the streams, allocations, variables and bundles cost the runtime, in CPU time.
+//! What ten times the streams, allocations, variables, bundles and nodes cost the runtime, in CPU time.
 //!
 //! `cargo bench --bench scaling`. `HIPSTATE_BIN` names another build of the command to measure.
 
@@ -8,7 +8,7 @@ use std::process::Command;
 
 use test_support::{Build, cc, hipcc, run};
 
-const CASES: [(&str, usize); 7] = [
+const CASES: [(&str, usize); 9] = [
     ("registrations", 500),
     ("waits", 1000),
     ("alternating", 1000),
@@ -16,6 +16,8 @@ const CASES: [(&str, usize); 7] = [
     ("globals", 5000),
     ("imports", 1000),
     ("bundles", 2000),
+    ("chain", 10_000),
+    ("fan", 10_000),
 ];
 
 /// Writes a source file with a line for each of `size` variables.

@@ -23,7 +23,8 @@ pub mod inspect;
 
 pub use hipstate_core::{
     Agent, AgentKind, Buffer, Builder, CodeBlob, DeviceAddress, Download, Error, ErrorKind, Event,
-    Executable, Global, Grid, Kernel, KernelArgument, ProgramState, Result, Stream,
+    Executable, Global, Graph, GraphExec, Grid, Kernel, KernelArgument, Node, ProgramState, Result,
+    Stream,
 };
 pub use hipstate_format::{Argument, ArgumentKind, FormatError, KernelDescriptor, Layout, Target};
 

@@ -174,6 +174,6 @@ fn device_properties_lie_where_6_3_puts_them() {
 #[test]
 fn each_soname_keeps_its_own_rules_in_one_process() {
     let program = cc().input(source("sonames.c")).args(["-ldl"]).output("sonames");
-    let said = ["hipGraphCreate is not supported", "only versions 5, 6 and 7"];
+    let said = ["hipGLGetDevices is not supported", "only versions 5, 6 and 7"];
     On::Soft.run(&["gfx90a"], program, &[]).passed().said(&said);
 }

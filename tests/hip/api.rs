@@ -25,6 +25,11 @@ fn streams_and_events_keep_their_order() {
 }
 
 #[test]
+fn streams_wait_for_values_and_have_pools_masks_and_shared_barriers() {
+    On::Soft.run(&TWO, build("streaming").output("streaming"), &[]).passed();
+}
+
+#[test]
 fn a_per_thread_default_stream_is_honoured() {
     let build = hipcc(&["gfx90a"]).args(["-fgpu-default-stream=per-thread"]);
     let program = build.input("tests/programs/saxpy.hip").output("saxpy");

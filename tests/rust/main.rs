@@ -1,6 +1,7 @@
 //! The Rust API on the software agent, with libraries that register nothing.
 
 mod closing;
+mod graphs;
 mod observer;
 mod state;
 mod streams;

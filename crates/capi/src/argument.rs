@@ -1,7 +1,9 @@
 //! Pointers as C callers pass them. Only a call through the C ABI makes one, and its caller
 //! promises that it is null or valid, so the functions behind the entry points can be safe.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::slice;
 
 /// An address that the caller gave, of its own memory or of an agent's. It stands for as many bytes as
@@ -33,6 +35,10 @@ impl<T> Out<T> {
 
     pub(super) fn address(&self) -> usize {
         self.0 as usize
+    }
+
+    pub(super) fn null() -> Self {
+        Self(std::ptr::null_mut())
     }
 
     pub(super) fn is_null(&self) -> bool {
@@ -92,6 +98,11 @@ impl<T> In<T> {
         self.0.is_null()
     }
 
+    /// Passes on a value that came in a larger one. The result must not outlive it.
+    pub(super) fn of(value: &T) -> Self {
+        Self(value)
+    }
+
     pub(super) fn address(&self) -> usize {
         self.0 as usize
     }
@@ -124,6 +135,10 @@ impl In<c_char> {
         self.get()?;
         // SAFETY: see the module.
         Ok(unsafe { CStr::from_ptr(self.0) })
+    }
+
+    pub(super) fn path(&self) -> Result<&Path, Null> {
+        Ok(Path::new(OsStr::from_bytes(self.text()?.to_bytes())))
     }
 }
 

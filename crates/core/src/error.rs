@@ -19,6 +19,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     format: Option<FormatError>,
+    rule: Option<Rule>,
 }
 
 /// What a program can tell errors apart by.
@@ -55,6 +56,33 @@ pub enum ErrorKind {
     Forked,
     /// The vendor's runtime, the operating system or hipstate itself failed.
     Runtime,
+    /// The call is not allowed at this point, such as a wait for a stream that is being captured.
+    InvalidState,
+}
+
+/// The causes of [`ErrorKind::InvalidState`], each of which has a code in HIP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    IllegalState,
+    CaptureUnsupported,
+    CaptureInvalidated,
+    CaptureMerge,
+    CaptureUnmatched,
+    CaptureUnjoined,
+    CaptureImplicit,
+    CaptureWrongThread,
+    CapturedEvent,
+    /// A handle for other processes was opened by its own, or names what is gone.
+    OwnHandle,
+    StaleHandle,
+}
+
+impl Rule {
+    #[cold]
+    pub fn broken(self, cause: &str) -> Error {
+        let (kind, message) = (ErrorKind::InvalidState, cause.into());
+        Error(Arc::new(Details { kind, message, format: None, rule: Some(self) }))
+    }
 }
 
 /// Makes an [`Error`] of a kind and a format string.
@@ -78,6 +106,11 @@ impl Error {
         self.0.format.as_ref()
     }
 
+    #[doc(hidden)]
+    pub fn rule(&self) -> Option<Rule> {
+        self.0.rule
+    }
+
     /// Whether a running kernel caused it.
     #[doc(hidden)]
     pub fn is_fault(&self) -> bool {
@@ -88,15 +121,15 @@ impl Error {
     #[cold]
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
-        Self(Arc::new(Details { kind, message: message.to_string(), format: None }))
+        Self(Arc::new(Details { kind, message: message.to_string(), format: None, rule: None }))
     }
 
     /// Says what was being done, or where.
     #[cold]
     pub(crate) fn context(self, context: impl fmt::Display) -> Self {
-        let Details { kind, message, format } = &*self.0;
+        let Details { kind, message, format, rule } = &*self.0;
         let message = format!("{context}: {message}");
-        Self(Arc::new(Details { kind: *kind, message, format: format.clone() }))
+        Self(Arc::new(Details { kind: *kind, message, format: format.clone(), rule: *rule }))
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Self {
@@ -113,7 +146,12 @@ impl From<FormatError> for Error {
     #[cold]
     fn from(error: FormatError) -> Self {
         let message = error.to_string();
-        Self(Arc::new(Details { kind: ErrorKind::InvalidCode, message, format: Some(error) }))
+        Self(Arc::new(Details {
+            kind: ErrorKind::InvalidCode,
+            message,
+            format: Some(error),
+            rule: None,
+        }))
     }
 }
 

@@ -29,5 +29,5 @@ pub mod tsan;
 pub use agent::{Agent, AgentKind, DeviceAddress};
 pub use error::{Error, ErrorKind, Result};
 pub use hipstate_format::{Argument, ArgumentKind, FormatError, KernelDescriptor, Layout, Target};
-pub use runtime::{Buffer, Download, Event, Grid, KernelArgument, Stream};
+pub use runtime::{Buffer, Download, Event, Graph, GraphExec, Grid, KernelArgument, Node, Stream};
 pub use state::{Builder, CodeBlob, Executable, Global, Kernel, ProgramState};

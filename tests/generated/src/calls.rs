@@ -18,6 +18,15 @@ overloads share its row when they behave as it does.
 - **ignored**: a hint. Its arguments are checked, it succeeds, and nothing changes.
 - **missing**: it is there so that programs link and load. It returns `hipErrorNotSupported`, and
   names itself on standard error.
+
+| Missing | Why |
+| --- | --- |
+| `hipGraphics*`, `hipGL*`, and external memory and semaphores | They share memory with OpenGL or Vulkan on the same card |
+| Profiler and tracer callbacks, `hipApiName`, `amd_dbgapi_*` | They are the hooks of AMD's own tools, which know its internals |
+| `hipHcc*`, `hipModuleGetFunctionEx` | They take or give objects of HCC's own runtime |
+| `__hipGetPCH` | It gives AMD's precompiled header to an old hipRTC |
+| `hipMemMapArrayAsync`, and occupancy of clusters | No target that hipstate runs has sparse arrays or clusters |
+| `hipMemGetHandleForAddressRange` | It gives a dma-buf to a network card's driver |
 ";
 
 const STATUSES: [&str; 3] = ["works", "ignored", "missing"];

@@ -29,7 +29,7 @@ int main(void) {
   EXPECT(CALL(v7, hipGetLastError) == 101 && CALL(v7, hipGetLastError) == 0);
   EXPECT(!strcmp(TEXT(hcc, 1011), "hipErrorInvalidValue") && !strcmp(TEXT(v5, 1), "hipErrorInvalidValue"));
   EXPECT(!strcmp(TEXT(v7, 1), "invalid argument"));
-  EXPECT(CALL(v6, hipGraphCreate, &memory, 0) == 801 && CALL(v6, hipGetLastError) == 801);
+  EXPECT(CALL(v6, hipGLGetDevices, &memory, 0) == 801 && CALL(v6, hipGetLastError) == 801);
 
   void *entry, *event;
   int status;

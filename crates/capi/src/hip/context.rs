@@ -4,7 +4,8 @@ use std::ptr;
 use std::sync::atomic::Ordering;
 
 use super::code::Code;
-use super::entry::{Call, Outcome};
+use super::entry::{Abi, Call, Outcome, ensure};
+use super::peer;
 use super::thread::{self, current_device, device, with_owned};
 use crate::argument::Out;
 use crate::shared::devices;
@@ -74,4 +75,37 @@ pub(super) fn primary_state(_: Call, number: i32, flags: Out<u32>, active: Out<i
 pub(super) fn set_primary_flags(_: Call, number: i32) -> Outcome {
     device(number)?;
     Err(Code::ContextAlreadyInUse.into())
+}
+
+fn number_of(context: Context) -> Outcome<i32> {
+    Ok(device_of(context)?.agent.index() as i32)
+}
+
+pub(super) fn api_version(call: Call, context: Context, version: Out<i32>) -> Outcome {
+    (!context.is_null()).then(|| device_of(context)).transpose()?;
+    super::device::version(call, version)
+}
+
+/// AMD's HIP lets these succeed however often they are called, and for a context's own device.
+fn set_peer_access(call: Call, peer: Context, is_on: bool) -> Outcome {
+    let number = number_of(peer)?;
+    if number == current_device()?.agent.index() as i32 {
+        return Ok(());
+    }
+    let has_changed = peer::set_access(number, is_on)?;
+    let code = if is_on { Code::PeerAccessAlreadyEnabled } else { Code::PeerAccessNotEnabled };
+    ensure(has_changed || call.abi() != Abi::Hcc, code)
+}
+
+pub(super) fn enable_peer(call: Call, peer: Context, flags: u32) -> Outcome {
+    ensure(flags == 0, Code::InvalidValue)?;
+    set_peer_access(call, peer, true)
+}
+
+pub(super) fn disable_peer(call: Call, peer: Context) -> Outcome {
+    set_peer_access(call, peer, false)
+}
+
+pub(super) fn can_access(call: Call, can: Out<i32>, user: Context, owner: Context) -> Outcome {
+    peer::can_access(call, can, number_of(user)?, number_of(owner)?)
 }

@@ -3,7 +3,7 @@
 use super::code::Code;
 use super::entry::{Call, Outcome, ensure};
 use super::thread::device;
-use super::{stream, symbol};
+use super::{capture, stream, symbol};
 use crate::argument::Address;
 use crate::shared::CONTEXT;
 use hipstate_core::agent::{Extent, Span};
@@ -19,6 +19,14 @@ const ON_DEVICE_WITHOUT_KERNEL: u32 = 1024;
 /// The handle of the stream that a transfer is ordered in, and whether the caller waits for it.
 pub(super) type Ordering = (u64, When);
 
+/// One that waits in the null stream is not allowed during any capture.
+pub(super) fn find_stream(call: Call, (stream, when): Ordering) -> Outcome<stream::Found> {
+    if (stream, when) == (0, When::Now) {
+        capture::check_implicit(call)?;
+    }
+    stream::find(call, stream)
+}
+
 /// `spans` are the destination and the source.
 ///
 /// # Safety
@@ -31,7 +39,7 @@ pub(super) unsafe fn copy(
     kind: u32,
     (stream, when): Ordering,
 ) -> Outcome {
-    let stream = stream::find(call, stream)?;
+    let stream = find_stream(call, (stream, when))?;
     let is_empty = extent.bytes() == 0;
     ensure(is_empty || spans.iter().all(|span| span.address != 0), Code::InvalidValue)?;
     let on_device = match kind {
@@ -118,6 +126,30 @@ now_and_later! {
         // SAFETY: HIP's caller vouches for the addresses that it gave.
         unsafe { copy(call, [span(to, to_pitch)?, span(from, from_pitch)?], extent, kind, when) }
     };
+}
+
+/// The HCC era's `hipMemcpyPeer`, which names the devices by their contexts.
+pub(super) fn between_contexts(
+    call: Call,
+    to: Address,
+    _: usize,
+    from: Address,
+    _: usize,
+    size: usize,
+) -> Outcome {
+    on_device(call, to, from, size)
+}
+
+pub(super) fn between_contexts_async(
+    call: Call,
+    to: Address,
+    _: usize,
+    from: Address,
+    _: usize,
+    size: usize,
+    stream: u64,
+) -> Outcome {
+    on_device_async(call, to, from, size, stream)
 }
 
 pub(super) fn in_stream(

@@ -9,6 +9,7 @@ use super::event::EVENTS;
 use super::thread::{self, current_device, device};
 use crate::argument::{In, Out};
 use crate::shared::{CONTEXT, STREAMS, devices};
+use hipstate_core::error::Rule;
 use hipstate_core::runtime::Device;
 
 const LIMIT_STACK_SIZE: u32 = 0;
@@ -174,8 +175,13 @@ pub(super) fn set_bank_size(_: Call, config: u32) -> Outcome {
     ensure(config <= 2, Code::InvalidValue)
 }
 
-pub(super) fn synchronize(_: Call) -> Outcome {
-    Ok(current_device()?.synchronize()?)
+pub(super) fn synchronize(call: Call) -> Outcome {
+    if !call.is_before_6() {
+        CONTEXT.check_waiting_call(Rule::CaptureUnsupported, false)?;
+    }
+    let waited = current_device()?.synchronize();
+    CONTEXT.release_reserves();
+    Ok(waited?)
 }
 
 /// Destroys the device's streams, events and allocations, and gets over a fault. Loaded code stays.

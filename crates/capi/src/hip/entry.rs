@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, mem};
 
 use super::code::Code;
+use super::debug::{self, Logged};
 use super::status;
 use crate::argument::{In, Null};
 use crate::shared::CONTEXT;
-use hipstate_core::error::{Error, ErrorKind, contain, say};
+use hipstate_core::error::{Error, ErrorKind, Rule, contain, error, say};
 use hipstate_core::process;
 use hipstate_format::demangle;
 
@@ -26,6 +27,7 @@ pub(super) enum Abi {
 
 /// Which symbol of which library was called: its row, whether it ends in `_spt`, and its ABI.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(super) struct Call(u32);
 
 impl Call {
@@ -59,8 +61,11 @@ impl Call {
     /// Explains what a bare code cannot. A loop that fails the same way each time is told once.
     #[cold]
     pub(super) fn say(self, message: impl fmt::Display) {
-        let name = demangle(self.name());
-        say_once(format!("{}: {message}", name.split('(').next().unwrap_or_default()));
+        say_once(format!("{}: {message}", self.plain_name()));
+    }
+
+    pub(super) fn plain_name(self) -> String {
+        demangle(self.name()).split('(').next().unwrap_or_default().into()
     }
 }
 
@@ -80,6 +85,17 @@ pub(super) struct Failure {
 }
 
 impl Failure {
+    /// For a handle that names no `what`. A null one needs no explaining.
+    #[cold]
+    pub(super) fn stale(what: &str, handle: u64, code: Code) -> Self {
+        let cause = error!(InvalidArgument, "{handle:#x} is no {what}, or has been destroyed");
+        Self { code, cause: (handle != 0).then_some(cause) }
+    }
+
+    pub(super) fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
     /// Gives errors of one kind the code that this call has for them.
     pub(super) fn recode(kind: ErrorKind, code: Code) -> impl Fn(Error) -> Self {
         move |error| if error.kind() == kind { Self { code, ..error.into() } } else { error.into() }
@@ -121,9 +137,25 @@ impl From<Error> for Failure {
             ErrorKind::KernelFailed => Code::LaunchFailure,
             ErrorKind::Unsupported => Code::NotSupported,
             ErrorKind::Forked => Code::NotInitialized,
-            _ => Code::Unknown,
+            _ => error.rule().map_or(Code::Unknown, code_of),
         };
         Self { code, cause: Some(error) }
+    }
+}
+
+fn code_of(rule: Rule) -> Code {
+    match rule {
+        Rule::IllegalState => Code::IllegalState,
+        Rule::CaptureUnsupported => Code::StreamCaptureUnsupported,
+        Rule::CaptureInvalidated => Code::StreamCaptureInvalidated,
+        Rule::CaptureMerge => Code::StreamCaptureMerge,
+        Rule::CaptureUnmatched => Code::StreamCaptureUnmatched,
+        Rule::CaptureUnjoined => Code::StreamCaptureUnjoined,
+        Rule::CaptureImplicit => Code::StreamCaptureImplicit,
+        Rule::CaptureWrongThread => Code::StreamCaptureWrongThread,
+        Rule::CapturedEvent => Code::CapturedEvent,
+        Rule::OwnHandle => Code::InvalidContext,
+        Rule::StaleHandle => Code::InvalidDevicePointer,
     }
 }
 
@@ -141,6 +173,11 @@ pub(super) trait Reply: Sized {
     type Returned;
 
     fn enter(call: Call, body: impl FnOnce() -> Self) -> Self::Returned;
+
+    /// The status in it, if it is one.
+    fn status(_: &Self::Returned) -> Option<i32> {
+        None
+    }
 }
 
 impl Reply for Outcome {
@@ -153,6 +190,10 @@ impl Reply for Outcome {
             body()
         });
         status::record(call.abi(), outcome.map_or_else(|it| report(call, it), |()| Code::Success))
+    }
+
+    fn status(returned: &i32) -> Option<i32> {
+        Some(*returned)
     }
 }
 
@@ -204,20 +245,36 @@ pub(super) trait Entry<const ID: u32, Arguments> {
 /// Implements `Entry` for functions of these arguments, and of fewer.
 macro_rules! entries {
     (@one $($name:ident $type:ident)*) => {
-        impl<const ID: u32, F, R, $($type),*> Entry<ID, ($($type,)*)> for F
+        impl<const ID: u32, F, R, $($type: Logged),*> Entry<ID, ($($type,)*)> for F
         where
             F: Fn(Call, $($type),*) -> R + Copy,
             R: Reply,
         {
             const SLOT: Slot = {
-                extern "C" fn thunk<const ID: u32, F, R, $($type),*>($($name: $type),*) -> R::Returned
+                /// It is compiled once for a function, however many symbols and ABIs share that.
+                #[inline(never)]
+                #[allow(clippy::too_many_arguments)]
+                extern "C" fn enter<F, R, $($type: Logged),*>($($name: $type,)* call: Call) -> R::Returned
                 where
                     F: Fn(Call, $($type),*) -> R + Copy,
                     R: Reply,
                 {
                     // SAFETY: `slot` was shown a value of this type, which has no bytes.
                     let function: F = unsafe { mem::zeroed() };
-                    R::enter(Call(ID), || function(Call(ID), $($name),*))
+                    let line = debug::may_log().then(|| debug::log_call(call, &[$(&$name),*]));
+                    let returned = R::enter(call, || function(call, $($name),*));
+                    if let Some(line) = line {
+                        debug::log_return(call, line, R::status(&returned));
+                    }
+                    returned
+                }
+
+                extern "C" fn thunk<const ID: u32, F, R, $($type: Logged),*>($($name: $type),*) -> R::Returned
+                where
+                    F: Fn(Call, $($type),*) -> R + Copy,
+                    R: Reply,
+                {
+                    enter::<F, R, $($type),*>($($name,)* Call(ID))
                 }
                 Slot(thunk::<ID, F, R, $($type),*> as *const ())
             };

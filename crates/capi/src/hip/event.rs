@@ -4,21 +4,24 @@ use std::sync::Arc;
 
 use super::code::Code;
 use super::entry::{Call, Failure, Outcome, ensure};
+use super::node_parameters::{event_operation, kept};
 use super::stream;
 use super::thread::current_device;
 use crate::argument::Out;
 use crate::handles::Handles;
+use crate::shared::CONTEXT;
 use hipstate_core::error::ErrorKind;
-use hipstate_core::runtime::{Event, Stream};
+use hipstate_core::runtime::{Action, Event, Operation, Stream};
 
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
+const EXTERNAL: u32 = 1;
 /// No fence, one to the device, or one to the system. A fence here always reaches the system.
 const RELEASE_FLAGS: u32 = 0xe000_0000;
 
 pub(super) static EVENTS: Handles<Arc<Event>> = Handles::new();
 
-fn find(handle: u64) -> Outcome<Arc<Event>> {
+pub(super) fn find(handle: u64) -> Outcome<Arc<Event>> {
     Ok(EVENTS.get(handle).ok_or(Code::InvalidHandle)?)
 }
 
@@ -39,7 +42,9 @@ pub(super) fn create_with_flags(call: Call, handle: Out<u64>, flags: u32) -> Out
     let is_contrary =
         flags & (INTERPROCESS | DISABLE_TIMING) == INTERPROCESS && !call.is_before_6();
     ensure(is_known && !is_contrary, Code::InvalidValue)?;
-    Ok(handle.set(EVENTS.insert(current_device()?.event(flags & DISABLE_TIMING == 0).into()))?)
+    let event = current_device()?.event(flags & DISABLE_TIMING == 0);
+    let event = if flags & INTERPROCESS != 0 { event.shareable() } else { event };
+    Ok(handle.set(EVENTS.insert(event.into()))?)
 }
 
 pub(super) fn destroy(_: Call, handle: u64) -> Outcome {
@@ -52,10 +57,21 @@ pub(super) fn record(call: Call, handle: u64, stream: u64) -> Outcome {
     Ok(stream.record(&*for_stream(handle, &stream)?.ok_or(Code::InvalidHandle)?)?)
 }
 
-/// The one flag matters only to a stream that is being captured.
+/// In a capture, an external record is a node, which records the event at each launch.
 pub(super) fn record_with_flags(call: Call, handle: u64, stream: u64, flags: u32) -> Outcome {
-    ensure(flags <= 1, Code::InvalidValue)?;
-    record(call, handle, stream)
+    ensure(flags <= EXTERNAL, Code::InvalidValue)?;
+    find(handle)?;
+    match stream::find(call, stream)? {
+        found if flags == EXTERNAL && found.is_capturing() => {
+            Ok(found.capture_operation(event_operation(handle, Action::Record)?)?)
+        }
+        _ => record(call, handle, stream),
+    }
+}
+
+/// The handle of the event that a node records or waits for.
+pub(super) fn handle_in(operation: &Operation) -> u64 {
+    kept(operation).copied().unwrap_or_default()
 }
 
 pub(super) fn query(_: Call, handle: u64) -> Outcome {
@@ -63,7 +79,9 @@ pub(super) fn query(_: Call, handle: u64) -> Outcome {
 }
 
 pub(super) fn synchronize(_: Call, handle: u64) -> Outcome {
-    Ok(find(handle)?.synchronize()?)
+    let waited = find(handle)?.synchronize();
+    CONTEXT.release_reserves();
+    Ok(waited?)
 }
 
 pub(super) fn elapsed(_: Call, milliseconds: Out<f32>, start: u64, stop: u64) -> Outcome {
@@ -76,6 +94,10 @@ pub(super) fn elapsed(_: Call, milliseconds: Out<f32>, start: u64, stop: u64) ->
 
 pub(super) fn hold_stream(call: Call, stream: u64, handle: u64, flags: u32) -> Outcome {
     let event = find(handle)?;
-    ensure(flags == 0, Code::InvalidValue)?;
-    Ok(stream::find(call, stream)?.wait(&event)?)
+    ensure(flags == 0 || flags == EXTERNAL && !call.is_before_6(), Code::InvalidValue)?;
+    let stream = stream::find(call, stream)?;
+    if flags == EXTERNAL && stream.is_capturing() {
+        return Ok(stream.capture_operation(event_operation(handle, Action::Wait)?)?);
+    }
+    Ok(stream.wait(&event)?)
 }

@@ -1,28 +1,49 @@
 //! Fills.
 
 use super::code::Code;
-use super::copy::{self, Ordering, now_and_later};
-use super::entry::{Call, Outcome, ensure};
+use super::copy::{Ordering, find_stream, now_and_later};
+use super::entry::{Call, Outcome};
 use super::memory::Pitched;
-use super::stream;
 use crate::shared::CONTEXT;
 use hipstate_core::agent::{Extent, Span};
-use hipstate_core::runtime::When;
 
-fn fill(
-    call: Call,
-    to: Span,
-    pattern: [u8; 4],
-    extent: Extent,
-    (stream, when): Ordering,
-) -> Outcome {
-    Ok(CONTEXT.fill(&*stream::find(call, stream)?, to, pattern, extent, when)?)
+fn fill(call: Call, to: Span, pattern: [u8; 4], extent: Extent, when: Ordering) -> Outcome {
+    Ok(CONTEXT.fill(&*find_stream(call, when)?, to, pattern, extent, when.1)?)
 }
 
 fn repeat(call: Call, to: u64, element: &[u8], count: usize, when: Ordering) -> Outcome {
-    let size = count.checked_mul(element.len()).ok_or(Code::InvalidValue)?;
-    let pattern = [0, 1, 2, 3].map(|at| element[at % element.len()]);
-    fill(call, Span::linear(to), pattern, Extent::linear(size), when)
+    repeat_rows(call, to, usize::MAX, element, [count, 1], when)
+}
+
+/// `width` counts elements.
+pub(super) fn repeat_rows(
+    call: Call,
+    to: u64,
+    pitch: usize,
+    element: &[u8],
+    [width, height]: [usize; 2],
+    when: Ordering,
+) -> Outcome {
+    let width = width.checked_mul(element.len()).ok_or(Code::InvalidValue)?;
+    let extent = Extent { width, height, depth: 1 };
+    let pitch = if height == 1 { pitch.min(width) } else { pitch };
+    let to = Span::pitched(to, pitch, height, extent).ok_or(Code::InvalidValue)?;
+    fill(call, to, [0, 1, 2, 3].map(|at| element[at % element.len()]), extent, when)
+}
+
+/// HIP's manual counts the width in elements, and AMD's code in bytes. So where that many elements
+/// would not fit in the pitch, bytes are meant.
+fn repeat_driver_rows(
+    call: Call,
+    to: u64,
+    pitch: usize,
+    element: &[u8],
+    [width, height]: [usize; 2],
+    when: Ordering,
+) -> Outcome {
+    let is_in_bytes = width > pitch / element.len() && width.is_multiple_of(element.len());
+    let width = if is_in_bytes { width / element.len() } else { width };
+    repeat_rows(call, to, pitch, element, [width, height], when)
 }
 
 fn fill_rows(call: Call, to: Pitched, value: u8, extent: Extent, when: Ordering) -> Outcome {
@@ -44,15 +65,10 @@ now_and_later! {
     };
     volume, volume_async: |call, when, to: Pitched, value: u32, extent: Extent|
         fill_rows(call, to, value as u8, extent, when);
-}
-
-pub(super) fn write_word(call: Call, stream: u64, to: u64, value: u32) -> Outcome {
-    repeat(call, to, &value.to_le_bytes(), 1, (stream, When::Later))
-}
-
-pub(super) fn write_long(call: Call, stream: u64, to: u64, value: u64) -> Outcome {
-    ensure(CONTEXT.locate(to).is_some(), Code::InvalidValue)?;
-    let (from, size) = (&raw const value as u64, size_of_val(&value));
-    // SAFETY: from a local, into an allocation.
-    unsafe { copy::bytes(call, to, from, size, copy::TO_DEVICE, (stream, When::Later)) }
+    byte_rows, byte_rows_async: |call, when, to: u64, pitch: usize, value: u32, width: usize, height: usize|
+        repeat_driver_rows(call, to, pitch, &[value as u8], [width, height], when);
+    short_rows, short_rows_async: |call, when, to: u64, pitch: usize, value: u32, width: usize, height: usize|
+        repeat_driver_rows(call, to, pitch, &(value as u16).to_le_bytes(), [width, height], when);
+    word_rows, word_rows_async: |call, when, to: u64, pitch: usize, value: u32, width: usize, height: usize|
+        repeat_driver_rows(call, to, pitch, &value.to_le_bytes(), [width, height], when);
 }

@@ -1,18 +1,27 @@
 //! Kernels as HIP names them, with their attributes and their occupancy.
 
+use std::collections::BTreeSet;
+use std::ffi::CString;
+
 use super::code::Code;
-use super::entry::{Call, Failure, Outcome, ensure};
+use super::entry::{Call, Failure, Outcome, Plain, ensure};
+use super::library::KERNELS;
+use super::status::Text;
 use super::thread::current_device;
 use crate::argument::Out;
 use crate::handles::{Handles, is_handle};
 use crate::shared::CONTEXT;
-use hipstate_core::error::ErrorKind;
+use hipstate_core::agent::Agent;
+use hipstate_core::error::{ErrorKind, Result};
+use hipstate_core::process;
 use hipstate_core::runtime::{Callee, occupancy};
 use hipstate_core::state::Kernel;
+use hipstate_core::sync::Lock;
 
 pub(super) static FUNCTIONS: Handles<Kernel> = Handles::new();
 
-/// A `hipFunction_t` is a module's handle or a host address, so each call takes either.
+/// A `hipFunction_t` is a handle of a module's or a library's kernel, or a host address, so each call
+/// takes any.
 pub(super) enum Function {
     Loaded(Kernel),
     Host(usize),
@@ -20,11 +29,18 @@ pub(super) enum Function {
 
 impl Function {
     #[inline]
-    pub(super) fn find(value: u64) -> Option<Self> {
-        match value {
-            0 => None,
-            _ if is_handle(value) => FUNCTIONS.get(value).map(Self::Loaded),
-            _ => Some(Self::Host(value as usize)),
+    pub(super) fn find(value: u64, agent: &Agent) -> Outcome<Option<Self>> {
+        if !is_handle(value) {
+            return Ok((value != 0).then_some(Self::Host(value as usize)));
+        }
+        let of_library = || KERNELS.get(value).map(|kernel| kernel.on(agent));
+        Ok(FUNCTIONS.get(value).map(Ok).or_else(of_library).transpose()?.map(Self::Loaded))
+    }
+
+    pub(super) fn on(self, agent: &Agent) -> Result<Kernel> {
+        match self {
+            Self::Loaded(kernel) => Ok(kernel),
+            Self::Host(address) => CONTEXT.state.kernel(address as _, agent),
         }
     }
 
@@ -37,19 +53,27 @@ impl Function {
     }
 }
 
-fn kernel(function: u64) -> Outcome<Kernel> {
+pub(super) fn kernel(function: u64) -> Outcome<Kernel> {
     kernel_or(function, Code::InvalidDeviceFunction)
 }
 
 /// `unknown` is for an address that is no kernel's.
 fn kernel_or(function: u64, unknown: Code) -> Outcome<Kernel> {
-    match Function::find(function).ok_or(Code::InvalidDeviceFunction)? {
-        Function::Loaded(kernel) => Ok(kernel),
-        Function::Host(address) => CONTEXT
-            .state
-            .kernel(address as _, &current_device()?.agent)
-            .map_err(Failure::recode(ErrorKind::NotFound, unknown)),
-    }
+    let agent = &current_device()?.agent;
+    let function = Function::find(function, agent)?.ok_or(Code::InvalidDeviceFunction)?;
+    function.on(agent).map_err(Failure::recode(ErrorKind::NotFound, unknown))
+}
+
+/// Its mangled name, or null. The text is kept for good, since nothing says when it is last read.
+pub(super) fn name(_: Call, function: u64) -> Plain<Text> {
+    static NAMES: Lock<BTreeSet<CString>> = Lock::new(BTreeSet::new());
+    let kernel = (!process::is_forked()).then(|| kernel(function).ok()).flatten();
+    let Some(name) = kernel.and_then(|it| CString::new(it.name()).ok()) else {
+        return Plain(Text::default());
+    };
+    let mut names = NAMES.lock();
+    names.insert(name.clone());
+    Plain(names.get(&name).map_or(Text::default(), |name| Text(name.as_ptr())))
 }
 
 pub(super) fn by_symbol(_: Call, function: Out<u64>, address: u64) -> Outcome {
@@ -100,7 +124,11 @@ pub(super) fn attributes(call: Call, attributes: Out<Attributes>, function: u64)
 pub(super) fn attribute(call: Call, value: Out<u32>, which: u32, function: u64) -> Outcome {
     value.require()?;
     ensure(function != 0, call.code(Code::InvalidValue, Code::InvalidHandle))?;
-    let it = describe(&kernel(function)?);
+    Ok(value.set(attribute_of(&kernel(function)?, which)?)?)
+}
+
+pub(super) fn attribute_of(kernel: &Kernel, which: u32) -> Outcome<u32> {
+    let it = describe(kernel);
     let in_order = [
         it.max_workgroup_size,
         it.shared_bytes as u32,
@@ -113,14 +141,18 @@ pub(super) fn attribute(call: Call, value: Out<u32>, which: u32, function: u64) 
         it.max_dynamic_shared_bytes,
         it.carveout,
     ];
-    Ok(value.set(*in_order.get(which as usize).ok_or(Code::InvalidValue)?)?)
+    Ok(*in_order.get(which as usize).ok_or(Code::InvalidValue)?)
 }
 
-/// All of the shared memory is always a kernel's to use.
 pub(super) fn set_attribute(_: Call, function: u64, which: u32, value: i32) -> Outcome {
+    check_attribute(&kernel(function)?, which, value)
+}
+
+/// All of the shared memory is always a kernel's to use, so there is nothing to set.
+pub(super) fn check_attribute(kernel: &Kernel, which: u32, value: i32) -> Outcome {
     const MAX_DYNAMIC_SHARED: u32 = 8;
     const CARVEOUT: u32 = 9;
-    let most = describe(&kernel(function)?).max_dynamic_shared_bytes as i32;
+    let most = describe(kernel).max_dynamic_shared_bytes as i32;
     let is_valid = match which {
         MAX_DYNAMIC_SHARED => (0..=most).contains(&value),
         CARVEOUT => (-1..=100).contains(&value),
@@ -186,6 +218,24 @@ pub(super) fn resident(
     let kernel = for_occupancy(call, function)?;
     ensure(workgroup_size > 0, Code::InvalidValue)?;
     Ok(count.set(occupancy::workgroups(&kernel, workgroup_size as u32, shared_memory))?)
+}
+
+/// The most dynamic shared memory with which so many workgroups fit, or as many as ever do.
+pub(super) fn spare_shared_memory(
+    _: Call,
+    bytes: Out<usize>,
+    function: u64,
+    workgroups: i32,
+    workgroup_size: i32,
+) -> Outcome {
+    ensure(!bytes.is_null() && workgroups > 0 && workgroup_size > 0, Code::InvalidValue)?;
+    let kernel = kernel(function)?;
+    let resident = |bytes| occupancy::workgroups(&kernel, workgroup_size as u32, bytes);
+    let wanted = resident(0).min(workgroups as u32);
+    ensure(wanted > 0, Code::InvalidValue)?;
+    let sizes =
+        Vec::from_iter((0..=describe(&kernel).max_dynamic_shared_bytes as usize).step_by(4));
+    Ok(bytes.set(sizes[sizes.partition_point(|&size| resident(size) >= wanted) - 1])?)
 }
 
 pub(super) fn best_size(

@@ -8,14 +8,16 @@ use std::collections::BTreeSet;
 use super::code::Code;
 use super::entry::{Abi, Call, Failure, Outcome, ensure};
 use super::function::Function;
+use super::kernel_node::launch_operation;
+use super::node_parameters::event_operation;
 use super::thread::with_owned;
-use super::{event, stream};
+use super::{debug, event, stream};
 use crate::argument::{In, Out};
 use crate::shared::CONTEXT;
-use hipstate_core::agent::Refusal;
+use hipstate_core::agent::{Agent, Refusal, Shape};
 use hipstate_core::error::error;
 use hipstate_core::process::{self, Access};
-use hipstate_core::runtime::{Grid, Limit};
+use hipstate_core::runtime::{Action, Grid, Limit, Stream};
 use hipstate_core::state::Kernel;
 use hipstate_core::sync::Lock;
 
@@ -41,7 +43,7 @@ fn unreturned(is_chevrons: bool, outcome: Outcome) -> Outcome {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Dim3([u32; 3]);
+pub(super) struct Dim3(pub [u32; 3]);
 
 /// What `<<<...>>>` says.
 pub(super) struct Configuration {
@@ -53,7 +55,7 @@ pub(super) struct Configuration {
     arguments: Vec<u8>,
 }
 
-enum Arguments<'a> {
+pub(super) enum Arguments<'a> {
     Pointers(In<In<u8>>),
     Buffer(In<u8>, usize),
     Packed(&'a [u8]),
@@ -107,47 +109,82 @@ fn warn_of_short_arguments(call: Call, kernel: &Kernel, given: usize, rest: &str
 
 /// AMD's HIP has other codes for a module's launch than for the runtime's.
 #[derive(Clone, Copy, PartialEq)]
-enum Style {
+pub(super) enum Style {
     Runtime,
     Module,
 }
 
-struct Launch<'a> {
-    style: Style,
-    function: u64,
-    grid: Grid,
-    arguments: Arguments<'a>,
-    stream: u64,
+pub(super) struct Launch<'a> {
+    pub style: Style,
+    pub function: u64,
+    pub grid: Grid,
+    pub arguments: Arguments<'a>,
+    pub stream: u64,
     /// Recorded before and after it, unless 0.
-    events: [u64; 2],
+    pub events: [u64; 2],
 }
 
 impl Launch<'_> {
     #[inline]
-    fn submit(&self, call: Call) -> Outcome {
+    pub(super) fn submit(&self, call: Call) -> Outcome {
         let stream = stream::find(call, self.stream).map_err(|failure| match failure.code {
-            Code::ContextIsDestroyed if call.abi() == Abi::V6 => Code::InvalidValue.into(),
+            Code::ContextIsDestroyed if call.abi() == Abi::V6 => {
+                failure.with_code(Code::InvalidValue)
+            }
             _ => failure,
         })?;
-        let function = Function::find(self.function).ok_or(match self.style {
-            Style::Runtime => Code::InvalidDeviceFunction,
-            Style::Module => call.code(Code::InvalidImage, Code::InvalidHandle),
-        })?;
-        let grid = Grid { is_bounded: call.abi() != Abi::Hcc, ..self.grid };
-        let prepare = |kernel: &Kernel, packed: &mut [u8]| {
-            let shape = grid.check(kernel).map_err(|limit| self.refuse(call, limit, kernel))?;
-            self.arguments.pack(call, kernel, packed).map(|()| shape)
-        };
+        if stream.is_capturing() {
+            return self.capture(call, &stream);
+        }
+        let function = self.function(call, stream.agent())?;
+        let prepare = |kernel: &Kernel, packed: &mut [u8]| self.prepare(call, kernel, packed);
         // SAFETY: HIP's caller vouches for the kernel and its arguments.
         let launch = || unsafe { stream.launch_with(function.callee(), prepare) };
         if self.events == [0; 2] {
-            return launch();
+            launch()?;
+        } else {
+            let start = event::for_stream(self.events[0], &stream)?;
+            let stop = event::for_stream(self.events[1], &stream)?;
+            start.map_or(Ok(()), |event| stream.record(&event))?;
+            launch()?;
+            stop.map_or(Ok(()), |event| stream.record(&event))?;
         }
-        let start = event::for_stream(self.events[0], &stream)?;
-        let stop = event::for_stream(self.events[1], &stream)?;
-        start.map_or(Ok(()), |event| stream.record(&event))?;
-        launch()?;
-        Ok(stop.map_or(Ok(()), |event| stream.record(&event))?)
+        debug::after_launch(&stream)
+    }
+
+    #[inline]
+    fn function(&self, call: Call, agent: &Agent) -> Outcome<Function> {
+        Ok(Function::find(self.function, agent)?.ok_or(match self.style {
+            Style::Runtime => Code::InvalidDeviceFunction,
+            Style::Module => call.code(Code::InvalidImage, Code::InvalidHandle),
+        })?)
+    }
+
+    #[inline(always)]
+    fn prepare(&self, call: Call, kernel: &Kernel, packed: &mut [u8]) -> Outcome<Shape> {
+        debug::log_kernel(kernel);
+        let grid = Grid { is_bounded: call.abi() != Abi::Hcc, ..self.grid };
+        let shape = grid.check(kernel).map_err(|limit| self.refuse(call, limit, kernel))?;
+        self.arguments.pack(call, kernel, packed).map(|()| shape)
+    }
+
+    /// The launch as a graph's node has it, for `agent` unless its function belongs to another.
+    pub(super) fn action(&self, call: Call, agent: &Agent) -> Outcome<Action> {
+        let kernel = self.function(call, agent)?.on(agent)?;
+        Action::launch(kernel, |kernel, packed| self.prepare(call, kernel, packed))
+    }
+
+    /// Its events become nodes, so that each launch of the graph records them.
+    #[cold]
+    fn capture(&self, call: Call, stream: &Stream) -> Outcome {
+        let record = |handle| {
+            event::for_stream(handle, stream)?
+                .map(|_| event_operation(handle, Action::Record))
+                .transpose()
+        };
+        let launch = launch_operation(call, self, stream.agent(), None)?;
+        let operations = [record(self.events[0])?, Some(launch), record(self.events[1])?];
+        Ok(operations.into_iter().flatten().try_for_each(|it| stream.capture_operation(it))?)
     }
 
     #[cold]
@@ -217,43 +254,8 @@ pub(super) fn cooperative(
     Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] }.submit(call)
 }
 
-/// `hipLaunchParams`.
-#[repr(C)]
-pub(super) struct Parameters {
-    function: u64,
-    grid: Dim3,
-    block: Dim3,
-    arguments: In<In<u8>>,
-    shared_memory: usize,
-    stream: u64,
-}
-
-/// One launch on each of several devices. The streams are waited for before and after, unless
-/// `flags` says not to.
-pub(super) fn on_each_device(call: Call, list: In<Parameters>, count: i32, flags: u32) -> Outcome {
-    let list = list.slice(count.try_into().map_err(|_| Code::InvalidValue)?)?;
-    ensure(!list.is_empty() && flags <= 3, Code::InvalidValue)?;
-    let settle = |skip: u32| match flags & skip {
-        0 => list.iter().try_for_each(|launch| stream::synchronize(call, launch.stream)),
-        _ => Ok(()),
-    };
-    settle(1)?;
-    for it in list {
-        kernel(
-            call,
-            it.function,
-            it.grid,
-            it.block,
-            it.arguments.cast(),
-            it.shared_memory,
-            it.stream,
-        )?;
-    }
-    settle(2)
-}
-
 /// Either `parameters`, or the buffer in the list of pairs `extra`.
-fn module_arguments(
+pub(super) fn module_arguments(
     call: Call,
     parameters: In<In<u8>>,
     extra: In<usize>,

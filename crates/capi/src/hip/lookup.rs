@@ -40,3 +40,14 @@ pub(super) fn address(
     address.set(found.unwrap_or(0))?;
     ensure(found.is_some(), Code::InvalidValue)
 }
+
+/// The same for the release of the library that is called.
+pub(super) fn entry_point(
+    call: Call,
+    name: In<c_char>,
+    found: Out<usize>,
+    flags: u64,
+    status: Out<u32>,
+) -> Outcome {
+    address(call, name, found, 700, flags, status)
+}

@@ -1,9 +1,9 @@
 //! Allocating, pinning and freeing.
 
+use super::capture::check_unsafe;
 use super::code::Code;
 use super::entry::{Abi, Call, Outcome, ensure};
-use super::stream;
-use super::thread::{current_device, device};
+use super::thread::current_device;
 use crate::argument::{Address, Out};
 use crate::shared::CONTEXT;
 use hipstate_core::agent::{Coherence, Extent, MemoryOptions};
@@ -24,10 +24,8 @@ const DEVICE_FINE_GRAINED: u32 = 1;
 const SIGNAL_MEMORY: u32 = 2;
 const DEVICE_UNCACHED: u32 = 3;
 const DEVICE_CONTIGUOUS: u32 = 4;
-const ATTACH_GLOBAL: u32 = 1;
-const ATTACH_HOST: u32 = 2;
-const ATTACH_SINGLE: u32 = 4;
-const CPU_DEVICE: i32 = -1;
+pub(super) const ATTACH_GLOBAL: u32 = 1;
+pub(super) const ATTACH_HOST: u32 = 2;
 
 /// `hipPitchedPtr`.
 #[derive(Clone, Copy)]
@@ -39,11 +37,12 @@ pub(super) struct Pitched {
     pub height: usize,
 }
 
-fn allocate(address: Out<u64>, kind: Kind, size: usize, flags: u32) -> Outcome {
-    allocate_as(address, kind, size, MemoryOptions::default(), flags)
+fn allocate(call: Call, address: Out<u64>, kind: Kind, size: usize, flags: u32) -> Outcome {
+    allocate_as(call, address, kind, size, MemoryOptions::default(), flags)
 }
 
 fn allocate_as(
+    call: Call,
     address: Out<u64>,
     kind: Kind,
     size: usize,
@@ -52,17 +51,20 @@ fn allocate_as(
 ) -> Outcome {
     let device = current_device()?;
     address.set(0)?;
+    if kind != Kind::Managed {
+        check_unsafe(call)?;
+    }
     if size > 0 {
         address.set(CONTEXT.allocate_as(device, kind, size, options, flags)?)?;
     }
     Ok(())
 }
 
-pub(super) fn on_device(_: Call, address: Out<u64>, size: usize) -> Outcome {
-    allocate(address, Kind::Device, size, 0)
+pub(super) fn on_device(call: Call, address: Out<u64>, size: usize) -> Outcome {
+    allocate(call, address, Kind::Device, size, 0)
 }
 
-pub(super) fn with_flags(_: Call, address: Out<u64>, size: usize, flags: u32) -> Outcome {
+pub(super) fn with_flags(call: Call, address: Out<u64>, size: usize, flags: u32) -> Outcome {
     let (kind, coherence) = match flags {
         0 => (Kind::Device, Coherence::Coarse),
         DEVICE_FINE_GRAINED => (Kind::Device, Coherence::Fine),
@@ -71,10 +73,10 @@ pub(super) fn with_flags(_: Call, address: Out<u64>, size: usize, flags: u32) ->
         _ => return Err(Code::InvalidValue.into()),
     };
     let options = MemoryOptions { is_contiguous: flags == DEVICE_CONTIGUOUS, ..coherence.into() };
-    allocate_as(address, kind, size, options, flags)
+    allocate_as(call, address, kind, size, options, flags)
 }
 
-pub(super) fn on_host(_: Call, address: Out<u64>, size: usize, flags: u32) -> Outcome {
+pub(super) fn on_host(call: Call, address: Out<u64>, size: usize, flags: u32) -> Outcome {
     address.set(0)?;
     ensure(flags & !HOST_FLAGS == 0, Code::InvalidValue)?;
     let coherence = match flags & (HOST_UNCACHED | HOST_COHERENT | HOST_NON_COHERENT) {
@@ -86,39 +88,39 @@ pub(super) fn on_host(_: Call, address: Out<u64>, size: usize, flags: u32) -> Ou
     };
     let follows_numa_policy = flags & HOST_NUMA_USER != 0;
     let options = MemoryOptions { follows_numa_policy, ..coherence.into() };
-    allocate_as(address, Kind::Host, size, options, flags)
+    allocate_as(call, address, Kind::Host, size, options, flags)
 }
 
-pub(super) fn on_host_coarse(_: Call, address: Out<u64>, size: usize) -> Outcome {
-    allocate_as(address, Kind::Host, size, Coherence::Coarse.into(), 0)
+pub(super) fn on_host_coarse(call: Call, address: Out<u64>, size: usize) -> Outcome {
+    allocate_as(call, address, Kind::Host, size, Coherence::Coarse.into(), 0)
 }
 
-pub(super) fn on_host_plain(_: Call, address: Out<u64>, size: usize) -> Outcome {
-    allocate(address, Kind::Host, size, 0)
+pub(super) fn on_host_plain(call: Call, address: Out<u64>, size: usize) -> Outcome {
+    allocate(call, address, Kind::Host, size, 0)
 }
 
 /// It stays in host memory, which kernels reach over the bus.
-pub(super) fn managed(_: Call, address: Out<u64>, size: usize, flags: u32) -> Outcome {
+pub(super) fn managed(call: Call, address: Out<u64>, size: usize, flags: u32) -> Outcome {
     ensure(size > 0 && matches!(flags, ATTACH_GLOBAL | ATTACH_HOST), Code::InvalidValue)?;
-    allocate(address, Kind::Managed, size, 0)
+    allocate(call, address, Kind::Managed, size, 0)
 }
 
-fn allocate_rows(address: Out<u64>, extent: Extent) -> Outcome<usize> {
+fn allocate_rows(call: Call, address: Out<u64>, extent: Extent) -> Outcome<usize> {
     let pitch = extent.width.checked_next_multiple_of(PITCH_ALIGNMENT);
     let size = pitch.and_then(|it| it.checked_mul(extent.height)?.checked_mul(extent.depth));
     let (pitch, size) = pitch.zip(size).ok_or(Code::OutOfMemory)?;
-    allocate(address, Kind::Device, size, 0).map(|()| pitch)
+    allocate(call, address, Kind::Device, size, 0).map(|()| pitch)
 }
 
 pub(super) fn pitched(
-    _: Call,
+    call: Call,
     address: Out<u64>,
     pitch: Out<usize>,
     width: usize,
     height: usize,
 ) -> Outcome {
     pitch.require()?;
-    Ok(pitch.set(allocate_rows(address, Extent { width, height, depth: 1 })?)?)
+    Ok(pitch.set(allocate_rows(call, address, Extent { width, height, depth: 1 })?)?)
 }
 
 pub(super) fn pitched_elements(
@@ -133,19 +135,20 @@ pub(super) fn pitched_elements(
     pitched(call, address, pitch, width, height)
 }
 
-pub(super) fn volume(_: Call, volume: Out<Pitched>, extent: Extent) -> Outcome {
-    let pitch = allocate_rows(volume.cast(), extent)?;
+pub(super) fn volume(call: Call, volume: Out<Pitched>, extent: Extent) -> Outcome {
+    let pitch = allocate_rows(call, volume.cast(), extent)?;
     // The address is the first word.
     Ok(volume.cast::<usize>().at(1).cast().set([pitch, extent.width, extent.height])?)
 }
 
-pub(super) fn free(_: Call, address: u64) -> Outcome {
-    current_device()?;
+pub(super) fn free(call: Call, address: u64) -> Outcome {
+    current_device().and(check_unsafe(call))?;
     ensure(address == 0 || CONTEXT.free(address)?, Code::InvalidValue)
 }
 
 pub(super) fn register(call: Call, address: Address, size: usize, flags: u32) -> Outcome {
     let (device, address) = (current_device()?, address.get() as usize);
+    check_unsafe(call)?;
     ensure(address != 0 && flags & !REGISTER_FLAGS == 0, Code::InvalidValue)?;
     ensure(size != 0, call.code(Code::OutOfMemory, Code::InvalidValue))?;
     let coherence = match flags {
@@ -165,44 +168,7 @@ pub(super) fn register(call: Call, address: Address, size: usize, flags: u32) ->
 }
 
 pub(super) fn unregister(call: Call, address: u64) -> Outcome {
+    check_unsafe(call)?;
     ensure(address != 0 || call.is_before_6(), Code::InvalidValue)?;
     ensure(CONTEXT.unregister(address)?, Code::HostMemoryNotRegistered)
-}
-
-/// Managed memory does not move, so advice about a valid range has nothing to change.
-fn check_range(address: u64, size: usize) -> Outcome {
-    let fits = CONTEXT.locate(address).is_some_and(|location| size <= location.rest());
-    ensure(size > 0 && fits, Code::InvalidValue)
-}
-
-fn check_location(number: i32) -> Outcome {
-    if number == CPU_DEVICE { Ok(()) } else { device(number).map(drop) }
-}
-
-pub(super) fn advise(_: Call, address: u64, size: usize, advice: u32, number: i32) -> Outcome {
-    check_range(address, size)?;
-    match advice {
-        1 | 2 => Ok(()),
-        100 | 101 => {
-            let coherence = if advice == 100 { Coherence::Coarse } else { Coherence::Fine };
-            CONTEXT.note_coherence(address, Some(coherence));
-            Ok(())
-        }
-        3..=6 => check_location(number),
-        _ => Err(Code::InvalidValue.into()),
-    }
-}
-
-pub(super) fn prefetch(call: Call, address: u64, size: usize, number: i32, stream: u64) -> Outcome {
-    stream::find(call, stream)?;
-    check_range(address, size)?;
-    check_location(number)
-}
-
-pub(super) fn attach(call: Call, stream: u64, address: u64, size: usize, flags: u32) -> Outcome {
-    stream::find(call, stream)?;
-    let is_valid =
-        matches!((flags, stream), (ATTACH_GLOBAL | ATTACH_HOST, _) | (ATTACH_SINGLE, 1..));
-    ensure(is_valid || call.is_before_6(), Code::InvalidValue)?;
-    check_range(address, size.max(1))
 }

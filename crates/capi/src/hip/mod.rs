@@ -1,21 +1,36 @@
 //! HIP's runtime API. `calls.tsv` says which function here stands behind each symbol of each ABI,
 //! and `build.rs` turns it into the tables below and the libraries that jump through them.
 
+mod batch;
+mod capture;
 mod channel;
 mod code;
 mod context;
 mod copy;
+mod debug;
 mod device;
 mod entry;
 mod event;
+mod execution_context;
 mod fill;
 mod function;
+mod graph;
+mod graph_exec;
+mod graph_node;
 mod half;
 mod hcc;
+mod ipc;
+mod kernel_node;
 mod launch;
+mod launch_attribute;
+mod library;
+mod location;
 mod lookup;
+mod managed;
 mod memory;
 mod module;
+mod multi_device;
+mod node_parameters;
 mod peer;
 mod pointer;
 mod pool;
@@ -26,6 +41,9 @@ mod status;
 mod stream;
 mod symbol;
 mod thread;
+mod user_object;
+mod value;
+mod virtual_memory;
 mod volume;
 
 use self::entry::{Slot, slot};

@@ -1,8 +1,7 @@
 //! Code that the program loads itself, from a file or from memory.
 
 use std::collections::HashMap;
-use std::ffi::{OsStr, c_char};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_char;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +19,8 @@ use hipstate_core::error::{ErrorKind, Result};
 use hipstate_core::state::{Executable, image};
 use hipstate_core::sync::Lock;
 
+pub(super) const IMAGE_NAME: &str = "the image in memory";
+
 static MODULES: Handles<Arc<Module>> = Handles::new();
 
 struct Module {
@@ -34,12 +35,23 @@ fn add(call: Call, handle: Out<u64>, path: &Path, code: Result<Bytes>) -> Outcom
     // SAFETY: HIP's caller vouches for the code that it loads.
     let executable = code.and_then(|code| unsafe { CONTEXT.state.load_named(path, code, agent) });
     let executable = executable.map_err(Failure::recode(ErrorKind::InvalidCode, corrupt))?;
-    Ok(handle.set(MODULES.insert(Arc::new(Module { executable, functions: Lock::default() })))?)
+    Ok(handle.set(adopt(executable))?)
+}
+
+pub(super) fn adopt(executable: Executable) -> u64 {
+    MODULES.insert(Arc::new(Module { executable, functions: Lock::default() }))
+}
+
+/// Makes its handle and those of its functions invalid.
+pub(super) fn forget(handle: u64) -> Option<Executable> {
+    let module = MODULES.remove(handle)?;
+    module.functions.lock().values().for_each(|&function| drop(FUNCTIONS.remove(function)));
+    Some(module.executable.clone())
 }
 
 pub(super) fn load_file(call: Call, handle: Out<u64>, path: In<c_char>) -> Outcome {
     handle.require()?;
-    let path = Path::new(OsStr::from_bytes(path.text()?.to_bytes()));
+    let path = path.path()?;
     ensure(path != Path::new(""), Code::InvalidValue)?;
     add(call, handle, path, image::read(path))
 }
@@ -47,19 +59,27 @@ pub(super) fn load_file(call: Call, handle: Out<u64>, path: In<c_char>) -> Outco
 /// No length comes with the image, so its own headers give it.
 pub(super) fn load_image(call: Call, handle: Out<u64>, image: In<u32>) -> Outcome {
     handle.require()?;
-    let address = match image.cast::<[u8; 4]>().get()? {
+    let path = Path::new(IMAGE_NAME);
+    add(call, handle, path, image::copy(path, image_address(image)?))
+}
+
+/// Looks through a fat binary's wrapper.
+pub(super) fn image_address(image: In<u32>) -> Outcome<usize> {
+    Ok(match image.cast::<[u8; 4]>().get()? {
         start if *start == WRAPPER_MAGIC.to_le_bytes() => image.cast::<Wrapper>().get()?.bundle,
         _ => image.address(),
-    };
-    let path = Path::new("the image in memory");
-    add(call, handle, path, image::copy(path, address))
+    })
 }
 
 /// Waits for the device, since the module's destructors must run after its kernels.
 pub(super) fn unload(call: Call, handle: u64) -> Outcome {
-    let module = MODULES.remove(handle).ok_or(call.code(Code::NotFound, Code::InvalidHandle))?;
-    module.functions.lock().values().for_each(|&function| drop(FUNCTIONS.remove(function)));
-    Ok(CONTEXT.device_of(module.executable.agent()).wait()?)
+    let executable = forget(handle).ok_or(call.code(Code::NotFound, Code::InvalidHandle))?;
+    Ok(CONTEXT.device_of(executable.agent()).wait()?)
+}
+
+pub(super) fn function_count(_: Call, count: Out<u32>, handle: u64) -> Outcome {
+    let module = MODULES.get(handle).ok_or(Code::InvalidHandle)?;
+    Ok(count.set(module.executable.kernel_names().count() as u32)?)
 }
 
 /// Programs probe for kernels, so a missing one is only a code.

@@ -35,8 +35,16 @@ pub(super) fn disable(_: Call, owner: i32) -> Outcome {
     ensure(set_access(owner, false)?, Code::PeerAccessNotEnabled)
 }
 
-fn set_access(owner: i32, is_on: bool) -> Outcome<bool> {
+pub(super) fn set_access(owner: i32, is_on: bool) -> Outcome<bool> {
     let (user, owner) = (current_device()?, device(owner)?);
     ensure(user.reaches(owner), Code::InvalidDevice)?;
     Ok(CONTEXT.set_peer_access(user, owner, is_on)?)
+}
+
+pub(super) fn link(_: Call, first: i32, second: i32, kind: Out<u32>, hops: Out<u32>) -> Outcome {
+    let is_valid = !kind.is_null() && !hops.is_null() && first != second && first.min(second) >= 0;
+    ensure(is_valid, Code::InvalidValue)?;
+    let link = device(first)?.agent.backend().link(device(second)?.agent.backend())?;
+    kind.offer(link.0);
+    Ok(hops.set(link.1)?)
 }

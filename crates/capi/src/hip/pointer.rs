@@ -2,6 +2,7 @@
 
 use std::ptr::null;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::code::Code;
 use super::context::Context;
@@ -80,7 +81,8 @@ pub(super) fn attribute(call: Call, value: Out<u64>, which: u32, address: u64) -
         2 => int.set(all.memory_type),
         3 => value.set(all.device_address),
         4 => value.set(all.host_address),
-        6 => flag.set(call.is_before_6()), // SYNC_MEMOPS
+        6 => flag
+            .set(call.is_before_6() || backing.is_some_and(|it| it.is_synchronous.load(Relaxed))),
         7 => int.set(backing.map_or(0, |it| it.serial)),
         8 => flag.set(all.is_managed != 0),
         9 => int.set(all.device as u32),
@@ -88,6 +90,12 @@ pub(super) fn attribute(call: Call, value: Out<u64>, which: u32, address: u64) -
         12 => int.set(backing.map_or(0, |it| u32::try_from(it.size).unwrap_or(u32::MAX))),
         13 => flag.set(backing.is_some()), // MAPPED
         16 => int.set(all.flags),
+        10 if call.abi() == Abi::V7 => {
+            int.set(backing.is_some_and(Backing::can_be_exported).into())
+        }
+        17 if call.abi() == Abi::V7 => {
+            value.set(backing.and_then(|it| it.pool.as_ref()).map_or(0, super::pool::handle_of))
+        }
         5 | 10 | 14 | 15 | 17 => return Err(Code::NotSupported.into()),
         _ => return Err(Code::InvalidValue.into()),
     }?;
@@ -98,6 +106,16 @@ pub(super) fn attribute(call: Call, value: Out<u64>, which: u32, address: u64) -
         _ => backing.is_some(),
     };
     ensure(has_answer, Code::InvalidValue)
+}
+
+/// The one that can be set makes copies and fills of the allocation wait.
+pub(super) fn set_attribute(_: Call, value: In<u32>, which: u32, address: u64) -> Outcome {
+    const SYNC_MEMOPS: u32 = 6;
+    let value = *value.get()?;
+    ensure(address != 0 && which == SYNC_MEMOPS && value <= 1, Code::InvalidValue)?;
+    let (backing, _) = find(address).map_err(|it| it.with_code(Code::InvalidDevicePointer))?;
+    backing.is_synchronous.store(value == 1, Relaxed);
+    Ok(())
 }
 
 /// An address that is unknown gets each attribute's default, and is no error.

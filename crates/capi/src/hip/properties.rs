@@ -55,6 +55,7 @@ fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
         _ => 256,
     };
     let smallest_block = if abi == Abi::V7 { properties.wave_size } else { workgroup };
+    let spans_devices = properties.cooperative && nvidia.is_none();
     let physical = card.physical_compute_units.unwrap_or(properties.compute_units);
 
     macro_rules! facts {
@@ -96,7 +97,7 @@ fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
         10003, [392, 392, NO],   INT,  major * 100 + minor * 10 + stepping; // gcnArch
         16,    [396, 652, 396],  INT,  card.integrated;
         10,    [400, 656, 688],   INT,  properties.cooperative;
-        11,    [404, 660, 692],   INT,  false;                   // cooperativeMultiDeviceLaunch
+        11,    [404, 660, 692],   INT,  spans_devices;                 // cooperativeMultiDeviceLaunch
         58,    [NO, 712, 312],   SIZE, most;                    // memPitch
         81,    [NO, 720, 368],   SIZE, 256u32;                  // textureAlignment
         82,    [NO, 728, 376],   SIZE, 256u32;                  // texturePitchAlignment
@@ -130,6 +131,14 @@ fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
         10006, [NO, 704, 1440],  SIZE, card.hdp_registers[1] as u64;
         4,     [NO, NO, 684],    INT,  card.integrated;         // canUseHostPointerForRegisteredMem
         62,    [NO, NO, 660],    INT,  slot;                    // multiGpuBoardGroupID
+        10007, [NO, 748, 1448],  INT,  spans_devices;           // cooperativeMultiDeviceUnmatchedFunc
+        10008, [NO, 752, 1452],  INT,  spans_devices;
+        10009, [NO, 756, 1456],  INT,  spans_devices;
+        10010, [NO, 760, 1460],  INT,  spans_devices;
+        89,    [NO; 3],          INT,  agent.backend().virtual_memory().is_ok();
+        91,    [NO, NO, 760],    INT,  1u32;                    // pools are shared by descriptors
+        NO,    [NO, NO, 768],    INT,  true;                    // ipcEventSupported
+        10013, [NO; 3],          INT,  true;                    // a stream can wait for a value
         70,    [NO, NO, 620],    INT,  card.l2_size;            // persistingL2CacheMaxSize
     }
 }
@@ -137,7 +146,7 @@ fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
 /// Attributes that exist and are 0: no ECC report, watchdog, pageable access, textures or the like.
 fn is_absent(attribute: usize) -> bool {
     matches!(attribute, 0 | 1 | 7 | 18 | 22 | 32..=54 | 65 | 66 | 73 | 77 | 79 | 80)
-        || matches!(attribute, 89 | 91 | 93..=95 | 10007..=10010 | 10013 | 10014 | 10022)
+        || matches!(attribute, 93..=95 | 10014 | 10022)
 }
 
 /// Attributes that are pointers.

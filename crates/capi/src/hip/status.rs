@@ -63,13 +63,17 @@ impl Default for Text {
     }
 }
 
-fn describe(number: i32) -> (&'static CStr, &'static CStr) {
-    code::describe(number).unwrap_or((c"hipErrorUnknown", c"unknown error"))
+fn describe(call: Call, number: i32) -> (&'static CStr, &'static CStr) {
+    let is_known = call.abi() == Abi::V7 || !(911..999).contains(&number);
+    code::describe(number).filter(|_| is_known).unwrap_or((c"hipErrorUnknown", c"unknown error"))
+}
+
+pub(super) fn name_of(call: Call, number: i32) -> &'static CStr {
+    if call.abi() == Abi::Hcc { code::hcc_name(number) } else { describe(call, number).0 }
 }
 
 pub(super) fn name(call: Call, number: i32) -> Plain<Text> {
-    let name = if call.abi() == Abi::Hcc { code::hcc_name(number) } else { describe(number).0 };
-    Plain(Text(name.as_ptr()))
+    Plain(Text(name_of(call, number).as_ptr()))
 }
 
 /// Up to 5.2, an error's text is its name.
@@ -77,16 +81,16 @@ pub(super) fn text(call: Call, number: i32) -> Plain<Text> {
     if call.abi() <= Abi::V5 {
         name(call, number)
     } else {
-        Plain(Text(describe(number).1.as_ptr()))
+        Plain(Text(describe(call, number).1.as_ptr()))
     }
 }
 
-pub(super) fn driver_name(_: Call, number: i32, name: Out<*const c_char>) -> Outcome {
-    name.set(describe(number).0.as_ptr())?;
+pub(super) fn driver_name(call: Call, number: i32, name: Out<*const c_char>) -> Outcome {
+    name.set(describe(call, number).0.as_ptr())?;
     Ok(code::describe(number).map(drop).ok_or(Code::InvalidValue)?)
 }
 
-pub(super) fn driver_text(_: Call, number: i32, text: Out<*const c_char>) -> Outcome {
-    text.set(describe(number).1.as_ptr())?;
+pub(super) fn driver_text(call: Call, number: i32, text: Out<*const c_char>) -> Outcome {
+    text.set(describe(call, number).1.as_ptr())?;
     Ok(code::describe(number).map(drop).ok_or(Code::InvalidValue)?)
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::code::Code;
 use super::entry::{Abi, Call, Failure, Outcome, Plain, ensure};
-use super::status;
+use super::node_parameters::{Host, Parameters};
 use super::thread::{current_device, with_owned};
+use super::{capture, status};
 use crate::argument::{In, Out};
-use crate::shared::STREAMS;
-use hipstate_core::agent::Priority;
+use crate::shared::{CONTEXT, STREAMS};
+use hipstate_core::agent::{Agent, Priority};
 use hipstate_core::error::Error;
 use hipstate_core::runtime::Stream;
 
@@ -41,12 +42,14 @@ pub(super) fn find(call: Call, handle: u64) -> Outcome<Found> {
         0 if call.is_per_thread() => of_this_thread(),
         0 | LEGACY => Ok(Found::Null(&current_device()?.null)),
         PER_THREAD => of_this_thread(),
-        _ => Ok(Found::Own(STREAMS.get(handle).ok_or_else(|| unknown(call))?)),
+        _ => Ok(Found::Own(STREAMS.get(handle).ok_or_else(|| unknown(call, handle))?)),
     }
 }
 
-fn unknown(call: Call) -> Code {
-    if call.abi() == Abi::Hcc { Code::InvalidHandle } else { Code::ContextIsDestroyed }
+#[cold]
+fn unknown(call: Call, handle: u64) -> Failure {
+    let code = if call.abi() == Abi::Hcc { Code::InvalidHandle } else { Code::ContextIsDestroyed };
+    Failure::stale("stream", handle, code)
 }
 
 fn of_this_thread() -> Outcome<Found> {
@@ -80,18 +83,21 @@ pub(super) fn create_with_flags(_: Call, handle: Out<u64>, flags: u32) -> Outcom
 }
 
 pub(super) fn create_with_priority(call: Call, handle: Out<u64>, flags: u32, rank: i32) -> Outcome {
-    let priority = match rank.saturating_sub(highest(call)) {
+    add(handle, flags, priority_of(call, rank))
+}
+
+pub(super) fn priority_of(call: Call, rank: i32) -> Priority {
+    match rank.saturating_sub(highest(call)) {
         ..=0 => Priority::High,
         1 => Priority::Normal,
         2.. => Priority::Low,
-    };
-    add(handle, flags, priority)
+    }
 }
 
 /// Waits for its work.
 pub(super) fn destroy(call: Call, handle: u64) -> Outcome {
     ensure(handle > PER_THREAD, Code::InvalidHandle)?;
-    Ok(STREAMS.remove(handle).ok_or_else(|| unknown(call))?.close()?)
+    Ok(STREAMS.remove(handle).ok_or_else(|| unknown(call, handle))?.close()?)
 }
 
 pub(super) fn priority_range(call: Call, least: Out<i32>, greatest: Out<i32>) -> Outcome {
@@ -128,20 +134,31 @@ pub(super) fn device_number(call: Call, handle: u64) -> Plain<i32> {
 
 /// In 5.2, this and `query` of a blocking stream cover the null stream's work too.
 pub(super) fn synchronize(call: Call, handle: u64) -> Outcome {
+    let stream = find_to_await(call, handle)?;
+    let waited = if call.abi() == Abi::V5 { stream.await_turn() } else { stream.synchronize() };
+    CONTEXT.release_reserves();
+    Ok(waited?)
+}
+
+/// Since 6.0, asking about one stream is unsafe during the capture of another.
+fn find_to_await(call: Call, handle: u64) -> Outcome<Found> {
     let stream = find(call, handle)?;
-    Ok(if call.abi() == Abi::V5 { stream.await_turn() } else { stream.synchronize() }?)
+    if !call.is_before_6() && !stream.is_null() && !stream.is_capturing() {
+        capture::check_unsafe(call)?;
+    }
+    Ok(stream)
 }
 
 pub(super) fn query(call: Call, handle: u64) -> Outcome {
-    let stream = find(call, handle)?;
+    let stream = find_to_await(call, handle)?;
     ensure(
         if call.abi() == Abi::V5 { stream.has_turn() } else { stream.is_idle() }?,
         Code::NotReady,
     )
 }
 
-type Callback = unsafe extern "C" fn(stream: u64, status: i32, data: usize);
-type HostFunction = unsafe extern "C" fn(data: usize);
+pub(super) type Callback = unsafe extern "C" fn(stream: u64, status: i32, data: usize);
+pub(super) type HostFunction = unsafe extern "C" fn(data: usize);
 
 pub(super) fn add_callback(
     call: Call,
@@ -165,21 +182,49 @@ pub(super) fn add_host_function(
     function: Option<HostFunction>,
     data: usize,
 ) -> Outcome {
-    let function = function.ok_or(Code::InvalidValue)?;
+    let (function, stream) = (function.ok_or(Code::InvalidValue)?, find(call, handle)?);
+    if stream.is_capturing() {
+        let operation = Host { function: Some(function), data }.operation(call, None)?;
+        return Ok(stream.capture_operation(operation)?);
+    }
     // SAFETY: HIP's caller gave a function that takes this data.
-    let run = move |_| unsafe { function(data) };
-    Ok(find(call, handle)?.call_back(run)?)
+    Ok(stream.call_back(move |_| unsafe { function(data) })?)
 }
 
-/// No stream ever is, since graphs are not supported. Libraries ask before most of what they do.
-pub(super) fn is_capturing(call: Call, handle: u64, status: Out<u32>) -> Outcome {
-    find(call, handle)?;
-    Ok(status.set(0)?)
+pub(super) fn id(call: Call, handle: u64, id: Out<u64>) -> Outcome {
+    id.require()?;
+    Ok(id.set(find(call, handle).map_err(|it| it.with_code(Code::InvalidHandle))?.id())?)
 }
 
-/// With no capture, the mode that a thread sets has no effect, and is only handed back.
-pub(super) fn exchange_capture_mode(_: Call, mode: Out<u32>) -> Outcome {
-    let new = *In::from(&mode).get()?;
-    ensure(new <= 2, Code::InvalidValue)?;
-    Ok(mode.set(with_owned(|owned| std::mem::replace(&mut owned.capture_mode, new)))?)
+/// One bit for each of an agent's compute units.
+fn whole_mask(agent: &Agent) -> Vec<u32> {
+    let count = agent.properties().compute_units;
+    (0..count.div_ceil(32))
+        .map(|word| u32::MAX >> (32 * (word + 1)).saturating_sub(count))
+        .collect()
+}
+
+/// Bits past the last compute unit are left out. As in AMD's HIP, a mask with no other means them all.
+pub(super) fn create_with_mask(_: Call, handle: Out<u64>, words: u32, mask: In<u32>) -> Outcome {
+    ensure(!handle.is_null(), Code::InvalidHandle)?;
+    ensure(words > 0, Code::InvalidValue)?;
+    let (device, given) =
+        (current_device()?, mask.slice(words as usize)?.iter().chain([&0; 1].into_iter().cycle()));
+    let mask: Vec<_> =
+        whole_mask(&device.agent).iter().zip(given).map(|(all, given)| all & given).collect();
+    let stream = device.stream(true, Priority::Normal);
+    let stream =
+        if mask.iter().all(|&word| word == 0) { stream } else { stream.with_mask(&mask)? };
+    Ok(handle.set(STREAMS.insert(stream.into()))?)
+}
+
+pub(super) fn mask_of(stream: &Stream) -> Vec<u32> {
+    stream.mask().map_or_else(|| whole_mask(stream.agent()), Vec::from)
+}
+
+pub(super) fn mask(call: Call, handle: u64, words: u32, place: Out<u32>) -> Outcome {
+    let mask = mask_of(&*find(call, handle)?);
+    ensure(!place.is_null() && words as usize >= mask.len(), Code::InvalidValue)?;
+    mask.iter().enumerate().for_each(|(index, &word)| place.at(index).offer(word));
+    Ok(())
 }

@@ -23,7 +23,6 @@ pub(super) struct Owned {
     pub configurations: Vec<Configuration>,
     /// For each context that it has pushed, the device before and the context's own.
     pub contexts: Vec<(usize, usize)>,
-    pub capture_mode: u32,
     /// What HCC-era headers have asked about, by device.
     pub kernels: Vec<KernelCache>,
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{AgentKind, DeviceAddress, Extent, Span, Usage};
+use super::{AgentKind, DeviceAddress, Extent, IpcHandle, Span, Usage, VirtualMemory};
 use crate::error::{Error, Result, error};
 use hipstate_format::{KernelMetadata, Target};
 
@@ -82,6 +82,25 @@ pub trait Backend: Any + Send + Sync {
     /// agent that grants access to all of its memory at once may do that, even if there is none.
     fn share(&self, memory: &[&Memory], peers: &[&dyn Backend]) -> Result<()>;
 
+    /// The kind of link to another agent as HSA numbers them, and how many hops it has.
+    fn link(&self, _other: &dyn Backend) -> Result<(u32, u32)> {
+        Err(error!(Unsupported, "the {} agent does not describe its links", self.properties().kind))
+    }
+
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory> {
+        Err(error!(Unsupported, "this {} agent has no virtual memory", self.properties().kind))
+    }
+
+    /// Names a place in its own memory to other processes, for as long as that is allocated.
+    fn export(&self, _: &Memory, _offset: usize) -> Result<IpcHandle> {
+        Err(error!(Unsupported, "this {} agent cannot share memory", self.properties().kind))
+    }
+
+    /// All of the allocation that another process has exported, and the place in it.
+    fn import(&self, _: &IpcHandle) -> Result<(Memory, usize)> {
+        Err(error!(Unsupported, "this {} agent cannot share memory", self.properties().kind))
+    }
+
     /// Copies in no queue's order, and returns when that is done.
     ///
     /// # Safety
@@ -122,6 +141,16 @@ pub trait Backend: Any + Send + Sync {
 
     /// A queue for one stream. It may be shared with others, if the agent has few.
     fn queue(&self, priority: Priority) -> Result<Arc<dyn Queue>>;
+
+    /// A queue of its own, whose kernels use only some compute units. The mask has a bit for each of
+    /// those that `Properties` counts, and at least one is set.
+    fn masked_queue(&self, _: Priority, _mask: &[u32]) -> Result<Arc<dyn Queue>> {
+        Err(error!(
+            Unsupported,
+            "the {} agent has no masks of compute units",
+            self.properties().kind
+        ))
+    }
 }
 
 /// A loaded code object. Dropping it unloads the code.
@@ -154,6 +183,14 @@ pub trait Queue: Send + Sync {
 
     /// Copies the arguments, and keeps the kernel's image alive until it has run.
     fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<()>;
+
+    /// The same for many, as a graph has them, at less cost for each.
+    fn dispatch_all(&self, dispatches: &mut dyn Iterator<Item = Dispatch<'_>>) -> Result<()> {
+        for dispatch in dispatches {
+            self.dispatch(&dispatch)?;
+        }
+        Ok(())
+    }
 
     /// Puts a transfer that its agent [`queues`](Backend::queues) behind the dispatches so far.
     ///
@@ -384,6 +421,8 @@ pub struct Shape {
     pub stack_size: u32,
     /// Whether workgroups may wait for each other at a grid-wide barrier.
     pub cooperative: bool,
+    /// Where it learns of the other devices' grids that it cooperates with, or else 0.
+    pub multi_grid: u64,
 }
 
 impl Shape {
@@ -393,6 +432,7 @@ impl Shape {
         dynamic_shared_memory: 0,
         stack_size: super::DEFAULT_STACK_SIZE,
         cooperative: false,
+        multi_grid: 0,
     };
 
     pub(crate) fn workgroups(&self) -> u64 {

@@ -15,6 +15,7 @@ mod extent;
 #[cfg(feature = "hsa")]
 mod hsa;
 mod observer;
+mod sharing;
 #[cfg(feature = "soft")]
 mod soft;
 mod usage;
@@ -38,6 +39,7 @@ pub use backend::{
 pub(crate) use choice::{Choice, LateTarget, Suited};
 pub use extent::{Extent, Span, fill_host};
 pub use observer::{Awaited, KernelRun, Observer, Refusal, Touched, Work, now, queue_number};
+pub use sharing::{IpcHandle, Mapped, Physical, VirtualMemory};
 pub(crate) use soft::{Limits, best_target, default_target};
 use usage::Usage;
 

@@ -83,6 +83,9 @@ pub enum Work<'a> {
     /// The number stands for one record of an event, for as long as that can be waited for.
     Record(usize),
     Wait(usize),
+    /// At this address. Whatever writes the value that is waited for comes before what follows.
+    WriteValue(u64),
+    WaitValue(u64),
     HostCall,
     Free,
     Load {

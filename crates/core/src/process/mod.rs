@@ -9,6 +9,7 @@ mod fork;
 mod loaded;
 mod maps;
 mod paths;
+mod shared_file;
 
 pub use access::{allows, is_mapped, read, still_allows};
 pub(crate) use closing::on_close;
@@ -17,3 +18,4 @@ pub use fork::{ParentOnly, check_not_forked, is_forked, watch_for_fork};
 pub(crate) use loaded::{Counters, LoadedObject};
 pub use maps::Access;
 pub use paths::{loaded_paths, path_at, run_paths};
+pub(crate) use shared_file::{NAME_SIZE, SharedFile, is_running};

@@ -1,5 +1,7 @@
 //! Kernel arguments that come with their sizes.
 
+use super::grid::Grid;
+use crate::agent::Shape;
 use crate::error::{Result, error};
 use crate::state::Kernel;
 
@@ -16,9 +18,21 @@ impl<T: bytemuck::NoUninit> KernelArgument for T {
     }
 }
 
-/// Puts each value at its parameter's offset.
+/// Checks a launch, and packs its arguments into zeroed bytes.
 #[inline(always)]
 pub(super) fn pack<'a>(
+    kernel: &Kernel,
+    grid: Grid,
+    values: impl ExactSizeIterator<Item = &'a [u8]>,
+    packed: &mut [u8],
+) -> Result<Shape> {
+    place(kernel, values, packed).map_err(|error| error.in_kernel(kernel.name()))?;
+    grid.check(kernel).map_err(|limit| grid.explain(limit, kernel))
+}
+
+/// Puts each value at its parameter's offset.
+#[inline(always)]
+fn place<'a>(
     kernel: &Kernel,
     values: impl ExactSizeIterator<Item = &'a [u8]>,
     packed: &mut [u8],

@@ -10,6 +10,7 @@ use super::argument::KernelArgument;
 use super::busy;
 use super::command::Command;
 use super::event::EventRecord;
+use super::graph::Action;
 use super::stream::Stream;
 use super::transfer::{Copy, End};
 use crate::agent::{Agent, DeviceAddress, Memory, Place, Work};
@@ -134,15 +135,18 @@ impl Stream {
     /// Queues a copy of `from` to the host.
     pub fn download<T: Pod + Send + Sync>(&self, from: &Buffer<T>) -> Result<Download<T>> {
         process::check_not_forked()?;
+        self.refuse_in_capture("a download cannot be captured")?;
         let mut values = vec![T::zeroed(); from.len];
         let (address, values) = (values.as_mut_ptr() as u64, Arc::new(values));
         let to = End::held(address, None, values.clone());
         // SAFETY: the vector is as long, and a `Download` refers to it only once the copy has run.
         let end = unsafe { self.queue_copy(&[from], Some(to), from.end()) }?;
+        let end = end.ok_or_else(|| error!(InvalidState, "a capture began during a download"))?;
         Ok(Download { values, end: ParentOnly::new(end) })
     }
 
-    /// Returns the record behind the copy. An empty buffer has no end, and nothing is copied.
+    /// Returns the record behind the copy, unless that was captured. An empty buffer has no end, and
+    /// nothing is copied.
     ///
     /// # Safety
     ///
@@ -152,23 +156,26 @@ impl Stream {
         buffers: &[&Buffer<T>],
         to: Option<End>,
         from: Option<End>,
-    ) -> Result<Arc<EventRecord>> {
+    ) -> Result<Option<Arc<EventRecord>>> {
         if buffers.iter().any(|buffer| buffer.agent != *self.agent()) {
             return Err(error!(InvalidArgument, "the buffer belongs to another agent"));
+        }
+        let size = buffers[0].len * size_of::<T>();
+        // SAFETY: the same promise.
+        let copy = to.zip(from).map(|(to, from)| unsafe { Copy::linear(to, from, size) });
+        if self.is_capturing() {
+            let action = copy.map_or(Action::Empty, |copy| Action::BufferCopy(copy.into()));
+            return self.capture_operation(action.into()).map(|()| None);
         }
         // Only one of them is shared, so threads cannot take these in different orders.
         let mut last_copies: Vec<_> = buffers.iter().map(|it| it.last_copy.lock()).collect();
         for record in last_copies.iter().flat_map(|it| it.as_ref()) {
             self.submit(Command::Wait(record.clone()))?;
         }
-        if let Some((to, from)) = to.zip(from) {
-            let size = buffers[0].len * size_of::<T>();
-            // SAFETY: the same promise.
-            self.submit(Command::Copy(unsafe { Copy::linear(to, from, size) }))?;
-        }
+        copy.map_or(Ok(()), |copy| self.submit(Command::Copy(copy)))?;
         let end = self.record_end()?;
         last_copies.iter_mut().for_each(|last| **last = Some(end.clone()));
-        Ok(end)
+        Ok(Some(end))
     }
 }
 

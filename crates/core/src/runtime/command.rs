@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::event::EventRecord;
 use super::memory::PendingFree;
+use super::shared_event::SharedRecord;
 use super::transfer::{Copy, Fill};
+use super::value::Value;
 use crate::agent::{Dispatch, Shape, Touched, Work};
 use crate::error::Error;
 use crate::state::Kernel;
@@ -14,20 +16,28 @@ use crate::state::Kernel;
 #[derive(Clone)]
 pub(crate) enum Command<'a> {
     Launch(Launch<'a>),
+    /// Those of a graph, none with host globals. An observer is given them one by one instead.
+    Launches(Arc<[Arc<Launch<'static>>]>),
     Copy(Copy),
     Fill(Fill),
     /// Notes that the stream has got this far.
     Record(Arc<EventRecord>),
     /// Holds later commands back until another stream has got that far.
     Wait(Arc<EventRecord>),
-    /// The host's own code, which is told of a failure so far and must not wait for a stream.
-    HostCall(Arc<dyn Fn(Option<Error>) + Send + Sync>),
+    /// The same for a record of another process.
+    WaitShared(SharedRecord),
+    /// Writes a value, or holds later commands back until one is there.
+    Value(Value),
+    HostCall(HostFunction),
     /// Gives memory back once the commands before it are done.
     Free(Arc<PendingFree>),
 }
 
+/// The host's own code, which is told of a failure so far and must not wait for a stream.
+pub(super) type HostFunction = Arc<dyn Fn(Option<Error>) + Send + Sync>;
+
 #[derive(Clone)]
-pub(crate) struct Launch<'a> {
+pub struct Launch<'a> {
     pub kernel: Cow<'a, Kernel>,
     pub shape: Shape,
     /// The explicit arguments at their offsets.
@@ -52,6 +62,9 @@ impl Command<'_> {
             Self::Fill(fill) => tell(fill.work()),
             Self::Record(record) => tell(Work::Record(Arc::as_ptr(record).addr())),
             Self::Wait(record) => tell(Work::Wait(Arc::as_ptr(record).addr())),
+            Self::Launches(_) => unreachable!("an observed graph has none"),
+            Self::WaitShared(_) => tell(Work::WaitValue(0)),
+            Self::Value(value) => tell(value.work()),
             Self::HostCall(_) => tell(Work::HostCall),
             Self::Free(_) => tell(Work::Free),
         }

@@ -10,13 +10,14 @@ use std::cell::{Cell, OnceCell};
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, MutexGuard, Weak};
+use std::sync::{Arc, Condvar, MutexGuard, OnceLock, Weak};
 use std::time::Duration;
 
 use super::busy;
 use super::command::{Command, Launch};
 use super::event::EventRecord;
 use super::fault::StickyFault;
+use super::value::poll;
 use crate::agent::{Agent, Awaited, LoadedKernel, Priority, Queue, Shape, Work};
 use crate::error::{Error, Result, contain, error};
 use crate::state::{Executable, Kernel, KernelCache, ProgramState, Resolved};
@@ -38,11 +39,14 @@ thread_local! {
 pub(super) struct CommandQueue {
     agent: Agent,
     priority: Priority,
+    /// The compute units that it may use, if that was set before its first work.
+    pub(super) mask: OnceLock<Box<[u32]>>,
     key: busy::Key,
     this: Weak<Self>,
     /// What it shares with its device's other streams. Without one, a fault is reported once.
     fault: Option<Arc<StickyFault>>,
     is_null: AtomicBool,
+    is_cancelled: AtomicBool,
     state: Lock<State>,
     /// For the helper, and for those who wait.
     posted: Condvar,
@@ -92,9 +96,25 @@ enum Helper {
 }
 
 impl State {
+    /// For a command that a GPU's queue has been given.
+    fn note_launches(&mut self, command: &Command<'_>) {
+        match command {
+            Command::Launch(launch) => hold(&mut self.held, &launch.kernel),
+            Command::Launches(all) => {
+                all.iter().for_each(|launch| hold(&mut self.held, &launch.kernel));
+                all.last().inspect(|launch| launch.kernel.watch(&mut self.latest));
+            }
+            _ => {}
+        }
+    }
+
     fn is_settled(&self) -> bool {
         self.added == self.done && self.given == self.drained && !self.is_unawaited
     }
+}
+
+fn dispatch_all(queue: &dyn Queue, launches: &[Arc<Launch<'static>>]) -> Result<bool> {
+    queue.dispatch_all(&mut launches.iter().map(|launch| launch.dispatch())).map(|()| true)
 }
 
 #[inline]
@@ -128,7 +148,7 @@ impl CommandQueue {
         is_blocking: bool,
         fault: Option<Arc<StickyFault>>,
     ) -> Arc<Self> {
-        let (is_null, state, posted, progressed) = Default::default();
+        let (mask, is_null, is_cancelled, state, posted, progressed) = Default::default();
         let (key, agent) = (busy::Key::new(agent, is_blocking), agent.clone());
         Arc::new_cyclic(|this| Self {
             agent,
@@ -136,7 +156,9 @@ impl CommandQueue {
             key,
             this: this.clone(),
             fault,
+            mask,
             is_null,
+            is_cancelled,
             state,
             posted,
             progressed,
@@ -146,6 +168,20 @@ impl CommandQueue {
     /// Whether this thread is running a stream's callback, which that stream's work includes.
     pub(super) fn is_in_callback() -> bool {
         IN_CALLBACK.get()
+    }
+
+    pub(super) fn serial(&self) -> u64 {
+        self.key.serial
+    }
+
+    /// Whether a fault stays with its device, where all of that one's streams see it.
+    pub(super) fn shares_faults(&self) -> bool {
+        self.fault.is_some()
+    }
+
+    /// Makes `error` its own to report, unless it has an earlier one.
+    pub(super) fn fail(&self, error: Error) {
+        self.state.lock().error.get_or_insert(error);
     }
 
     pub(super) fn priority(&self) -> Priority {
@@ -237,12 +273,14 @@ impl CommandQueue {
             let is_taken = self.noted(match &command {
                 Command::Record(record) => record.place(|timed| queue.fence(timed)).map(|()| true),
                 Command::Wait(record) => record.fence().map_or(Ok(false), |it| queue.follow(it)),
+                Command::Launches(all) if state.is_asynchronous => dispatch_all(&**queue, all),
                 // SAFETY: the ends were checked, and memory is freed only after a wait for this.
                 _ => transfer.map_or(Ok(false), |it| unsafe { queue.transfer(&it) }.map(|()| true)),
             })?;
             if is_taken {
                 // A wait for the stream must cover it, even with nothing else to wait for.
                 state.given += u64::from(state.is_asynchronous);
+                state.note_launches(&command);
                 return Ok(());
             }
         }
@@ -401,6 +439,7 @@ impl CommandQueue {
 
     /// Ends the kernel that is running, and all later ones until `restart`, if the agent can.
     pub(super) fn cancel(&self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
         self.state.lock().queue.iter().for_each(|queue| queue.cancel());
     }
 
@@ -408,6 +447,7 @@ impl CommandQueue {
     pub(super) fn restart(&self) {
         let mut state = self.state.lock();
         if state.added == state.done {
+            self.is_cancelled.store(false, Ordering::Relaxed);
             (state.drained, state.error) = (state.given, None);
             let _stopped = (state.queue.take(), mem::take(&mut state.held));
             drop(state);
@@ -457,7 +497,8 @@ impl CommandQueue {
             state = self.drive(state, position)?;
         }
         if state.queue.is_none() {
-            let queue = self.noted(super::trace::queue(&self.agent, self.priority))?;
+            let mask = self.mask.get().map(|mask| &**mask);
+            let queue = self.noted(super::trace::queue(&self.agent, self.priority, mask))?;
             state.is_asynchronous = queue.is_asynchronous();
             state.queue = Some(queue);
         }
@@ -556,10 +597,11 @@ impl CommandQueue {
                 // SAFETY: as in `submit`.
                 return unsafe { queue.transfer(&transfer) }.map(|()| true);
             }
-            if !matches!(command, Command::Launch(_) | Command::Record(_) | Command::Wait(_)) {
+            use Command::{Launch, Launches, Record, Wait};
+            if !matches!(command, Launch(_) | Launches(_) | Record(_) | Wait(_)) {
                 // A host call is owed even after a failure, and is told of it.
                 if let Err(error) = self.drain_queue(self.state.lock()) {
-                    self.state.lock().error.get_or_insert(error);
+                    self.fail(error);
                 }
             }
             self.run(&command, &*queue)
@@ -572,9 +614,7 @@ impl CommandQueue {
         if is_given {
             let state = &mut *self.state.lock();
             state.given += 1;
-            if let Command::Launch(launch) = &command {
-                hold(&mut state.held, &launch.kernel);
-            }
+            state.note_launches(&command);
         }
         // Dropping it may free memory or unload code.
         let spare = command.into_buffer();
@@ -602,6 +642,17 @@ impl CommandQueue {
                 launch.kernel.check_host_globals();
                 queue.dispatch(&launch.dispatch()).map(|()| true)
             }
+            Command::Launches(all) if queue.is_asynchronous() => {
+                self.check().and_then(|()| dispatch_all(queue, all))
+            }
+            Command::Launches(all) => all.iter().try_fold(true, |_, launch| {
+                launch.kernel.watch(&mut self.state.lock().latest);
+                self.check().and_then(|()| queue.dispatch(&launch.dispatch())).map(|()| true)
+            }),
+            Command::WaitShared(record) => {
+                poll(|| self.may_go_on().and_then(|()| record.is_reached())).map(|()| false)
+            }
+            Command::Value(value) => value.run(|| self.may_go_on()).map(|()| false),
             Command::Copy(copy) => copy.run(&self.agent, queue).map(|()| false),
             Command::Fill(fill) => fill.run(&self.agent, queue).map(|()| false),
             Command::Record(record) => {
@@ -623,6 +674,18 @@ impl CommandQueue {
                 Ok(false)
             }
         }
+    }
+
+    /// For a command that waits for what may never come.
+    fn may_go_on(&self) -> Result<()> {
+        self.check()?;
+        if self.is_cancelled.load(Ordering::Relaxed) {
+            return Err(error!(
+                Runtime,
+                "a stream was still waiting for a value or another process"
+            ));
+        }
+        Ok(())
     }
 
     /// Waits for what the queue has been given.

@@ -1,30 +1,34 @@
 //! What the threads of a HIP program share: a program state, its devices and their memory. The
 //! rules of allocating, freeing, peers and resets are here.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, MutexGuard, OnceLock, Weak};
 
 use super::busy;
-use super::command::Command;
-use super::device::Device;
+use super::device::{Device, Peers};
 use super::ending::Failures;
-use super::memory::{AddressSpace, Backing, Kind, Location, Owner, PendingFree};
+use super::graph::capture::Captures;
+use super::memory::{AddressSpace, Backing, Kind, Location, Owner, still_registered};
 use super::pool::Pool;
-use super::stream::Stream;
-use crate::agent::{Agent, Coherence, HostRange, MemoryOptions, Observer, Place, Refusal};
-use crate::error::{ErrorKind, Result, error};
+use crate::agent::{Agent, Coherence, HostRange, Memory, MemoryOptions, Observer, Place, Refusal};
+use crate::error::{ErrorKind, Result};
 use crate::process::{self, Access};
 use crate::state::{Executable, Global, ProgramState};
+use crate::sync::Lock;
 
 /// What each call that frees takes. AMD's HIP frees any of them through any of its calls.
-const ALLOCATED: [Kind; 3] = [Kind::Device, Kind::Host, Kind::Managed];
+pub(super) const ALLOCATED: [Kind; 3] = [Kind::Device, Kind::Host, Kind::Managed];
 
 pub struct Context {
     pub state: ProgramState,
     pub(super) failures: Failures,
     devices: OnceLock<Vec<Device>>,
-    memory: AddressSpace,
-    pending_frees: Arc<AtomicUsize>,
+    pub(super) memory: AddressSpace,
+    pub(super) pending_frees: Arc<AtomicUsize>,
+    /// The pools that have ever kept a reserve, and whether there is one.
+    pub(super) pools: Lock<Vec<Weak<Pool>>>,
+    pub(super) has_reserves: AtomicBool,
+    pub(super) captures: Captures,
 }
 
 /// How an attempt to register host memory ended.
@@ -39,8 +43,9 @@ pub enum Registration {
 
 impl Context {
     pub fn new(state: ProgramState) -> Self {
-        let (failures, devices, memory, pending_frees) = Default::default();
-        Self { state, failures, devices, memory, pending_frees }
+        let (failures, devices, memory, pending_frees, pools, has_reserves, captures) =
+            Default::default();
+        Self { state, failures, devices, memory, pending_frees, pools, has_reserves, captures }
     }
 
     /// The first call starts the agents.
@@ -91,29 +96,32 @@ impl Context {
         options: MemoryOptions,
         flags: u32,
     ) -> Result<u64> {
-        self.allocate_with(device, kind, size, options, |backing| backing.flags = flags)
+        let place = if kind == Kind::Device { Place::Device } else { Place::Host };
+        let (memory, _sharing) = self.take_memory(device, size, place, options)?;
+        self.map(Backing { flags, ..Backing::owning(kind, &device.agent, memory) })
     }
 
-    fn allocate_with(
+    /// The guard is to be held until the memory is listed, so that a peer that is enabled meanwhile
+    /// finds it.
+    pub(super) fn take_memory<'a>(
         &self,
-        device: &Device,
-        kind: Kind,
+        device: &'a Device,
         size: usize,
+        place: Place,
         options: MemoryOptions,
-        label: impl FnOnce(&mut Backing),
-    ) -> Result<u64> {
-        let place = if kind == Kind::Device { Place::Device } else { Place::Host };
-        let memory = device.agent.backend().allocate_with(size, place, options)?;
+    ) -> Result<(Memory, MutexGuard<'a, Peers>)> {
+        let allocate = || device.agent.backend().allocate_with(size, place, options);
+        let memory = allocate().or_else(|error| {
+            let may_help = error.kind() == ErrorKind::OutOfMemory && self.empty_reserves();
+            if may_help { allocate() } else { Err(error) }
+        })?;
         self.note_coherence(memory.address.get(), options.coherence);
-        // Held so that a peer that is enabled meanwhile finds the allocation mapped.
         let peers = device.peers.lock();
-        if kind == Kind::Device && !peers.is_empty() {
-            let peers: Vec<_> = peers.iter().map(Agent::backend).collect();
-            device.agent.backend().share(&[&memory], &peers)?;
+        let backends: Vec<_> = peers.all().map(Agent::backend).collect();
+        if place == Place::Device && !backends.is_empty() {
+            device.agent.backend().share(&[&memory], &backends)?;
         }
-        let mut backing = Backing::owning(kind, &device.agent, memory);
-        label(&mut backing);
-        self.map(backing)
+        Ok((memory, peers))
     }
 
     /// Tells the observer what the program has asked for.
@@ -121,34 +129,18 @@ impl Context {
         self.observer().zip(coherence).inspect(|(it, kind)| it.coherence_set(address, *kind));
     }
 
-    fn map(&self, backing: Backing) -> Result<u64> {
+    pub(super) fn map(&self, backing: Backing) -> Result<u64> {
         let address = backing.device;
-        self.memory.insert(backing, Access::Write).then_some(address).ok_or_else(|| {
-            error!(Runtime, "{address:#x} is still registered, though the program has released it")
-        })
-    }
-
-    /// Memory is taken at once. A card's pool would hand out again what has been freed in a stream's
-    /// order. Here that is taken until its stream gets there, so running out means waiting for it.
-    pub fn allocate_in(&self, stream: &Stream, pool: &Arc<Pool>, size: usize) -> Result<u64> {
-        let device = self.device_of(&pool.agent);
-        let take = || {
-            let label = |it: &mut Backing| it.pool = Some(pool.clone());
-            let taken = self.allocate_with(device, Kind::Device, size, Default::default(), label);
-            taken.inspect(|_| pool.count(size as i64))
-        };
-        for wait in [&|| stream.await_turn(), &|| device.wait()] as [&dyn Fn() -> Result<()>; 2] {
-            let is_freeing = self.pending_frees.load(Ordering::Acquire) > 0;
-            match take() {
-                Err(error) if error.kind() == ErrorKind::OutOfMemory && is_freeing => wait()?,
-                outcome => return outcome,
-            }
-        }
-        take()
+        let is_new = self.memory.insert(backing, Access::Write);
+        is_new.then_some(address).ok_or_else(|| still_registered(address))
     }
 
     /// Waits for all work that may use an allocation, and frees it. False if none starts there.
     pub fn free(&self, address: u64) -> Result<bool> {
+        if let Some(memory) = self.graph_memory_at(address) {
+            self.await_users(self.device_of(&memory.pool.agent), Kind::Device)?;
+            return Ok(memory.set_allocated(false) || self.refuse_to_free(address));
+        }
         Ok(self.release(address, &ALLOCATED)? || self.refuse_to_free(address))
     }
 
@@ -157,24 +149,12 @@ impl Context {
         self.release(address, &[Kind::Registered])
     }
 
-    /// Frees an allocation when `stream` gets there. False if none starts at `address`.
-    pub fn free_in(&self, stream: &Stream, address: u64) -> Result<bool> {
-        let Some(backing) = self.starting_at(address, &ALLOCATED).filter(|it| self.unmap(it))
-        else {
-            return Ok(self.refuse_to_free(address));
-        };
-        if !stream.is_clear() || self.observer().is_some_and(Observer::wants_order) {
-            stream.submit(Command::Free(PendingFree::new(backing, &self.pending_frees).into()))?;
-        }
-        Ok(true)
-    }
-
-    fn refuse_to_free(&self, address: u64) -> bool {
+    pub(super) fn refuse_to_free(&self, address: u64) -> bool {
         self.observer().inspect(|it| it.refused(Refusal::Free(address)));
         false
     }
 
-    fn starting_at(&self, address: u64, kinds: &[Kind]) -> Option<Arc<Backing>> {
+    pub(super) fn starting_at(&self, address: u64, kinds: &[Kind]) -> Option<Arc<Backing>> {
         let Location { backing, offset, .. } = self.memory.find(address)?;
         (offset == 0 && kinds.contains(&backing.kind) && backing.memory().is_some())
             .then_some(backing)
@@ -182,20 +162,25 @@ impl Context {
 
     fn release(&self, address: u64, kinds: &[Kind]) -> Result<bool> {
         let Some(backing) = self.starting_at(address, kinds) else { return Ok(false) };
-        let owner = self.device_of(&backing.agent);
-        let peers = owner.peers.lock().clone();
-        let is_user = |it: &&Device| backing.kind != Kind::Device || peers.contains(&it.agent);
-        // Another device's fault is for its own calls to return.
-        self.devices().iter().filter(is_user).for_each(|user| _ = user.wait());
-        let waited = owner.wait();
-        owner.fault.poll().and(waited)?;
+        self.await_users(self.device_of(&backing.agent), backing.kind)?;
         Ok(self.unmap(&backing))
     }
 
-    fn unmap(&self, backing: &Arc<Backing>) -> bool {
+    /// Waits for the devices that may use a kind of `owner`'s memory.
+    fn await_users(&self, owner: &Device, kind: Kind) -> Result<()> {
+        let peers: Vec<_> = owner.peers.lock().all().cloned().collect();
+        let is_user = |it: &&Device| kind != Kind::Device || peers.contains(&it.agent);
+        // Another device's fault is for its own calls to return.
+        self.devices().iter().filter(is_user).for_each(|user| _ = user.wait());
+        let waited = owner.wait();
+        owner.fault.poll().and(waited)
+    }
+
+    pub(super) fn unmap(&self, backing: &Arc<Backing>) -> bool {
         let was_mapped = self.memory.remove(backing);
         if let Some(pool) = backing.pool.as_ref().filter(|_| was_mapped) {
-            pool.count(-(backing.size as i64));
+            let taken = backing.memory().map_or(0, |it| it.size);
+            pool.count(-(backing.size as i64), -(taken as i64));
         }
         was_mapped
     }
@@ -240,7 +225,7 @@ impl Context {
         let global @ Global { address, size } = executable.global(name)?;
         if size > 0 && self.memory.find(address.get()).is_none() {
             let kind = if executable.is_managed(global) { Kind::Managed } else { Kind::Symbol };
-            let owner = Owner::Code(executable.watch());
+            let owner = Owner::Other(executable.watch());
             let backing = Backing::new(kind, executable.agent(), address.get(), size, owner);
             self.memory.insert(backing, Access::Write);
         }
@@ -255,7 +240,7 @@ impl Context {
         // SAFETY: the memory is new, large enough, and the host's.
         unsafe { std::ptr::copy_nonoverlapping(initial.as_ptr(), address as _, initial.len()) };
         self.state.register_managed(bundle, name, memory.clone())?;
-        let owner = Owner::Code(Arc::downgrade(&memory) as _);
+        let owner = Owner::Other(Arc::downgrade(&memory) as _);
         self.map(Backing::new(Kind::Managed, agent, address, memory.size, owner))
     }
 
@@ -271,21 +256,30 @@ impl Context {
             user.wait()?;
         }
         let mut peers = owner.peers.lock();
-        if peers.contains(&user.agent) == is_on {
+        if peers.enabled.contains(&user.agent) == is_on {
             return Ok(false);
         }
-        peers.retain(|peer| *peer != user.agent);
-        peers.extend(is_on.then(|| user.agent.clone()));
-        let backings = self.memory.owned_by(&owner.agent);
+        peers.enabled.retain(|peer| *peer != user.agent);
+        peers.enabled.extend(is_on.then(|| user.agent.clone()));
+        self.share_all(owner, &peers).map(|()| true)
+    }
+
+    /// Makes `peers` the only others that may touch any of `owner`'s memory.
+    pub(super) fn share_all(&self, owner: &Device, peers: &Peers) -> Result<()> {
+        let (backings, spares) = (self.memory.owned_by(&owner.agent), self.spares(owner));
         let own = backings.iter().filter(|it| it.kind == Kind::Device).filter_map(|it| it.memory());
-        let backends: Vec<_> = peers.iter().map(Agent::backend).collect();
-        owner.agent.backend().share(&own.collect::<Vec<_>>(), &backends).map(|()| true)
+        let of_graphs = owner.graph_memory();
+        let all = own.chain(&spares).map(|it| &**it).chain(of_graphs.iter().map(|it| &it.memory));
+        let backends: Vec<_> = peers.all().map(Agent::backend).collect();
+        owner.agent.backend().share(&all.collect::<Vec<_>>(), &backends)
     }
 
     /// Waits for the device, frees its memory, and gets over a fault. Loaded code stays.
     pub fn reset(&self, device: &Device) -> Result<()> {
         device.synchronize().unwrap_or_else(|error| self.report_unheard(error));
         self.memory.owned_by(&device.agent).iter().for_each(|backing| _ = self.unmap(backing));
+        device.graph_memory().iter().for_each(|memory| _ = memory.set_allocated(false));
+        self.empty_reserves();
         device.recover()
     }
 }

@@ -7,6 +7,7 @@ use super::busy;
 use super::command_queue::CommandQueue;
 use super::event::Event;
 use super::fault::StickyFault;
+use super::graph::GraphMemory;
 use super::null_order::{BlockingStream, NullStream, Order};
 use super::pool::Pool;
 use super::stream::Stream;
@@ -25,12 +26,29 @@ pub struct Device {
     pub heap_size: AtomicUsize,
     pub default_pool: Arc<Pool>,
     pub current_pool: Lock<Arc<Pool>>,
-    /// The other agents whose kernels may touch this one's memory.
-    pub(super) peers: Lock<Vec<Agent>>,
+    /// It counts the memory of graphs, all of which is listed for peers and for a reset.
+    pub graph_pool: Arc<Pool>,
+    pub(super) graph_memory: Lock<Vec<Weak<GraphMemory>>>,
+    pub(super) peers: Lock<Peers>,
     pub(super) fault: Arc<StickyFault>,
     null_order: Arc<NullStream>,
     /// Those of all its streams, for a reset.
     queues: Lock<Vec<Weak<CommandQueue>>>,
+}
+
+/// The other agents whose kernels may touch a device's memory.
+#[derive(Default)]
+pub(super) struct Peers {
+    pub enabled: Vec<Agent>,
+    /// Those that were given one of its pools. An agent may grant access only to all of its memory,
+    /// so they get that.
+    pub of_pools: Vec<Agent>,
+}
+
+impl Peers {
+    pub(super) fn all(&self) -> impl Iterator<Item = &Agent> {
+        self.enabled.iter().chain(self.of_pools.iter().filter(|it| !self.enabled.contains(it)))
+    }
 }
 
 impl Device {
@@ -46,6 +64,8 @@ impl Device {
             heap_size: DEFAULT_HEAP_SIZE.into(),
             default_pool: pool.clone(),
             current_pool: Lock::new(pool),
+            graph_pool: Pool::new(agent),
+            graph_memory: Lock::default(),
             peers: Lock::default(),
             fault,
             null_order,
@@ -88,6 +108,10 @@ impl Device {
             *current = self.default_pool.clone();
         }
         !Arc::ptr_eq(&self.default_pool, pool)
+    }
+
+    pub(super) fn graph_memory(&self) -> Vec<Arc<GraphMemory>> {
+        self.graph_memory.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
     /// Gets over a fault, once no stream has work left.

@@ -160,7 +160,7 @@ fn describe(streams: &[Arc<CommandQueue>]) -> String {
     };
     let names: BTreeSet<_> = streams.iter().filter_map(name).collect();
     if names.is_empty() {
-        return "a stream's copy or callback".into();
+        return "a stream's copy, callback or wait for a value".into();
     }
     Vec::from_iter(names).join(", ")
 }

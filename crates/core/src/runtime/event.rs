@@ -1,16 +1,23 @@
 //! Events: points in a stream, which the host or another stream can wait for.
 
-use std::fmt;
+use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use std::{fmt, mem};
 
+use once_cell::sync::OnceCell;
+
+use super::command::Command;
 use super::command_queue::CommandQueue;
 use super::fault::StickyFault;
-use crate::agent::{Agent, Awaited, Fence};
-use crate::error::{Result, error};
+use super::graph::capture::{Capture, CapturedRecord};
+use super::shared_event::{SharedEvent, SharedRecord};
+use super::value::poll;
+use crate::agent::{Agent, Awaited, Fence, IpcHandle};
+use crate::error::{Result, Rule, error};
 use crate::process::{self, ParentOnly};
-use crate::sync::Lock;
+use crate::sync::{self, Lock};
 
 /// A point in a stream, set by [`Stream::record`](crate::Stream::record). Recording it again moves
 /// it. One that was never recorded counts as reached.
@@ -18,7 +25,10 @@ pub struct Event {
     agent: Agent,
     is_timed: bool,
     fault: Option<Arc<StickyFault>>,
-    record: ParentOnly<Lock<Option<Arc<EventRecord>>>>,
+    /// Its latest record, and one made in a capture since.
+    records: ParentOnly<Lock<(Option<Arc<EventRecord>>, Option<CapturedRecord>)>>,
+    /// None unless other processes may open it. It is made when the first is to.
+    shared: ParentOnly<Option<OnceCell<Arc<SharedEvent>>>>,
 }
 
 impl Event {
@@ -28,7 +38,8 @@ impl Event {
     }
 
     pub(super) fn with(agent: &Agent, is_timed: bool, fault: Option<Arc<StickyFault>>) -> Self {
-        Self { agent: agent.clone(), is_timed, fault, record: ParentOnly::default() }
+        let (records, shared) = Default::default();
+        Self { agent: agent.clone(), is_timed, fault, records, shared }
     }
 
     /// The agent whose streams can record it.
@@ -38,13 +49,19 @@ impl Event {
 
     /// Whether its stream has got this far. If so, it reports that stream's first failure.
     pub fn is_reached(&self) -> Result<bool> {
+        if let Some(record) = self.foreign_record() {
+            return record.is_reached();
+        }
         let Some(record) = self.record()? else { return Ok(true) };
         Ok(record.is_reached()? && record.synchronize().map(|()| true)?)
     }
 
     /// Waits until its stream has got this far, and reports that stream's first failure.
     pub fn synchronize(&self) -> Result<()> {
-        self.record()?.map_or(Ok(()), |record| record.synchronize())
+        match self.foreign_record() {
+            Some(record) => poll(|| record.is_reached()),
+            None => self.record()?.map_or(Ok(()), |record| record.synchronize()),
+        }
     }
 
     /// Waits for both, and gives the time from `start` to it, or zero if it came first.
@@ -74,16 +91,83 @@ impl Event {
         if queue.agent() != &self.agent {
             return Err(error!(InvalidArgument, "the event is for another agent"));
         }
+        // Other processes see it reached no later than this one does.
+        if let Some(record) = self.shared().map(SharedEvent::record) {
+            let own = record.clone();
+            let finish = Command::HostCall(Arc::new(move |error| own.finish(error.is_some())));
+            queue.submit(finish).inspect_err(|_| record.finish(true))?;
+        }
         let record = queue.record(self.is_timed)?;
-        let _before = self.record.lock().replace(record);
+        let _before = mem::replace(&mut *self.records.lock(), (Some(record), None));
         Ok(())
     }
 
-    /// Its latest record, unless its device has faulted.
-    pub(super) fn record(&self) -> Result<Option<Arc<EventRecord>>> {
+    pub(super) fn set_captured(&self, record: CapturedRecord) {
+        self.records.lock().1 = Some(record);
+    }
+
+    /// Its latest record and the capture of that, if that is going on.
+    pub(super) fn captured(&self) -> Option<(Arc<Capture>, CapturedRecord)> {
+        let record = self.records.lock().1.clone()?;
+        Some((record.capture()?, record))
+    }
+
+    /// What a stream is given that is to wait for it, outside a capture.
+    pub(super) fn wait_command(&self) -> Result<Option<Command<'static>>> {
+        let foreign = self.foreign_record().map(Command::WaitShared);
+        Ok(foreign.or(self.latest()?.map(Command::Wait)))
+    }
+
+    /// Its latest record, for the host to ask about.
+    fn record(&self) -> Result<Option<Arc<EventRecord>>> {
+        let latest = self.latest()?;
+        let cause = "the event was recorded in a capture, and so stands for no work yet";
+        self.captured().map_or(Ok(latest), |(it, _)| Err(it.invalidate(Rule::CapturedEvent, cause)))
+    }
+
+    /// Its latest record outside a capture, unless its device has faulted.
+    fn latest(&self) -> Result<Option<Arc<EventRecord>>> {
         process::check_not_forked()?;
         self.fault.as_deref().map_or(Ok(()), StickyFault::poll)?;
-        Ok(self.record.lock().clone())
+        Ok(self.records.lock().0.clone())
+    }
+
+    fn shared(&self) -> Option<&Arc<SharedEvent>> {
+        self.shared.as_ref()?.get()
+    }
+
+    fn foreign_record(&self) -> Option<SharedRecord> {
+        self.shared()?.foreign()
+    }
+}
+
+/// Sharing with other processes.
+#[doc(hidden)]
+impl Event {
+    pub fn shareable(self) -> Self {
+        Self { shared: ParentOnly::new(Some(OnceCell::new())), ..self }
+    }
+
+    /// Makes it the one that another process has exported.
+    pub fn opened(self, handle: &IpcHandle) -> Result<Self> {
+        Ok(Self { shared: ParentOnly::new(Some(SharedEvent::open(handle)?.into())), ..self })
+    }
+
+    /// None unless it is `shareable`.
+    pub fn export(&self) -> Result<Option<IpcHandle>> {
+        let create = || {
+            let shared = SharedEvent::create()?;
+            if let Some(own) = self.latest()?.filter(|it| !it.is_reached().unwrap_or(false)) {
+                // Its stream may have been given more by now, so a thread waits for just this.
+                let record = shared.record();
+                let finish =
+                    move || record.finish(own.await_fence().and_then(|it| it.wait()).is_err());
+                sync::spawn(c"hipstate-event", finish).map_err(|it| error!(Runtime, "{it}"))?;
+            }
+            Ok(shared)
+        };
+        let shared = self.shared.as_ref().map(|shared| shared.get_or_try_init(create));
+        shared.map(|shared| shared.map(|it| it.handle())).transpose()
     }
 }
 
@@ -115,6 +199,14 @@ impl EventRecord {
     /// `fence` is told whether the record is timed.
     pub(super) fn place(&self, fence: impl FnOnce(bool) -> Result<Arc<dyn Fence>>) -> Result<()> {
         self.fence.get_or_init(|| fence(self.timed)).clone().map(drop)
+    }
+
+    /// Drops `kept` once its stream has got this far.
+    pub(super) fn keep_until_reached(&self, kept: Arc<dyn Any + Send + Sync>) {
+        if matches!(self.is_reached(), Ok(false)) {
+            // A stream that has failed runs nothing more.
+            let _ = self.queue.submit(Command::HostCall(Arc::new(move |_| drop(kept.clone()))));
+        }
     }
 
     pub(super) fn is_in(&self, queue: &Arc<CommandQueue>) -> bool {

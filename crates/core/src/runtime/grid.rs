@@ -97,6 +97,7 @@ impl Grid {
             dynamic_shared_memory: self.shared_memory as u32,
             stack_size: agent.stack_size(),
             cooperative: self.cooperative,
+            multi_grid: 0,
         };
         let is_whole = |axis: usize| shape.grid[axis].is_multiple_of(shape.workgroup[axis].into());
         if self.may_be_partial && metadata.has_uniform_workgroups && !(0..3).all(is_whole) {

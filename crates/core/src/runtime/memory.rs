@@ -6,11 +6,14 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
+use super::advice::AdviceMap;
 use super::pool::Pool;
-use crate::agent::{Agent, Extent, Memory, Span, Touched};
+use super::virtual_memory::View;
+use crate::agent::{Agent, AgentKind, Extent, Memory, Span, Touched};
+use crate::error::{Error, Result, error};
 use crate::process::Access;
 use crate::sync::Lock;
 
@@ -36,14 +39,22 @@ pub struct Backing {
     pub flags: u32,
     /// Tells it from an earlier one at the same address.
     pub serial: u32,
-    pub(super) pool: Option<Arc<Pool>>,
-    owner: Owner,
+    pub pool: Option<Arc<Pool>>,
+    pub advice: Lock<AdviceMap>,
+    /// Whether the program wants every copy and fill of it to return only when it is done.
+    pub is_synchronous: AtomicBool,
+    /// Whether another process may have it open, and whether it is another's.
+    pub(super) is_exported: AtomicBool,
+    pub(super) is_imported: bool,
+    pub(super) owner: Owner,
 }
 
 pub(super) enum Owner {
     Memory(Arc<Memory>),
-    /// A context must not keep a plugin's code or variables.
-    Code(Weak<dyn Any + Send + Sync>),
+    /// Virtual memory, which the program has mapped.
+    View(Arc<View>),
+    /// Loaded code or a graph, which a context must not keep alive.
+    Other(Weak<dyn Any + Send + Sync>),
 }
 
 impl Backing {
@@ -51,31 +62,48 @@ impl Backing {
         static SERIAL: AtomicU32 = AtomicU32::new(1);
         let host = (!matches!(kind, Kind::Device | Kind::Symbol)).then_some(device);
         let (agent, serial) = (agent.clone(), SERIAL.fetch_add(1, Ordering::Relaxed));
-        Self { kind, agent, device, host, size, flags: 0, serial, pool: None, owner }
+        let (flags, pool, advice, is_synchronous, is_exported, is_imported) = Default::default();
+        Self {
+            kind,
+            agent,
+            device,
+            host,
+            size,
+            flags,
+            serial,
+            pool,
+            advice,
+            is_synchronous,
+            is_exported,
+            is_imported,
+            owner,
+        }
     }
 
     pub(super) fn owning(kind: Kind, agent: &Agent, memory: Memory) -> Self {
         Self::new(kind, agent, memory.address.get(), memory.size, Owner::Memory(memory.into()))
     }
 
-    /// None for a variable, which goes with its code.
-    pub(super) fn memory(&self) -> Option<&Memory> {
-        match &self.owner {
-            Owner::Memory(memory) => Some(memory),
-            Owner::Code(_) => None,
-        }
+    /// None unless it is the context's to free.
+    pub(super) fn memory(&self) -> Option<&Arc<Memory>> {
+        if let Owner::Memory(memory) = &self.owner { Some(memory) } else { None }
+    }
+
+    pub(super) fn view(&self) -> Option<&Arc<View>> {
+        if let Owner::View(view) = &self.owner { Some(view) } else { None }
     }
 
     /// What keeps it valid, if it still is.
     pub(super) fn hold(&self) -> Option<Arc<dyn Any + Send + Sync>> {
         match &self.owner {
             Owner::Memory(memory) => Some(memory.clone()),
-            Owner::Code(code) => code.upgrade(),
+            Owner::View(view) => Some(view.clone()),
+            Owner::Other(other) => other.upgrade(),
         }
     }
 
     fn is_gone(&self) -> bool {
-        matches!(&self.owner, Owner::Code(code) if code.strong_count() == 0)
+        matches!(&self.owner, Owner::Other(other) if other.strong_count() == 0)
     }
 
     fn addresses(&self) -> impl Iterator<Item = u64> {
@@ -100,20 +128,25 @@ impl Location {
 
 struct Reservation {
     size: usize,
-    /// In the order of their addresses.
-    mappings: Vec<Mapping>,
+    mappings: Mappings,
+}
+
+enum Mappings {
+    /// One backing, which came with its addresses.
+    Whole(Mapping),
+    /// Addresses that the program has reserved on a kind of agent, and what it has mapped, by address.
+    Chosen { addresses: Arc<Memory>, kind: AgentKind, mapped: BTreeMap<u64, Mapping> },
 }
 
 struct Mapping {
-    address: u64,
     backing: Arc<Backing>,
     access: Access,
 }
 
 impl Reservation {
-    /// Whether all that it held was a variable of code that has been unloaded.
+    /// Whether all that it held belonged to code or to a graph that is gone.
     fn is_gone(&self) -> bool {
-        matches!(&self.mappings[..], [only] if only.backing.is_gone())
+        matches!(&self.mappings, Mappings::Whole(only) if only.backing.is_gone())
     }
 }
 
@@ -154,9 +187,12 @@ impl Reservations {
     }
 
     fn find(&self, address: u64) -> Option<Location> {
-        let mappings = &self.overlapping(address, address)?.1.mappings;
-        let before = mappings[..mappings.partition_point(|it| it.address <= address)].last();
-        let Mapping { address: start, backing, access } = before?;
+        let (start, Mapping { backing, access }) = match self.overlapping(address, address)? {
+            (start, Reservation { mappings: Mappings::Whole(only), .. }) => (start, only),
+            (_, Reservation { mappings: Mappings::Chosen { mapped, .. }, .. }) => {
+                mapped.range(..=address).next_back().map(|(&start, it)| (start, it))?
+            }
+        };
         let offset = (address - start) as usize;
         let is_valid = offset < backing.size && !backing.is_gone();
         is_valid.then(|| Location { backing: backing.clone(), offset, access: *access })
@@ -172,7 +208,7 @@ impl AddressSpace {
         let size = backing.size;
         let is_free = backing.addresses().all(|address| reservations.vacate(address, size));
         for address in backing.addresses().filter(|_| is_free) {
-            let mappings = vec![Mapping { address, backing: backing.clone(), access }];
+            let mappings = Mappings::Whole(Mapping { backing: backing.clone(), access });
             reservations.by_start.insert(address, Reservation { size, mappings });
         }
         is_free
@@ -196,10 +232,87 @@ impl AddressSpace {
     /// The backings of `agent` that are its own to free, each once.
     pub(super) fn owned_by(&self, agent: &Agent) -> Vec<Arc<Backing>> {
         let reservations = self.0.lock();
-        let mappings = reservations.by_start.values().flat_map(|it| &it.mappings);
-        let backings = mappings.filter(|it| it.address == it.backing.device).map(|it| &it.backing);
+        let backings = reservations.by_start.iter().filter_map(|(&start, it)| match &it.mappings {
+            Mappings::Whole(Mapping { backing, .. }) if backing.device == start => Some(backing),
+            _ => None,
+        });
         backings.filter(|it| &it.agent == agent && it.memory().is_some()).cloned().collect()
     }
+}
+
+/// Reservations and mappings that the program makes itself.
+impl AddressSpace {
+    pub(super) fn reserve(&self, agent: &Agent, addresses: Memory) -> Result<u64> {
+        let (start, size, mut reservations) =
+            (addresses.address.get(), addresses.size, self.0.lock());
+        if !reservations.vacate(start, size) {
+            return Err(still_registered(start));
+        }
+        let (addresses, kind, mapped) = (addresses.into(), agent.kind(), BTreeMap::new());
+        let mappings = Mappings::Chosen { addresses, kind, mapped };
+        reservations.by_start.insert(start, Reservation { size, mappings });
+        Ok(start)
+    }
+
+    /// What is still mapped there goes too, as in AMD's HIP.
+    pub(super) fn unreserve(&self, start: u64, size: usize) -> Result<impl Sized> {
+        let mut reservations = self.0.lock();
+        match reservations.by_start.get(&start) {
+            Some(Reservation { mappings: Mappings::Chosen { .. }, .. }) if size > 0 => {
+                Ok(reservations.by_start.remove(&start))
+            }
+            _ => Err(error!(InvalidArgument, "{size} bytes at {start:#x} are no reservation")),
+        }
+    }
+
+    pub(super) fn is_reserved(&self, address: u64) -> bool {
+        let reservations = self.0.lock();
+        let found = reservations.overlapping(address, address);
+        found.is_some_and(|(_, it)| matches!(it.mappings, Mappings::Chosen { .. }))
+    }
+
+    /// Calls `map` with the reservation, if the range is a free part of one that suits `agent`.
+    pub(super) fn map_reserved(
+        &self,
+        agent: &Agent,
+        start: u64,
+        size: usize,
+        map: impl FnOnce(&Arc<Memory>) -> Result<Backing>,
+    ) -> Result<()> {
+        let (mut reservations, end) = (self.0.lock(), start.saturating_add(size as u64));
+        let refusal = |what| Err(error!(InvalidArgument, "{size} bytes at {start:#x} {what}"));
+        match reservations.by_start.range_mut(..=start).next_back() {
+            Some((
+                first,
+                Reservation { size, mappings: Mappings::Chosen { addresses, kind, mapped } },
+            )) if end - first <= *size as u64 && *kind == agent.kind() => {
+                let before = mapped.range(..end).next_back();
+                if before.is_some_and(|(other, it)| other + it.backing.size as u64 > start) {
+                    return refusal("are mapped already");
+                }
+                mapped.insert(
+                    start,
+                    Mapping { backing: map(addresses)?.into(), access: Access::Write },
+                );
+                Ok(())
+            }
+            _ => refusal("are not in one reservation"),
+        }
+    }
+
+    pub(super) fn unmap_reserved(&self, backing: &Backing) {
+        let mut reservations = self.0.lock();
+        let reservation = reservations.by_start.range_mut(..=backing.device).next_back();
+        if let Some((_, Reservation { mappings: Mappings::Chosen { mapped, .. }, .. })) =
+            reservation
+        {
+            mapped.remove(&backing.device);
+        }
+    }
+}
+
+pub(super) fn still_registered(address: u64) -> Error {
+    error!(Runtime, "{address:#x} is still registered, though the program has released it")
 }
 
 /// A backing that a stream has yet to free, and which is counted meanwhile.

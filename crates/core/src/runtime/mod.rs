@@ -1,6 +1,7 @@
 //! Runs kernels. A [`Stream`] takes [commands](command), and keeps them in order on a command queue.
 //! A [`Context`] holds what the threads of a HIP program share, and the rules that bind them.
 
+mod advice;
 mod argument;
 mod buffer;
 mod busy;
@@ -11,24 +12,35 @@ mod device;
 mod ending;
 mod event;
 mod fault;
+mod graph;
 mod grid;
+mod ipc;
 mod memory;
+mod multi_grid;
 mod null_order;
 pub mod occupancy;
 mod pool;
+mod shared_event;
 mod stream;
 mod trace;
 mod transfer;
+mod value;
+mod virtual_memory;
 
+pub use advice::{Advice, Processor};
 pub use argument::KernelArgument;
 pub use buffer::{Buffer, Download};
 pub use command_queue::Callee;
 pub use context::{Context, Registration};
 pub use device::Device;
 pub use event::Event;
-pub use grid::Grid;
-pub use grid::Limit;
+pub use graph::{
+    Action, CaptureMode, Graph, GraphExec, Mismatch, Node, NodeKind, Operation, WeakGraph,
+};
+pub use grid::{Grid, Limit};
 pub use memory::{Backing, Kind, Location};
 pub use pool::Pool;
 pub use stream::Stream;
 pub use transfer::When;
+pub use value::{Condition, Relation, ValueOperation};
+pub use virtual_memory::Allocation;

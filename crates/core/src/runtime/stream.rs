@@ -1,19 +1,24 @@
 //! Streams: a command queue, and its place among a device's other streams.
 
-use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
+use std::{fmt, mem};
 
 use super::argument::{KernelArgument, pack};
 use super::busy;
-use super::command::Command;
+use super::command::{Command, Launch};
 use super::command_queue::{Callee, CommandQueue};
+use super::context::Context;
 use super::event::{Event, EventRecord};
+use super::graph::Action;
+use super::graph::capture::Slot;
 use super::grid::Grid;
 use super::null_order::Order;
 use crate::agent::{Agent, Priority, Shape};
 use crate::error::{Error, Result, say};
 use crate::process::{self, ParentOnly};
 use crate::state::Kernel;
+use crate::sync::Lock;
 
 /// Runs kernels and copies on one agent, one after another, while the caller goes on.
 ///
@@ -21,6 +26,12 @@ use crate::state::Kernel;
 pub struct Stream {
     queue: ParentOnly<Arc<CommandQueue>>,
     order: ParentOnly<Order>,
+    pub(super) slot: ParentOnly<Arc<Slot>>,
+    /// The streams in which its graphs run what need not wait for each other.
+    branches: ParentOnly<Lock<Vec<Arc<Stream>>>>,
+    /// How the program would like the host to wait for it, for it to read back.
+    #[doc(hidden)]
+    pub wait_policy: AtomicI32,
 }
 
 impl Stream {
@@ -31,7 +42,14 @@ impl Stream {
     }
 
     pub(super) fn with(queue: Arc<CommandQueue>, order: Order) -> Self {
-        Self { queue: ParentOnly::new(queue), order: ParentOnly::new(order) }
+        let (slot, branches, wait_policy) = Default::default();
+        Self {
+            queue: ParentOnly::new(queue),
+            order: ParentOnly::new(order),
+            slot,
+            branches,
+            wait_policy,
+        }
     }
 
     /// The agent that it runs on.
@@ -65,23 +83,46 @@ impl Stream {
     /// Makes `event` stand for the work so far.
     pub fn record(&self, event: &Event) -> Result<()> {
         process::check_not_forked()?;
+        if self.is_capturing() {
+            return self.captured_record().map(|record| event.set_captured(record));
+        }
         self.in_order(|queue| event.record_in(queue))
     }
 
     /// Makes later work wait for what `event` stands for now. The caller does not wait.
     pub fn wait(&self, event: &Event) -> Result<()> {
-        event.record()?.map_or(Ok(()), |record| self.submit(Command::Wait(record)))
+        process::check_not_forked()?;
+        match event.captured() {
+            Some((capture, record)) => self.follow_captured(&capture, record),
+            None => self.wait_outside_capture(event),
+        }
+    }
+
+    /// As in AMD's HIP, it is the stream that waits even while it is captured, and not the graph.
+    #[doc(hidden)]
+    pub fn wait_outside_capture(&self, event: &Event) -> Result<()> {
+        event.wait_command()?.map_or(Ok(()), |command| self.submit(command))
     }
 
     /// Waits for the work so far, and reports the first failure since the last call.
     pub fn synchronize(&self) -> Result<()> {
         process::check_not_forked()?;
+        self.refuse_in_capture("a stream that is being captured cannot be waited for")?;
+        self.settle()
+    }
+
+    fn settle(&self) -> Result<()> {
         self.covered().map(|queue| queue.synchronize()).fold(Ok(()), Result::and)
     }
 
     /// Whether the work so far is done. If so, it reports a failure as `synchronize` does.
     pub fn is_idle(&self) -> Result<bool> {
         process::check_not_forked()?;
+        self.refuse_in_capture("a stream that is being captured cannot be asked about")?;
+        self.has_settled()
+    }
+
+    fn has_settled(&self) -> Result<bool> {
         self.queue.check()?;
         for queue in self.covered() {
             if !queue.is_idle()? {
@@ -104,15 +145,16 @@ impl Stream {
         grid: Grid,
         values: impl ExactSizeIterator<Item = &'a [u8]>,
     ) -> Result<()> {
-        let prepare = |kernel: &Kernel, packed: &mut [u8]| {
-            pack(kernel, values, packed).map_err(|error| error.in_kernel(kernel.name()))?;
-            grid.check(kernel).map_err(|limit| grid.explain(limit, kernel))
-        };
+        let prepare = |kernel: &Kernel, packed: &mut [u8]| pack(kernel, grid, values, packed);
+        if self.is_capturing() {
+            return self.capture_operation(Action::launch(kernel.clone(), prepare)?.into());
+        }
         // SAFETY: the same promise.
         unsafe { self.launch_with(Callee::Kernel(kernel), prepare) }
     }
 
-    /// `prepare` checks the launch, and packs the explicit arguments into zeroed bytes.
+    /// `prepare` checks the launch, and packs the explicit arguments into zeroed bytes. It is the
+    /// caller's to see that the stream is not being captured.
     ///
     /// # Safety
     ///
@@ -128,12 +170,25 @@ impl Stream {
         self.in_order(|queue| unsafe { queue.launch(callee, prepare) })
     }
 
+    /// # Safety
+    ///
+    /// As for `launch`.
+    pub(super) unsafe fn launch_again(&self, launch: &Launch<'_>) -> Result<()> {
+        let prepare = |_: &Kernel, packed: &mut [u8]| {
+            packed.copy_from_slice(&launch.arguments);
+            Ok(launch.shape)
+        };
+        // SAFETY: the same promise.
+        unsafe { self.launch_with(Callee::Kernel(&launch.kernel), prepare) }
+    }
+
     /// Has the host run `function` in the stream's order. It is told of a failure so far.
     #[doc(hidden)]
     pub fn call_back(
         &self,
         function: impl Fn(Option<Error>) + Send + Sync + 'static,
     ) -> Result<()> {
+        self.refuse_in_capture("a callback cannot be captured, though hipLaunchHostFunc can")?;
         self.submit(Command::HostCall(Arc::new(function)))
     }
 
@@ -141,18 +196,43 @@ impl Stream {
     #[doc(hidden)]
     pub fn await_turn(&self) -> Result<()> {
         self.null_queue().map_or(Ok(()), CommandQueue::wait)?;
-        self.synchronize()
+        self.settle()
     }
 
     /// As `is_idle`, for all that new work would follow.
     #[doc(hidden)]
     pub fn has_turn(&self) -> Result<bool> {
-        Ok(self.is_idle()? && self.null_queue().map_or(Ok(true), CommandQueue::is_idle)?)
+        Ok(self.has_settled()? && self.null_queue().map_or(Ok(true), CommandQueue::is_idle)?)
     }
 
     #[doc(hidden)]
     pub fn priority(&self) -> Priority {
         self.queue.priority()
+    }
+
+    /// A number that no other stream of the process has had.
+    #[doc(hidden)]
+    pub fn id(&self) -> u64 {
+        self.queue.serial()
+    }
+
+    /// The compute units that its kernels may use, unless that is all.
+    #[doc(hidden)]
+    pub fn mask(&self) -> Option<&[u32]> {
+        self.queue.mask.get().map(|mask| &**mask)
+    }
+
+    /// For a stream that has had no work. See `Backend::masked_queue`.
+    #[doc(hidden)]
+    pub fn with_mask(self, mask: &[u32]) -> Result<Self> {
+        self.queue.mask.get_or_init(|| mask.into());
+        // Its queue is made now, so that an agent that has no masks says so.
+        self.record_end().map(|_| self)
+    }
+
+    #[doc(hidden)]
+    pub fn is_null(&self) -> bool {
+        matches!(*self.order, Order::Null(_))
     }
 
     /// Whether it has no order towards the null stream.
@@ -164,9 +244,52 @@ impl Stream {
     /// Waits for the work, and lets go of what the stream holds.
     #[doc(hidden)]
     pub fn close(&self) -> Result<()> {
-        let result = self.queue.synchronize();
+        self.abandon_capture();
+        let (result, branches) = (self.queue.synchronize(), mem::take(&mut *self.branches.lock()));
         self.queue.close();
-        result
+        branches.iter().map(|branch| branch.close()).fold(result, Result::and)
+    }
+
+    /// One of its branches for each of `agents`, which wait for its work so far.
+    pub(super) fn fork(
+        &self,
+        agents: &[Agent],
+        context: Option<&Context>,
+    ) -> Result<Vec<Arc<Self>>> {
+        let mut forked = Vec::<Arc<Self>>::new();
+        for agent in agents {
+            let mut branches = self.branches.lock();
+            let taken = forked.iter().filter(|it| it.agent() == agent).count();
+            if branches.iter().filter(|it| it.agent() == agent).count() == taken {
+                let branch = context.map(|it| it.device_of(agent).stream(false, self.priority()));
+                let branch = branch.map_or_else(|| Self::new(agent), Ok)?;
+                let mask = self.mask().filter(|_| agent == self.agent());
+                mask.map(|mask| branch.queue.mask.set(mask.into()));
+                branches.push(branch.into());
+            }
+            forked.extend(branches.iter().filter(|it| it.agent() == agent).nth(taken).cloned());
+        }
+        if !forked.is_empty() {
+            let start = self.record_end()?;
+            forked.iter().try_for_each(|branch| branch.submit(Command::Wait(start.clone())))?;
+        }
+        Ok(forked)
+    }
+
+    /// Makes it wait for its branches, and report their failures.
+    pub(super) fn join_branches(&self, branches: &[Arc<Self>]) -> Result<()> {
+        for branch in branches {
+            self.submit(Command::Wait(branch.record_end()?))?;
+            if !self.queue.shares_faults() || branch.agent() != self.agent() {
+                let (own, other) = (Arc::downgrade(&self.queue), Arc::clone(&branch.queue));
+                self.call_back(move |_| {
+                    if let (Some(own), Err(error)) = (own.upgrade(), other.take_error()) {
+                        own.fail(error);
+                    }
+                })?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn submit(&self, command: Command<'static>) -> Result<()> {
@@ -193,7 +316,8 @@ impl Stream {
     }
 
     /// Makes its later work wait for all that new work on `other` would.
-    pub(super) fn follow(&self, other: &Self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn follow(&self, other: &Self) -> Result<()> {
         if other.is_clear() { Ok(()) } else { self.submit(Command::Wait(other.record_end()?)) }
     }
 
@@ -216,7 +340,7 @@ impl Stream {
 
     /// Its own queue, after those that the null stream stands for.
     fn covered(&self) -> impl Iterator<Item = Arc<CommandQueue>> {
-        let others = matches!(*self.order, Order::Null(_)).then(|| busy::blocking(self.agent()));
+        let others = self.is_null().then(|| busy::blocking(self.agent()));
         others.into_iter().flatten().chain([Arc::clone(&self.queue)])
     }
 

@@ -30,9 +30,16 @@ struct Traced {
 type Flight = (KernelRun, [Arc<dyn Fence>; 2]);
 
 /// A new queue, which is timed if that is wanted. The software agent takes its own times.
-pub(super) fn queue(agent: &Agent, priority: Priority) -> Result<Arc<dyn Queue>> {
+pub(super) fn queue(
+    agent: &Agent,
+    priority: Priority,
+    mask: Option<&[u32]>,
+) -> Result<Arc<dyn Queue>> {
     static FIRST: Once = Once::new();
-    let queue = agent.backend().queue(priority)?;
+    let queue = match mask {
+        Some(mask) => agent.backend().masked_queue(priority, mask)?,
+        None => agent.backend().queue(priority)?,
+    };
     if !agent.observer().is_some_and(|it| it.wants_times()) || !queue.is_asynchronous() {
         return Ok(queue);
     }

@@ -2,11 +2,13 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{ptr, slice};
 
 use super::command::Command;
 use super::context::Context;
 use super::device::Device;
+use super::graph::Action;
 use super::memory::Kind;
 use super::stream::Stream;
 use crate::agent::{
@@ -29,22 +31,31 @@ pub enum When {
     Now,
     /// It returns as soon as pageable memory is no longer needed.
     Later,
+    /// The same, but pageable memory is never read ahead, since a graph's earlier nodes may write it.
+    InOrder,
+}
+
+impl When {
+    fn unless(self, is_synchronous: bool) -> Self {
+        if is_synchronous && self == Self::Later { Self::Now } else { self }
+    }
 }
 
 /// One side of a transfer.
 #[derive(Clone)]
 pub(super) struct End {
-    span: Span,
+    pub span: Span,
     /// Its agent, unless the host can touch it.
-    agent: Option<Agent>,
+    pub agent: Option<Agent>,
     /// Where kernels see it, if they do.
     device: Option<u64>,
     /// What keeps it valid. Pageable memory has nothing, and is used only while its caller waits.
-    owner: Option<Arc<dyn Any + Send + Sync>>,
+    pub owner: Option<Arc<dyn Any + Send + Sync>>,
+    is_synchronous: bool,
 }
 
 #[derive(Clone)]
-pub(crate) struct Copy {
+pub struct Copy {
     to: End,
     from: End,
     extent: Extent,
@@ -82,6 +93,7 @@ impl Context {
         if extent.bytes() == 0 {
             return Ok(());
         }
+        let action = Action::Copy { spans: [to, from], extent, on_device };
         let (to, from) =
             (self.end(to, extent, Access::Write)?, self.end(from, extent, Access::Read)?);
         let sides = [(&to, &from, Access::Write), (&from, &to, Access::Read)];
@@ -93,7 +105,11 @@ impl Context {
                 return Err(unknown(end.span));
             }
         }
+        if stream.is_capturing() {
+            return capture(stream, action, when);
+        }
         let extent = extent.merged(&[to.span, from.span]);
+        let when = when.unless(to.is_synchronous || from.is_synchronous);
         let copy = Copy { to, from, extent, is_awaited: false };
         // As in AMD's HIP, another device's memory is copied in that device's null stream.
         let other = copy.sole_agent().filter(|&owner| owner != stream.agent());
@@ -119,20 +135,31 @@ impl Context {
         if extent.bytes() == 0 {
             return Ok(());
         }
+        let action = Action::Fill { to, pattern, extent };
         let to = Some(self.end(to, extent, Access::Write)?)
             .filter(|it| it.owner.is_some())
             .ok_or_else(|| unknown(to))?;
+        if stream.is_capturing() {
+            return capture(stream, action, when);
+        }
+        let when = when.unless(to.is_synchronous);
         let (extent, is_awaited) = (extent.merged(&[to.span]), when == When::Now);
         let fill = Command::Fill(Fill { to, pattern, extent, is_awaited });
         start(stream, fill, extent.bytes(), when)
     }
 
     /// Checks a span against its mapping, if it has one.
-    fn end(&self, span: Span, extent: Extent, access: Access) -> Result<End> {
+    pub(super) fn end(&self, span: Span, extent: Extent, access: Access) -> Result<End> {
         let reach = span.reach(extent);
         let reach =
             reach.ok_or_else(|| error!(InvalidArgument, "{extent:?} is larger than memory"))?;
         let location = self.locate(span.address);
+        if let Some(start) = location.as_ref().filter(|it| it.backing.view().is_some()) {
+            let (agent, owner) = self.mapped_range(start, reach, access)?;
+            return Ok(End { span, ..End::held(span.address, Some(&agent), owner) });
+        } else if location.is_none() && self.memory.is_reserved(span.address) {
+            return Err(error!(InvalidArgument, "nothing is mapped at {:#x}", span.address));
+        }
         if let Some(observer) =
             self.observer().filter(|_| location.as_ref().is_none_or(|it| reach > it.rest()))
         {
@@ -140,7 +167,7 @@ impl Context {
             observer.refused(Refusal::Range { address: span.address, bytes: reach, writes });
         }
         let Some(location) = location else {
-            return Ok(End { span, agent: None, device: None, owner: None });
+            return Ok(End { span, agent: None, device: None, owner: None, is_synchronous: false });
         };
         let (backing, offset) = (&location.backing, location.offset);
         let address = backing.host.unwrap_or(backing.device) + offset as u64;
@@ -160,9 +187,17 @@ impl Context {
             // Kernels may have been given a copy of read-only memory.
             let is_shared = backing.host.is_none() || location.access == Access::Write;
             let device = is_shared.then_some(backing.device + offset as u64);
-            Ok(End { span: span.moved_to(address), agent, device, owner: backing.hold() })
+            let (owner, is_synchronous) = (backing.hold(), backing.is_synchronous.load(Relaxed));
+            Ok(End { span: span.moved_to(address), agent, device, owner, is_synchronous })
         }
     }
+}
+
+fn capture(stream: &Stream, action: Action, when: When) -> Result<()> {
+    if when == When::Now {
+        stream.refuse_in_capture("a copy or a fill that waits cannot be captured")?;
+    }
+    stream.capture_operation(action.into())
 }
 
 fn start(stream: &Stream, command: Command<'static>, bytes: usize, when: When) -> Result<()> {
@@ -174,7 +209,7 @@ fn start(stream: &Stream, command: Command<'static>, bytes: usize, when: When) -
         }
         When::Now => stream.run(&command),
         When::Later if bytes <= IMMEDIATE_BYTES && !is_queued => stream.submit_short(command),
-        When::Later => stream.submit(command),
+        When::Later | When::InOrder => stream.submit(command),
     }
 }
 
@@ -230,7 +265,7 @@ impl End {
         owner: Arc<dyn Any + Send + Sync>,
     ) -> Self {
         let (span, device) = (Span::linear(address), agent.map(|_| address));
-        Self { span, agent: agent.cloned(), device, owner: Some(owner) }
+        Self { span, agent: agent.cloned(), device, owner: Some(owner), is_synchronous: false }
     }
 }
 
@@ -265,7 +300,8 @@ impl Copy {
         let size = self.extent.bytes();
         let is_pageable = self.from.owner.is_none();
         let must_wait = self.to.owner.is_none()
-            || is_pageable && (size > SNAPSHOT_BYTES || size > self.extent.width);
+            || is_pageable
+                && (size > SNAPSHOT_BYTES || size > self.extent.width || when == When::InOrder);
         let when = if must_wait { When::Now } else { when };
         if is_pageable && when == When::Later {
             // SAFETY: the caller's promise.

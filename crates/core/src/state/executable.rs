@@ -149,6 +149,13 @@ impl Executable {
         self.0.managed.contains_key(&global.address)
     }
 
+    /// Each `__managed__` variable's name and memory.
+    pub(super) fn managed_variables(&self) -> Vec<(String, Arc<Memory>)> {
+        let memory = |address: Option<_>| self.0.managed.get(&address?).cloned();
+        let globals = self.0.globals.iter();
+        globals.filter_map(|(name, (_, address))| Some((name.clone(), memory(*address)?))).collect()
+    }
+
     fn lacks(&self, what: &str, name: &str) -> crate::Error {
         let (path, target) = (self.0.path.display(), self.0.agent.target());
         error!(NotFound, "{path} has no {what} {} in its code for {target}", demangle(name))

@@ -59,6 +59,7 @@ pub(crate) fn write_kernargs(
             HiddenHostcallBuffer => service(Service::Hostcall)?,
             HiddenPrintfBuffer => service(Service::PrintBuffer)?,
             HiddenHeapV1 => service(Service::Heap)?,
+            HiddenMultiGridSyncArg if shape.multi_grid != 0 => shape.multi_grid,
             HiddenMultiGridSyncArg if shape.cooperative => service(Service::GridSync)?,
             // Global offsets are always 0, and OpenCL's device queues are not offered.
             _ => continue,

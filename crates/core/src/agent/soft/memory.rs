@@ -1,13 +1,15 @@
 //! The memory that software kernels may touch. Device addresses are host addresses, but only those
 //! listed here are valid: anything else is a fault, as on a GPU.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use executor::Region;
 use memmap2::Advice;
 
+use super::ipc::Export;
 use super::pins::Pins;
 use super::{Pages, SoftObserver};
 use crate::agent::{HostRange, Memory, Place, Usage};
@@ -19,7 +21,11 @@ pub(super) const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
 
 #[derive(Default)]
-pub(super) struct AddressSpace(Lock<Blocks>);
+pub(super) struct AddressSpace {
+    blocks: Lock<Blocks>,
+    /// Copies hold it for reading, so that pages can be replaced while none runs.
+    copies: RwLock<()>,
+}
 
 #[derive(Default)]
 struct Blocks {
@@ -32,8 +38,12 @@ struct Blocks {
 /// A valid range. A dispatch holds on to those it has touched, so freeing one cannot crash it.
 pub(super) struct Block {
     range: HostRange,
-    /// The host's own memory has none.
-    mapping: Option<Arc<Pages>>,
+    /// Before the pages, which it gives back as they were.
+    export: Lock<Option<Export>>,
+    /// What keeps it mapped. The host's own memory has none.
+    mapping: Option<Arc<dyn Any + Send + Sync>>,
+    /// For virtual memory, the numbers of the agents that may touch it, and how.
+    grants: Option<Lock<Vec<(usize, Access)>>>,
     /// Without one, every agent reaches it.
     owner: Option<Arc<DeviceMemory>>,
 }
@@ -48,6 +58,16 @@ pub(super) struct DeviceMemory {
 }
 
 impl Block {
+    fn new(range: HostRange) -> Self {
+        Self { range, export: Lock::default(), mapping: None, grants: None, owner: None }
+    }
+
+    /// None unless it is virtual memory.
+    fn granted(&self, user: &DeviceMemory) -> Option<Option<Access>> {
+        let grants = self.grants.as_ref()?.lock();
+        Some(grants.iter().find(|(number, _)| *number == user.number).map(|(_, access)| *access))
+    }
+
     fn contains(&self, address: usize) -> bool {
         address.wrapping_sub(self.range.address) < self.range.size
     }
@@ -61,6 +81,8 @@ impl Block {
         };
         if !self.owner.iter().all(admits) {
             Some("another device's memory, and needs hipDeviceEnablePeerAccess")
+        } else if self.granted(user) == Some(None) {
+            Some("mapped memory to which hipMemSetAccess has not given this device access")
         } else if self.mapping.is_none() && !process::still_allows(start, size, address, access) {
             Some("registered memory that the host has since unmapped or protected")
         } else {
@@ -68,8 +90,9 @@ impl Block {
         }
     }
 
-    pub(super) fn region(&self) -> Region {
+    pub(super) fn region(&self, user: &DeviceMemory) -> Region {
         let HostRange { address, size, writable } = self.range;
+        let writable = self.granted(user).map_or(writable, |it| it == Some(Access::Write));
         Region { start: address as u64, len: size as u64, host: address as *mut u8, writable }
     }
 }
@@ -80,14 +103,30 @@ pub(super) struct Listing {
     block: Arc<Block>,
 }
 
+impl Listing {
+    /// Sets what the agent of this number may do in virtual memory.
+    pub(super) fn grant(&self, number: usize, access: Option<Access>) {
+        if let Some(mut grants) = self.block.grants.as_ref().map(Lock::lock) {
+            grants.retain(|(other, _)| *other != number);
+            grants.extend(access.map(|access| (number, access)));
+        }
+    }
+
+    /// Makes the block invalid, and returns whether a dispatch still has it.
+    pub(super) fn withdraw(&self) -> bool {
+        let (mut blocks, address) = (self.space.blocks.lock(), self.block.range.address);
+        if self.block.mapping.is_none() {
+            blocks.pinned.remove(self.block.range, &self.block);
+        } else if blocks.owned.get(&address).is_some_and(|it| Arc::ptr_eq(it, &self.block)) {
+            blocks.owned.remove(&address);
+        }
+        Arc::strong_count(&self.block) > 1
+    }
+}
+
 impl Drop for Listing {
     fn drop(&mut self) {
-        let mut blocks = self.space.0.lock();
-        if self.block.mapping.is_some() {
-            blocks.owned.remove(&self.block.range.address);
-        } else {
-            blocks.pinned.remove(self.block.range, &self.block);
-        }
+        self.withdraw();
     }
 }
 
@@ -160,10 +199,56 @@ impl AddressSpace {
         assert!(part.start <= part.end && part.end <= mapping.len());
         let address = mapping.as_ptr() as usize + part.start;
         let range = HostRange { address, size: part.len(), writable };
-        let block =
-            Arc::new(Block { range, mapping: Some(mapping.clone()), owner: owner.cloned() });
-        self.0.lock().owned.insert(address, block.clone());
+        self.add(Block {
+            mapping: Some(mapping.clone()),
+            owner: owner.cloned(),
+            ..Block::new(range)
+        })
+    }
+
+    /// Makes a range valid that `mapping` keeps ours: for every agent, or for those that have a grant.
+    pub(super) fn list_shared(
+        self: &Arc<Self>,
+        range: HostRange,
+        mapping: Arc<dyn Any + Send + Sync>,
+        grants: Option<Vec<(usize, Access)>>,
+    ) -> Listing {
+        self.add(Block {
+            mapping: Some(mapping),
+            grants: grants.map(Lock::new),
+            ..Block::new(range)
+        })
+    }
+
+    fn add(self: &Arc<Self>, block: Block) -> Listing {
+        let block = Arc::new(block);
+        self.blocks.lock().owned.insert(block.range.address, block.clone());
         Listing { space: self.clone(), block }
+    }
+
+    pub(super) fn start_copy(&self) -> impl Sized {
+        self.copies.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads the export of the block at `address`. If it has none, `make` is called while no dispatch
+    /// has the block or can find it, and no copy runs. None means that a dispatch has it now.
+    pub(super) fn export<T>(
+        &self,
+        address: u64,
+        make: impl FnOnce(HostRange) -> Result<Export>,
+        read: impl FnOnce(&Export) -> T,
+    ) -> Result<Option<T>> {
+        let _no_copies = self.copies.write().unwrap_or_else(PoisonError::into_inner);
+        let blocks = self.blocks.lock();
+        let block = blocks.owned.get(&(address as usize)).filter(|it| it.range.address % PAGE == 0);
+        let block =
+            block.ok_or_else(|| error!(InvalidArgument, "{address:#x} cannot be shared"))?;
+        let mut export = block.export.lock();
+        // The table has one reference, and its listing the other.
+        if export.is_none() && Arc::strong_count(block) == 2 {
+            *export = Some(make(block.range)?);
+        }
+        Ok(export.as_ref().map(read))
     }
 
     /// Valid to the byte, since its neighbours are the host's.
@@ -176,8 +261,8 @@ impl AddressSpace {
         range: HostRange,
         observer: Option<&dyn SoftObserver>,
     ) -> Memory {
-        let block = Arc::new(Block { range, mapping: None, owner: None });
-        self.0.lock().pinned.insert(range, block.clone());
+        let block = Arc::new(Block::new(range));
+        self.blocks.lock().pinned.insert(range, block.clone());
         let (address, listing) = (range.address as u64, Listing { space: self.clone(), block });
         let tracked = observer.and_then(|it| it.pinned(range));
         Memory::new(address, range.size, (listing, tracked))
@@ -194,7 +279,7 @@ impl AddressSpace {
     }
 
     fn holding(&self, address: usize) -> Option<Arc<Block>> {
-        let blocks = self.0.lock();
+        let blocks = self.blocks.lock();
         let owned = blocks.owned.range(..=address).next_back().map(|(_, block)| block);
         owned.filter(|it| it.contains(address)).or_else(|| blocks.pinned.find(address)).cloned()
     }

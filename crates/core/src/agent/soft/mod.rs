@@ -1,6 +1,7 @@
 //! The software agent: loads the real code object into host memory, and hands it to `executor`.
 
 mod image;
+mod ipc;
 mod limits;
 mod memory;
 pub(super) mod observer;
@@ -9,6 +10,7 @@ mod pins;
 mod pool;
 mod queue;
 mod services;
+mod virtual_memory;
 
 use std::any::Any;
 use std::mem::MaybeUninit;
@@ -28,8 +30,8 @@ use self::pool::Pool;
 use super::amd::Heap;
 use super::backend::Card;
 use super::{
-    AgentKind, Backend, Bindings, DeviceAddress, HostRange, Image, LateTarget, Memory, Observer,
-    Place, Priority, Properties, Queue, Usage, fill_host,
+    AgentKind, Backend, Bindings, DeviceAddress, HostRange, Image, IpcHandle, LateTarget, Memory,
+    Observer, Place, Priority, Properties, Queue, Usage, VirtualMemory, fill_host,
 };
 use crate::error::{Result, error};
 use hipstate_format::Target;
@@ -94,6 +96,7 @@ impl Platform {
     ///
     /// The host must be free to read the one range and to write the other.
     unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
+        let _copying = self.space.start_copy();
         // SAFETY: the caller's promise.
         unsafe { ptr::copy(from as *const u8, to as *mut u8, size) };
         self.observer().inspect(|it| it.written(to, Some(from), size));
@@ -104,6 +107,7 @@ impl Platform {
     ///
     /// The host must be free to write the range.
     unsafe fn fill(&self, to: u64, pattern: [u8; 4], size: usize) -> Result<()> {
+        let _copying = self.space.start_copy();
         // SAFETY: the caller's promise.
         unsafe { fill_host(to, pattern, size) };
         self.observer().inspect(|it| it.written(to, None, size));
@@ -233,6 +237,24 @@ impl Backend for SoftAgent {
         Ok(())
     }
 
+    /// As two cards on one PCIe switch have.
+    fn link(&self, other: &dyn Backend) -> Result<(u32, u32)> {
+        let link = self.reaches(other).then_some((2, 2));
+        link.ok_or_else(|| error!(InvalidArgument, "the agents are of different kinds"))
+    }
+
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory> {
+        Ok(self)
+    }
+
+    fn export(&self, memory: &Memory, offset: usize) -> Result<IpcHandle> {
+        self.export_memory(memory, offset)
+    }
+
+    fn import(&self, handle: &IpcHandle) -> Result<(Memory, usize)> {
+        self.import_memory(handle)
+    }
+
     unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
         // SAFETY: the same promise.
         unsafe { self.platform.copy(to, from, size) }
@@ -251,6 +273,12 @@ impl Backend for SoftAgent {
     }
 
     fn queue(&self, _: Priority) -> Result<Arc<dyn Queue>> {
-        Ok(Arc::new(queue::SoftQueue::new(self.platform.clone(), self.shared.clone())?))
+        Ok(Arc::new(queue::SoftQueue::new(self.platform.clone(), self.shared.clone(), usize::MAX)?))
+    }
+
+    /// A compute unit is a thread.
+    fn masked_queue(&self, _: Priority, mask: &[u32]) -> Result<Arc<dyn Queue>> {
+        let threads = mask.iter().map(|word| word.count_ones() as usize).sum();
+        Ok(Arc::new(queue::SoftQueue::new(self.platform.clone(), self.shared.clone(), threads)?))
     }
 }

@@ -34,6 +34,8 @@ pub(super) struct SoftQueue {
     agent: Arc<Shared>,
     page: Memory,
     number: u32,
+    /// The most that work on one dispatch.
+    threads: usize,
     is_cancelled: Arc<AtomicBool>,
     state: Lock<State>,
 }
@@ -45,7 +47,7 @@ struct State {
 }
 
 impl SoftQueue {
-    pub(super) fn new(platform: Platform, agent: Arc<Shared>) -> Result<Self> {
+    pub(super) fn new(platform: Platform, agent: Arc<Shared>, threads: usize) -> Result<Self> {
         let page = platform.space.allocate(PAGE)?;
         let apertures = [SHARED_APERTURE, PRIVATE_APERTURE].map(|base| (base >> 32) as u32);
         // SAFETY: the page is ours, and is host memory.
@@ -57,6 +59,7 @@ impl SoftQueue {
             agent,
             page,
             number: queue_number(),
+            threads,
             is_cancelled: Arc::default(),
             state: Lock::new(state),
         })
@@ -166,7 +169,7 @@ impl Queue for SoftQueue {
             Run { job, space, device, is_cancelled, check, services, failure: OnceLock::new() };
         let timing =
             self.platform.observer.as_ref().filter(|it| it.wants_times()).map(|it| (it, now()));
-        let mut run = self.platform.pool.run(run, wanted, &mut state.workspace);
+        let mut run = self.platform.pool.run(run, wanted.min(self.threads), &mut state.workspace);
         if let Some((observer, start)) = timing {
             let (kernel, interval) =
                 (KernelRun::of(dispatch, self.agent.properties()), [start, now()]);
@@ -289,12 +292,13 @@ impl<'a> View<'a> {
 unsafe impl Machine for View<'_> {
     fn region(&mut self, address: u64) -> Option<Region> {
         // Pinned memory costs system calls to find, and the executor's own cache is small.
-        let before = self.touched.range(..=address).next_back().map(|(_, block)| block.region());
+        let before =
+            self.touched.range(..=address).next_back().map(|(_, block)| block.region(self.device));
         before.filter(|region| address - region.start < region.len).or_else(|| {
             let Some(block) = self.space.find(address, self.device) else {
                 return self.services.as_ref()?.region(address);
             };
-            let region = block.region();
+            let region = block.region(self.device);
             self.touched.insert(region.start, block);
             Some(region)
         })
@@ -308,7 +312,8 @@ unsafe impl Machine for View<'_> {
 
     fn observe(&mut self, event: &Event<'_>) -> bool {
         let regions = |address| {
-            let region = self.space.find(address, self.device).map(|block| block.region());
+            let region =
+                self.space.find(address, self.device).map(|block| block.region(self.device));
             region.or_else(|| self.services.as_ref()?.region(address))
         };
         self.watcher.as_mut().is_none_or(|watcher| watcher.observe(event, &regions))
