@@ -138,13 +138,16 @@ fn assembled(processor: &str, body: &str) -> tempfile::NamedTempFile {
 
 #[test]
 fn unsupported_names_and_counts_what_cannot_run() {
-    let load = "image_load v0, v0, s[0:7] dmask:1";
+    let load = "image_load_pck v0, v0, s[0:7] dmask:1";
     let file = assembled("gfx906", &format!("s_nop 0\n{load}\n{load}\n.long -1\ns_endpgm"));
     let text = unsupported(file.path(), &[], 1).stdout;
     assert!(text.contains("gfx906: 3 of 5 instructions cannot be executed"), "{text}");
     let json: serde_json::Value =
         serde_json::from_str(&unsupported(file.path(), &["--json"], 1).stdout).unwrap();
-    assert_eq!(json["targets"][0]["unsupported"], serde_json::json!({"image_load": 2, ".long": 1}));
+    assert_eq!(
+        json["targets"][0]["unsupported"],
+        serde_json::json!({"image_load_pck": 2, ".long": 1})
+    );
 }
 
 #[test]

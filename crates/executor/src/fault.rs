@@ -45,6 +45,9 @@ pub enum FaultKind {
     /// Words that are no instruction of this processor, or one that cannot be executed.
     #[error("unknown or unsupported instruction")]
     UnknownInstruction,
+    /// The descriptor of an image, a formatted buffer or a sampler is not one that can be read.
+    #[error("invalid or unsupported texture descriptor")]
+    BadDescriptor,
     /// Control went outside the code object.
     #[error("jump to {target:#x}, which is not in the code object")]
     #[non_exhaustive]

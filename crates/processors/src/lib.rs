@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod family;
+pub mod image;
 mod table;
 
 pub use family::{Family, Generation};

@@ -1,7 +1,7 @@
 //! The fields of scalar and memory instructions.
 
 use super::Generation::{Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
-use super::{Bits, Encoding, Matrix, Operand, Vector, Words};
+use super::{Bits, Encoding, Image, Matrix, Operand, Vector, Words};
 
 #[derive(Clone, Debug)]
 pub enum Form {
@@ -13,7 +13,10 @@ pub enum Form {
     Lds(Lds),
     Flat(Flat),
     Buffer(Buffer),
-    /// Images, typed buffers, exports and interpolation, of which only the size is decoded.
+    /// A buffer access with a format of its own: RDNA's, or else `dfmt` with `nfmt` from bit 6 on.
+    Typed(Buffer, u32),
+    Image(Image),
+    /// Exports and interpolation, of which only the size is decoded.
     Graphics,
 }
 
@@ -114,21 +117,16 @@ impl Form {
             Vopd => Self::Dual(Vector::dual(name, words)?),
             Ds => Self::Lds(lds(words.pair()?, words)),
             Flat | Scratch | Global if gfx12 => Self::Flat(gfx12_flat(encoding, name, words)?),
+            Mubuf if gfx12 && name.starts_with("tbuffer") => {
+                Self::Typed(gfx12_buffer(name, words)?, words.pair()?.field(55, 7))
+            }
             Mubuf if gfx12 => Self::Buffer(gfx12_buffer(name, words)?),
             Flat | Scratch | Global => Self::Flat(flat(encoding, words.pair()?, words)),
             Mubuf => Self::Buffer(buffer(words.pair()?, words)),
             Vintrp | Ldsdir => Self::Graphics,
-            Mtbuf | Mimg | Export | Vinterp | Vsample => {
-                let bits = words.pair()?;
-                let address_words = match (encoding, words.generation()) {
-                    (Mimg, Gfx10) => bits.field(1, 2),
-                    (Mimg, Gfx11) => bits.field(0, 1),
-                    (Mimg | Vsample, Gfx12) => 1,
-                    _ => 0,
-                };
-                words.get(1 + address_words as usize)?;
-                Self::Graphics
-            }
+            Mtbuf => typed(words.pair()?, words),
+            Mimg | Vsample => Self::Image(Image::decode(encoding, words)?),
+            Export | Vinterp => words.pair().map(|_| Self::Graphics)?,
         })
     }
 }
@@ -277,4 +275,16 @@ fn buffer_address(first: u32, enables: u32) -> [Operand; 2] {
         true => Operand::Vgpr(first as u16 + u16::from(skip)),
         false => Operand::Null,
     })
+}
+
+fn typed(bits: Bits, words: &Words) -> Form {
+    let (mut buffer, format) = (buffer(bits, words), bits.field(19, 7));
+    // That bit is the opcode's here.
+    buffer.flags.lds = false;
+    match words.generation() {
+        Gfx8 | Gfx9 => Form::Typed(buffer, format & 15 | format >> 4 << 6),
+        // The opcode's last bit, which the mnemonic does not go by, makes it a `d16` form.
+        Gfx10 if bits.bit(53) => Form::Graphics,
+        _ => Form::Typed(buffer, format),
+    }
 }

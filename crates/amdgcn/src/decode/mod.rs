@@ -4,12 +4,14 @@
 
 mod encoding;
 mod form;
+mod image;
 mod opcodes;
 mod operand;
 mod vector;
 
 pub use encoding::{Encoding, Layout};
 pub use form::{Buffer, Flat, Form, Lds, MemoryFlags, Scalar, ScalarMemory, Scope};
+pub use image::Image;
 pub(crate) use opcodes::OPCODES;
 pub use operand::Operand;
 pub use processors::Generation;

@@ -316,8 +316,7 @@ impl Lowering {
         data: Operand,
         flags: MemoryFlags,
     ) -> Option<()> {
-        let transfer = Transfer::named(name)
-            .filter(|_| !name.contains("format") && !name.starts_with("store_lds"))?;
+        let transfer = Transfer::named(name).filter(|_| !name.starts_with("store_lds"))?;
         let (dst, data) = (self.register(dst)?, self.register(data)?.into());
         match transfer.direction {
             Direction::Atomic => self.access(

@@ -13,6 +13,7 @@ mod observe;
 mod operand;
 mod packed;
 mod scalar;
+mod texel;
 mod vector;
 
 use std::num::NonZero;
@@ -121,6 +122,9 @@ impl Lowering {
             Form::Matrix(matrix) => self.matrix(matrix),
             Form::Lds(lds) => self.lds(name, lds),
             Form::Flat(flat) => self.flat(name, encoding, flat),
+            Form::Image(image) => self.image(name, image),
+            Form::Typed(buffer, format) => self.formatted(name, buffer, Some(*format)),
+            Form::Buffer(buffer) if name.contains("format") => self.formatted(name, buffer, None),
             Form::Buffer(buffer) => self.buffer(name, buffer),
             Form::Graphics => None,
         }?;

@@ -21,6 +21,7 @@ pub(crate) mod observe;
 mod scalar;
 mod special;
 mod step;
+pub(crate) mod texel;
 pub(crate) mod view;
 
 pub(crate) use scalar::scalar;

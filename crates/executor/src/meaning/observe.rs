@@ -98,6 +98,32 @@ fn scalar(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
     Flow::Break(op.after(2))
 }
 
+/// Tells of one texel for each of some lanes, and returns whether they may fault.
+pub(super) fn texels(
+    op: &Op,
+    wave: &Wave,
+    context: &mut Context,
+    runs: &[Run],
+    writes: bool,
+) -> bool {
+    let (size, state) = (runs[0].bytes, &View::new(op, wave, context));
+    context.memory.machine.observe(&Event::Access(Access {
+        pc: op.pc,
+        space: Space::Global,
+        reads: !writes,
+        writes,
+        is_sync_read: false,
+        scalar: false,
+        rewrites: false,
+        size,
+        step: size,
+        // A texel's words are no results by themselves, so they come after all that there can be.
+        first_word: 16,
+        runs,
+        state,
+    }))
+}
+
 /// How the lanes' addresses relate.
 struct Pattern {
     size: u32,

@@ -6,6 +6,7 @@
 
 pub(crate) mod access;
 pub(crate) mod context;
+pub(crate) mod texel;
 
 use std::ops::ControlFlow;
 use std::ptr;
@@ -118,6 +119,7 @@ pub(crate) enum Payload {
     /// See `memory::usual_stride`.
     Strides(AtomicU8),
     Update(Update),
+    Texels(Box<texel::TexelAccess>),
     /// For the operation that tells of an access, and performs it if lanes must not fault.
     Observed(Box<Notes>),
     Loop(Loop),

@@ -8,5 +8,6 @@ pub(crate) mod lanes;
 pub(crate) mod matrix;
 pub(crate) mod mode;
 pub(crate) mod simd;
+pub(crate) mod texel;
 pub(crate) mod tiny;
 pub(crate) mod types;
