@@ -19,7 +19,7 @@ fn ours(name: &str) -> PathBuf {
     installed().join("lib/hipstate").join(name)
 }
 
-fn amds(rocr: Rocr) -> PathBuf {
+pub(crate) fn amds(rocr: Rocr) -> PathBuf {
     rocr.libraries().join(if rocr == Rocr::V5 { "libamdhip64.so.5" } else { "libamdhip64.so.6" })
 }
 
@@ -43,12 +43,12 @@ fn the_core_exports_only_its_own_names() {
     assert_eq!(foreign, BTreeSet::new());
 }
 
-fn linked(name: &str, library: &Path) -> Build {
+pub(crate) fn linked(name: &str, library: &Path) -> Build {
     cc().args(["-std=gnu11", "-Wno-missing-braces"]).input(source(name)).input(library)
 }
 
 /// Requires the same lines from both runtimes, on a machine with two GPUs.
-fn assert_answers_alike(rocr: Rocr, gpu: &str, program: &Path, arguments: &[&str]) {
+pub(crate) fn assert_answers_alike(rocr: Rocr, gpu: &str, program: &Path, arguments: &[&str]) {
     let driver = machine(&[gpu; 2]).rocr(rocr);
     let theirs = run(driver.clone().amd_hip().apply(Command::new(program).args(arguments)));
     let ours = run(driver.apply(under("hsa", program).args(arguments))).succeeded().stdout;

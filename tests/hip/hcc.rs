@@ -35,7 +35,7 @@ fn a_failed_lookup_throws_the_whole_message() {
     On::Soft.run(&["gfx906"], stripped, &[]).said(&["std::runtime_error", "was stripped"]);
 }
 
-fn hcc() -> Build {
+pub(crate) fn hcc() -> Build {
     let root = full_cache("hcc").display().to_string();
     let roots = ["HIP_PATH", "HCC_HOME", "ROCM_PATH", "ROCM_ROOT", "HSA_PATH"];
     Build::new("env")

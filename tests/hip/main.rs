@@ -13,6 +13,7 @@ mod resources;
 mod services;
 mod shared_programs;
 mod sticky;
+mod textures;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;

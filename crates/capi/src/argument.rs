@@ -41,6 +41,13 @@ impl<T> Out<T> {
         Self(std::ptr::null_mut())
     }
 
+    /// # Safety
+    ///
+    /// `place` must be valid for as long as the result is used.
+    pub(super) unsafe fn new(place: *mut T) -> Self {
+        Self(place)
+    }
+
     pub(super) fn is_null(&self) -> bool {
         self.0.is_null()
     }

@@ -108,7 +108,8 @@ impl VolumeCopy {
         check(self.order, self.flags)?;
         let Self { sides, extent, .. } = self;
         let array = sides.iter().find(|it| it.kind == ARRAY);
-        let element = array.map_or(Ok(1), |_| Err(Code::NotSupported))?;
+        let array = array.map(|it| super::array::find(it.words[0], Code::InvalidValue));
+        let element = array.transpose()?.map_or(1, |it| it.array.shape().format.size().into());
         let side = |&Operand { kind, words: [first, x, y, z] }: &Operand| match kind {
             ARRAY => Ok([first, x, y, z, 0, 0, 0, 0]),
             POINTER => {

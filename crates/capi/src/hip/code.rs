@@ -85,6 +85,7 @@ codes! {
     CapturedEvent = 907, c"hipErrorCapturedEvent", c"operation not permitted on an event last recorded in a capturing stream";
     StreamCaptureWrongThread = 908, c"hipErrorStreamCaptureWrongThread", c"attempt to terminate a thread-local capture sequence from another thread";
     GraphExecUpdateFailure = 910, c"hipErrorGraphExecUpdateFailure", c"the graph update was not performed because it included changes which violated constraints specific to instantiated graph update";
+    InvalidChannelDescriptor = 911, c"hipErrorInvalidChannelDescriptor", c"invalid resource description of texture passed to the api";
     InvalidResourceType = 914, c"hipErrorInvalidResourceType", c"invalid resource type";
     InvalidResourceConfiguration = 915, c"hipErrorInvalidResourceConfiguration", c"invalid resource configuration";
     Unknown = 999, c"hipErrorUnknown", c"unknown error";

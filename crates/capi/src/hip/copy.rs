@@ -12,12 +12,16 @@ use hipstate_core::runtime::When;
 
 pub(super) const TO_DEVICE: u32 = 1;
 pub(super) const TO_HOST: u32 = 2;
-const ON_DEVICE: u32 = 3;
+pub(super) const ON_DEVICE: u32 = 3;
 pub(super) const DEFAULT: u32 = 4;
 const ON_DEVICE_WITHOUT_KERNEL: u32 = 1024;
 
 /// The handle of the stream that a transfer is ordered in, and whether the caller waits for it.
 pub(super) type Ordering = (u64, When);
+
+pub(super) fn is_kind(kind: u32) -> bool {
+    kind <= DEFAULT || kind == ON_DEVICE_WITHOUT_KERNEL
+}
 
 /// One that waits in the null stream is not allowed during any capture.
 pub(super) fn find_stream(call: Call, (stream, when): Ordering) -> Outcome<stream::Found> {

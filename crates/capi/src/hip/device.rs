@@ -192,6 +192,7 @@ pub(super) fn reset(_: Call) -> Outcome {
         // A failure has just been told.
         let _ = stream.close();
     }
+    super::texture::forget(&device.agent);
     EVENTS.remove_all(|event| *event.agent() == device.agent);
     Ok(outcome?)
 }

@@ -47,6 +47,11 @@ impl Call {
         if self.is_before_6() { before_6 } else { since }
     }
 
+    /// The same, before 7.0 and since.
+    pub(super) fn code_since_7(self, before_7: Code, since: Code) -> Code {
+        if self.abi() == Abi::V7 { since } else { before_7 }
+    }
+
     /// Whether the null stream means the calling thread's own.
     #[inline]
     pub(super) fn is_per_thread(self) -> bool {
@@ -104,6 +109,13 @@ impl Failure {
     /// As `recode`, for what programs try on purpose, and so get no message about.
     pub(super) fn only_code(kind: ErrorKind, code: Code) -> impl Fn(Error) -> Self {
         move |error| if error.kind() == kind { code.into() } else { error.into() }
+    }
+}
+
+impl Code {
+    /// This code, with a message.
+    pub(super) fn because(self, cause: Error) -> Failure {
+        Failure { code: self, cause: Some(cause) }
     }
 }
 

@@ -1,6 +1,8 @@
 //! HIP's runtime API. `calls.tsv` says which function here stands behind each symbol of each ABI,
 //! and `build.rs` turns it into the tables below and the libraries that jump through them.
 
+mod array;
+mod array_copy;
 mod batch;
 mod capture;
 mod channel;
@@ -35,11 +37,14 @@ mod peer;
 mod pointer;
 mod pool;
 mod properties;
+mod reference;
 mod registration;
+mod resource;
 mod rtc;
 mod status;
 mod stream;
 mod symbol;
+mod texture;
 mod thread;
 mod user_object;
 mod value;

@@ -16,7 +16,7 @@ use crate::argument::{In, Out};
 use crate::handles::Handles;
 use crate::shared::{CONTEXT, variable};
 use hipstate_core::error::{ErrorKind, Result};
-use hipstate_core::state::{Executable, image};
+use hipstate_core::state::{Executable, Global, image};
 use hipstate_core::sync::Lock;
 
 pub(super) const IMAGE_NAME: &str = "the image in memory";
@@ -104,10 +104,13 @@ pub(super) fn global(
     let name = name.text()?.to_string_lossy();
     let is_wanted = !address.is_null() || !size.is_null() || call.is_before_6();
     ensure(is_wanted && !name.is_empty(), Code::InvalidValue)?;
-    let module = MODULES.get(handle).ok_or(call.code(Code::NotFound, Code::InvalidHandle))?;
-    let global = variable(&module.executable, &name)
-        .map_err(Failure::recode(ErrorKind::NotFound, Code::NotFound))?;
+    let global = find_global(call, handle, &name)?;
     address.offer(global.address.get());
     size.offer(global.size);
     Ok(())
+}
+
+pub(super) fn find_global(call: Call, handle: u64, name: &str) -> Outcome<Global> {
+    let module = MODULES.get(handle).ok_or(call.code(Code::NotFound, Code::InvalidHandle))?;
+    variable(&module.executable, name).map_err(Failure::recode(ErrorKind::NotFound, Code::NotFound))
 }

@@ -6,7 +6,7 @@ use super::entry::{Abi, Call, Outcome};
 use super::thread::device;
 use crate::argument::{In, Out};
 use crate::shared::devices;
-use hipstate_core::runtime::Device;
+use hipstate_core::runtime::{Device, MAX_IMAGE_DEPTH, MAX_IMAGE_SIDE};
 
 /// The layouts of `hipDeviceProp_t`.
 #[derive(Clone, Copy)]
@@ -31,6 +31,9 @@ struct Fact {
 
 /// `hipDeviceArch_t`: all but funnel shift, `__syncthreads_count`, surfaces and dynamic parallelism.
 const ARCH_BITS: u64 = 0b0_1001_0111_1111_1111;
+
+/// The bytes of a texture over linear memory, as far as an `int` can say.
+pub(super) const MAX_LINEAR_TEXTURE: u32 = i32::MAX as u32;
 
 #[rustfmt::skip]
 fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
@@ -57,6 +60,9 @@ fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
     let smallest_block = if abi == Abi::V7 { properties.wave_size } else { workgroup };
     let spans_devices = properties.cooperative && nvidia.is_none();
     let physical = card.physical_compute_units.unwrap_or(properties.compute_units);
+    let has_images = agent.texture_unit().is_ok();
+    let [side, deep, linear] = [MAX_IMAGE_SIDE as u32, MAX_IMAGE_DEPTH as u32, MAX_LINEAR_TEXTURE]
+        .map(|most| most * u32::from(has_images));
 
     macro_rules! facts {
         ($($attribute:expr, $offsets:expr, $width:expr, $value:expr;)+) => {
@@ -101,6 +107,32 @@ fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
         58,    [NO, 712, 312],   SIZE, most;                    // memPitch
         81,    [NO, 720, 368],   SIZE, 256u32;                  // textureAlignment
         82,    [NO, 728, 376],   SIZE, 256u32;                  // texturePitchAlignment
+        10014, [NO; 3],          INT,  has_images;
+        39,    [408, 668, 408],  INT,  side;                    // maxTexture1D
+        41,    [NO, 664, 416],   INT,  linear;                  // maxTexture1DLinear
+        42,    [NO, NO, 412],    INT,  side;                    // maxTexture1DMipmap
+        43,    [412, 672, 420],  INT,  side;                    // maxTexture2D
+        44,    [416, 676, 424],  INT,  side;
+        49,    [420, 680, 456],  INT,  side;                    // maxTexture3D
+        50,    [424, 684, 460],  INT,  side;
+        51,    [428, 688, 464],  INT,  deep;
+        40,    [NO, NO, 484],    INT,  side;                    // maxTexture1DLayered
+        NO,    [NO, NO, 488],    INT,  deep;
+        46,    [NO, NO, 492],    INT,  side;                    // maxTexture2DLayered
+        NO,    [NO, NO, 496],    INT,  side;
+        NO,    [NO, NO, 500],    INT,  deep;
+        32,    [NO, NO, 512],    INT,  side;                    // maxSurface1D
+        34,    [NO, NO, 516],    INT,  side;                    // maxSurface2D
+        NO,    [NO, NO, 520],    INT,  side;
+        36,    [NO, NO, 524],    INT,  side;                    // maxSurface3D
+        NO,    [NO, NO, 528],    INT,  side;
+        NO,    [NO, NO, 532],    INT,  deep;
+        33,    [NO, NO, 536],    INT,  side;                    // maxSurface1DLayered
+        NO,    [NO, NO, 540],    INT,  deep;
+        35,    [NO, NO, 544],    INT,  side;                    // maxSurface2DLayered
+        NO,    [NO, NO, 548],    INT,  side;
+        NO,    [NO, NO, 552],    INT,  deep;
+        79,    [NO, NO, 568],    SIZE, 256u32;                  // surfaceAlignment
         10012, [NO, 768, 1468],  INT,  card.revision;
         24,    [NO, 772, 652],   INT,  true;                    // managedMemory
         13,    [NO, 776, 708],   INT,  false;                   // directManagedMemAccessFromHost
@@ -143,10 +175,10 @@ fn facts(abi: Abi, device: &Device) -> Vec<Fact> {
     }
 }
 
-/// Attributes that exist and are 0: no ECC report, watchdog, pageable access, textures or the like.
+/// Attributes that exist and are 0: no ECC report, watchdog, pageable access, cubemaps or the like.
 fn is_absent(attribute: usize) -> bool {
-    matches!(attribute, 0 | 1 | 7 | 18 | 22 | 32..=54 | 65 | 66 | 73 | 77 | 79 | 80)
-        || matches!(attribute, 93..=95 | 10014 | 10022)
+    matches!(attribute, 0 | 1 | 7 | 18 | 22 | 37 | 38 | 45 | 47 | 48 | 52..=54 | 65 | 66 | 73 | 77)
+        || matches!(attribute, 80 | 93..=95 | 10022)
 }
 
 /// Attributes that are pointers.

@@ -1,39 +1,39 @@
 //! The copies whose arguments come in a struct.
 
+use super::array;
 use super::code::Code;
 use super::copy::{DEFAULT, Ordering, copy, now_and_later};
 use super::entry::{Abi, Call, Outcome, ensure};
 use super::memory::Pitched;
 use crate::argument::In;
 use hipstate_core::agent::{Extent, Span};
-use hipstate_core::error::error;
 
 now_and_later! {
-    runtime, runtime_async: |call, when, parameters: In<Volume>| {
-        let Volume { from, to, extent, kind } = parameters.get()?;
-        to.check(call, *extent).and(from.check(call, *extent))?;
-        copy_sides(call, [to, from], *extent, *kind, when)
-    };
-    driver_rows, driver_rows_async: |call, when, parameters: In<DriverRows>| {
-        let &DriverRows { ref from, ref to, width, height } = parameters.get()?;
-        let extent = Extent { width, height, depth: 1 };
-        copy_sides(call, [&to.side(call)?, &from.side(call)?], extent, DEFAULT, when)
-    };
-    driver_volume, driver_volume_async: |call, when, parameters: In<u8>| match call.abi() {
-        Abi::Hcc | Abi::V5 => parameters.cast::<DriverVolume<u32>>().get()?.copy(call, when),
-        Abi::V6 | Abi::V7 => parameters.cast::<DriverVolume<u64>>().get()?.copy(call, when),
-    };
+    runtime, runtime_async: |call, when, parameters: In<Volume>|
+        parameters.get()?.region(call)?.copy(call, when);
+    driver_rows, driver_rows_async: |call, when, parameters: In<DriverRows>|
+        parameters.get()?.region(call)?.copy(call, when);
+    driver_volume, driver_volume_async: |call, when, parameters: In<u8>|
+        driver_region(call, parameters)?.copy(call, when);
 }
 
-fn copy_sides(
-    call: Call,
-    [to, from]: [&Side; 2],
+/// What each of the structs comes to, with arrays as the device memory that they are.
+struct Region {
+    /// The destination and the source.
+    spans: [Span; 2],
     extent: Extent,
     kind: u32,
-    when: Ordering,
-) -> Outcome {
-    // SAFETY: a side is made only of what HIP's caller gave, and that caller vouches for it.
-    unsafe { copy(call, [to.span(extent)?, from.span(extent)?], extent, kind, when) }
+}
+
+impl Region {
+    fn new([to, from]: [&Side; 2], extent: Extent, kind: u32) -> Outcome<Self> {
+        Ok(Self { spans: [to.span(extent)?, from.span(extent)?], extent, kind })
+    }
+
+    fn copy(self, call: Call, when: Ordering) -> Outcome {
+        // SAFETY: a side is made only of what HIP's caller gave, and that caller vouches for it.
+        unsafe { copy(call, self.spans, self.extent, self.kind, when) }
+    }
 }
 
 /// `hipMemcpy3DParms`.
@@ -45,27 +45,54 @@ pub(super) struct Volume {
     kind: u32,
 }
 
+impl Volume {
+    /// If an array takes part the width counts its elements, and so does a place in it.
+    fn region(&self, call: Call) -> Outcome<Region> {
+        let (mut sides, mut extent) = ([self.to, self.from], self.extent);
+        let elements = [sides[0].element()?, sides[1].element()?];
+        let differ = matches!(elements, [Some(one), Some(other)] if one != other);
+        ensure(!differ, Code::InvalidValue)?;
+        extent.width = extent.width.saturating_mul(elements[0].or(elements[1]).unwrap_or(1));
+        for (side, element) in sides.iter_mut().zip(elements) {
+            side.position[0] = side.position[0].saturating_mul(element.unwrap_or(1));
+            side.check(call, extent)?;
+        }
+        Region::new(sides.each_ref(), extent, self.kind)
+    }
+}
+
+#[derive(Clone, Copy)]
 #[repr(C)]
 struct Side {
-    array: usize,
+    array: u64,
     position: [usize; 3],
     memory: Pitched,
 }
 
 impl Side {
+    /// The bytes of an element, if it is an array.
+    fn element(&self) -> Outcome<Option<usize>> {
+        let entry = (self.array != 0).then(|| array::find(self.array, Code::InvalidValue));
+        Ok(entry.transpose()?.map(|it| it.array.shape().format.size() as usize))
+    }
+
     /// What `hipMemcpy3D` requires, and the driver-style calls do not.
     fn check(&self, call: Call, extent: Extent) -> Outcome {
         let Pitched { address, pitch, width, .. } = self.memory;
+        ensure((address != 0) != (self.array != 0), Code::InvalidValue)?;
         if self.array != 0 {
-            return Err(error!(Unsupported, "arrays are not supported").into());
+            return Ok(());
         }
-        ensure(address != 0, Code::InvalidValue)?;
         ensure(width <= pitch || call.is_before_6(), Code::InvalidPitchValue)?;
         ensure(self.position[0].saturating_add(extent.width) <= pitch, Code::InvalidValue)
     }
 
     /// A pitch or a height of 0 means that the rows or the slices are packed.
     fn span(&self, extent: Extent) -> Outcome<Span> {
+        if self.array != 0 && extent.bytes() != 0 {
+            let entry = array::find(self.array, Code::InvalidValue)?;
+            return Ok(entry.array.span(self.position, extent)?);
+        }
         let Pitched { address, pitch, height, .. } = self.memory;
         ensure(address != 0 || extent.bytes() == 0, Code::InvalidValue)?;
         let or = |stated, packed| if stated == 0 { packed } else { stated };
@@ -81,16 +108,7 @@ struct Located {
     memory_type: u32,
     host: u64,
     device: u64,
-    array: usize,
-}
-
-fn locate(call: Call, memory_type: u32, [host, device]: [u64; 2]) -> Outcome<u64> {
-    match (call.abi() <= Abi::V5, memory_type) {
-        (true, 0) | (false, 1) => Ok(host),
-        (true, 1 | 3) | (false, 2 | 3 | 11) => Ok(device),
-        (true, 2) | (false, 10) => Err(error!(Unsupported, "arrays are not supported").into()),
-        _ => Err(Code::InvalidValue.into()),
-    }
+    array: u64,
 }
 
 /// `hip_Memcpy2D`.
@@ -100,6 +118,13 @@ pub(super) struct DriverRows {
     to: DriverRowsSide,
     width: usize,
     height: usize,
+}
+
+impl DriverRows {
+    fn region(&self, call: Call) -> Outcome<Region> {
+        let extent = Extent { width: self.width, height: self.height, depth: 1 };
+        Region::new([&self.to.side(call)?, &self.from.side(call)?], extent, DEFAULT)
+    }
 }
 
 #[repr(C)]
@@ -118,8 +143,13 @@ impl DriverRowsSide {
 
 impl Located {
     fn side(&self, call: Call, position: [usize; 3], pitch: usize, height: usize) -> Outcome<Side> {
-        let address = locate(call, self.memory_type, [self.host, self.device])?;
-        Ok(Side { array: 0, position, memory: Pitched { address, pitch, width: pitch, height } })
+        let (address, array) = match (call.abi() <= Abi::V5, self.memory_type) {
+            (true, 0) | (false, 1) => (self.host, 0),
+            (true, 1 | 3) | (false, 2 | 3 | 11) => (self.device, 0),
+            (true, 2) | (false, 10) => (0, self.array),
+            _ => return Err(Code::InvalidValue.into()),
+        };
+        Ok(Side { array, position, memory: Pitched { address, pitch, width: pitch, height } })
     }
 }
 
@@ -141,13 +171,21 @@ struct DriverVolumeSide<N> {
 }
 
 impl<N: Copy + Into<u64>> DriverVolume<N> {
-    fn copy(&self, call: Call, when: Ordering) -> Outcome {
+    fn region(&self, call: Call) -> Outcome<Region> {
         let widen = |number: N| number.into() as usize;
         let [width, height, depth] = self.extent.map(widen);
         let extent = Extent { width, height, depth };
         let side = |it: &DriverVolumeSide<N>| {
             it.at.side(call, it.position.map(widen), widen(it.pitch), widen(it.height))
         };
-        copy_sides(call, [&side(&self.to)?, &side(&self.from)?], extent, DEFAULT, when)
+        Region::new([&side(&self.to)?, &side(&self.from)?], extent, DEFAULT)
+    }
+}
+
+/// That of a `HIP_MEMCPY3D`.
+fn driver_region(call: Call, parameters: In<u8>) -> Outcome<Region> {
+    match call.abi() {
+        Abi::Hcc | Abi::V5 => parameters.cast::<DriverVolume<u32>>().get()?.region(call),
+        Abi::V6 | Abi::V7 => parameters.cast::<DriverVolume<u64>>().get()?.region(call),
     }
 }

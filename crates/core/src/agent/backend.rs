@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use processors::image;
 
-use super::{AgentKind, DeviceAddress, Extent, IpcHandle, Span, Usage, VirtualMemory};
+use super::{AgentKind, Descriptors, DeviceAddress, Extent, IpcHandle, Span, Usage, VirtualMemory};
 use crate::error::{Error, Result, error};
 use hipstate_format::{KernelMetadata, Target};
 
@@ -122,6 +123,11 @@ pub trait Backend: Any + Send + Sync {
 
     /// Loads and relocates a code object that suits this agent's target.
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>>;
+
+    /// What its texture unit is told of an image in memory that it reaches, and of a sampler.
+    fn descriptors(&self, image: &image::Image, sampler: &image::Sampler) -> Result<Descriptors> {
+        Ok(Descriptors::written(image, sampler))
+    }
 
     /// What the vendor's runtime calls this agent.
     fn vendor_handle(&self) -> Option<u64> {

@@ -46,6 +46,11 @@ impl Span {
         Self { address, pitch: 0, slice_pitch: 0 }
     }
 
+    /// With these steps, which the caller knows to hold its extent.
+    pub fn strided(address: u64, pitch: usize, slice_pitch: usize) -> Self {
+        Self { address, pitch, slice_pitch }
+    }
+
     /// In memory whose slices have `height` rows of `pitch` bytes, unless the rows or the slices of
     /// `extent` would overlap there.
     pub fn pitched(address: u64, pitch: usize, height: usize, extent: Extent) -> Option<Self> {

@@ -18,6 +18,7 @@ mod observer;
 mod sharing;
 #[cfg(feature = "soft")]
 mod soft;
+mod texture;
 mod usage;
 mod visible;
 
@@ -41,6 +42,7 @@ pub use extent::{Extent, Span, fill_host};
 pub use observer::{Awaited, KernelRun, Observer, Refusal, Touched, Work, now, queue_number};
 pub use sharing::{IpcHandle, Mapped, Physical, VirtualMemory};
 pub(crate) use soft::{Limits, best_target, default_target};
+pub use texture::Descriptors;
 use usage::Usage;
 
 use hipstate_format::Target;

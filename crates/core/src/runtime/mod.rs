@@ -3,6 +3,7 @@
 
 mod advice;
 mod argument;
+mod array;
 mod buffer;
 mod busy;
 mod command;
@@ -22,6 +23,7 @@ pub mod occupancy;
 mod pool;
 mod shared_event;
 mod stream;
+mod texture;
 mod trace;
 mod transfer;
 mod value;
@@ -29,6 +31,7 @@ mod virtual_memory;
 
 pub use advice::{Advice, Processor};
 pub use argument::KernelArgument;
+pub use array::{Array, ArrayShape, MAX_IMAGE_DEPTH, MAX_IMAGE_SIDE};
 pub use buffer::{Buffer, Download};
 pub use command_queue::Callee;
 pub use context::{Context, Registration};
@@ -40,7 +43,9 @@ pub use graph::{
 pub use grid::{Grid, Limit};
 pub use memory::{Backing, Kind, Location};
 pub use pool::Pool;
+pub use processors::image::{ALIGNMENT as IMAGE_ALIGNMENT, Addressing, Filter, Format, Number};
 pub use stream::Stream;
+pub use texture::{Resource, ResourceView, Sampling, Texture};
 pub use transfer::When;
 pub use value::{Condition, Relation, ValueOperation};
 pub use virtual_memory::Allocation;

@@ -16,12 +16,14 @@ mod ring;
 mod runtime;
 mod signal;
 mod stage;
+mod texture;
 mod transfer;
 
 use std::any::Any;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use processors::image;
 
 use self::cooperative::Cooperation;
 use self::executable::HsaImage;
@@ -31,8 +33,8 @@ use self::ring::Purpose;
 pub(super) use self::runtime::Runtime;
 use super::amd::Heap;
 use super::{
-    Backend, Bindings, DeviceAddress, Extent, HostRange, Image, Memory, MemoryOptions, Place,
-    Priority, Properties, Queue, Span, Transfer, Usage,
+    Backend, Bindings, Descriptors, DeviceAddress, Extent, HostRange, Image, Memory, MemoryOptions,
+    Place, Priority, Properties, Queue, Span, Transfer, Usage,
 };
 use crate::error::{Error, Result};
 use crate::sync::Lock;
@@ -146,6 +148,10 @@ impl Backend for HsaAgent {
 
     fn load(&self, code: Bytes, bindings: Bindings) -> Result<Arc<dyn Image>> {
         Ok(Arc::new(HsaImage::load(self.runtime, self.gpu, 0, code, bindings)?))
+    }
+
+    fn descriptors(&self, image: &image::Image, sampler: &image::Sampler) -> Result<Descriptors> {
+        self.runtime.descriptors(self.gpu, image, sampler)
     }
 
     fn vendor_handle(&self) -> Option<u64> {
