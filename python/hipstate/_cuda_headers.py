@@ -11,7 +11,9 @@ _ALIASES = {
         device_atomic_functions.h device_functions.h device_launch_parameters.h device_types.h
         driver_functions.h driver_types.h host_defines.h math_functions.h sm_20_atomic_functions.h
         sm_30_intrinsics.h sm_35_atomic_functions.h sm_60_atomic_functions.h sm_61_intrinsics.h
-        vector_functions.h vector_types.h""",
+        vector_functions.h vector_types.h channel_descriptor.h cuda_surface_types.h
+        cuda_texture_types.h surface_functions.h surface_indirect_functions.h surface_types.h
+        texture_fetch_functions.h texture_indirect_functions.h texture_types.h""",
     "cooperative_groups.h": """cooperative_groups/memcpy_async.h cooperative_groups/reduce.h
         cooperative_groups/scan.h""",
     "cuda/atomic": "cuda/std/atomic",

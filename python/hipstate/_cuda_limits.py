@@ -34,11 +34,7 @@ _LACKING = {
     "tensor cores (mma.h)": _headers(r"(?:crt/)?mma\.h") + "|" + _names("nvcuda|wmma"),
     "dynamic parallelism": r"reference to __global__ function .* in __(?:global|device)__ function",
     "CUDA graphs": _names(r"cudaGraph(?!ics)\w*|cudaStream\w*Captur\w+|cuda\w+NodeParams"),
-    "textures and surfaces": _names(
-        r"cuda(?:Bind|Unbind|Create|Destroy)?(?:Texture|Surface)\w*|cudaResourceDesc"
-        r"|cuda\w*Array(?:_t)?|cudaChannelFormatDesc|cudaCreateChannelDesc|cudaReadMode\w+"
-        r"|texture"
-    ),
+    "a cubemap's gradients": _names(r"texCubemap(?:Layered)?Grad"),
     "the driver API": _names(r"CU(?:result|device\w*|context|module|function|stream)|cuInit")
     + "|"
     + _headers(r"\w*drvapi\w*\.h"),
@@ -51,6 +47,7 @@ _LACKING = {
     ),
 }
 
+_REFERENCES = "no template named '(?:texture|surface)'|" + _names(r"cuda(?:Bind|Unbind)\w+")
 
 LOCKS = (
     "still running. The lanes of a warp run in step here, so one that waits for a lock held in its "
@@ -84,6 +81,8 @@ def _cause(error: str) -> str | None:
             )
     if re.search(_headers(r"omp\.h"), error):
         return "OpenMP needs clang's runtime for it: install libomp-dev on Debian or Ubuntu"
+    if re.search(_REFERENCES, error):
+        return "CUDA 12 dropped texture and surface references: use cudaCreateTextureObject"
     for what, pattern in _LACKING.items():
         if found := re.search(pattern, error):
             named = what.format(*found.groups())

@@ -170,7 +170,6 @@ int main() {
         ("tensor cores (mma.h)", "#include <mma.h>"),
         ("dynamic parallelism", "__global__ void a() {} __global__ void b() { a<<<1, 1>>>(); }"),
         ("CUDA graphs", "cudaGraph_t graph;"),
-        ("textures and surfaces", "texture<float, 2> image;"),
         ("the driver API", "CUdevice device;"),
         ("cufft.h", "#include <cufft.h>"),
     ],
@@ -179,6 +178,11 @@ def test_what_cannot_work_gets_one_line(notebook, what, code):
     result = notebook.run(f"%%cuda --agents soft\n\n{code}\nint main() {{}}").succeeded()
     message = f"hipstate: cell.cu:3: {what} cannot be used without an NVIDIA GPU"
     assert result.stderr.splitlines()[1:] == [message]
+
+
+def test_a_texture_reference_is_told_what_replaced_it(notebook):
+    result = notebook.run("%%cuda --agents soft\ntexture<float, 2> image;\nint main() {}")
+    assert "cell.cu:2: CUDA 12 dropped texture and surface references" in result.stderr
 
 
 @pytest.mark.full

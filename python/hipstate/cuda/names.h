@@ -53,6 +53,51 @@
 #define cudaMemPoolAttrUsedMemCurrent hipMemPoolAttrUsedMemCurrent
 #define cudaMemPoolAttrUsedMemHigh hipMemPoolAttrUsedMemHigh
 
+// Arrays and textures
+#define cudaArray hipArray
+#define cudaArray_t hipArray_t
+#define cudaArray_const_t hipArray_const_t
+#define cudaMipmappedArray hipMipmappedArray
+#define cudaMipmappedArray_t hipMipmappedArray_t
+#define cudaMipmappedArray_const_t hipMipmappedArray_const_t
+#define cudaArrayDefault hipArrayDefault
+#define cudaArrayLayered hipArrayLayered
+#define cudaArraySurfaceLoadStore hipArraySurfaceLoadStore
+#define cudaArrayCubemap hipArrayCubemap
+#define cudaArrayTextureGather hipArrayTextureGather
+#define cudaChannelFormatDesc hipChannelFormatDesc
+#define cudaChannelFormatKind hipChannelFormatKind
+#define cudaChannelFormatKindSigned hipChannelFormatKindSigned
+#define cudaChannelFormatKindUnsigned hipChannelFormatKindUnsigned
+#define cudaChannelFormatKindFloat hipChannelFormatKindFloat
+#define cudaChannelFormatKindNone hipChannelFormatKindNone
+#define cudaResourceDesc hipResourceDesc
+#define cudaResourceType hipResourceType
+#define cudaResourceTypeArray hipResourceTypeArray
+#define cudaResourceTypeMipmappedArray hipResourceTypeMipmappedArray
+#define cudaResourceTypeLinear hipResourceTypeLinear
+#define cudaResourceTypePitch2D hipResourceTypePitch2D
+#define cudaTextureAddressMode hipTextureAddressMode
+#define cudaAddressModeWrap hipAddressModeWrap
+#define cudaAddressModeClamp hipAddressModeClamp
+#define cudaAddressModeMirror hipAddressModeMirror
+#define cudaAddressModeBorder hipAddressModeBorder
+#define cudaTextureFilterMode hipTextureFilterMode
+#define cudaFilterModePoint hipFilterModePoint
+#define cudaFilterModeLinear hipFilterModeLinear
+#define cudaTextureReadMode hipTextureReadMode
+#define cudaReadModeElementType hipReadModeElementType
+#define cudaReadModeNormalizedFloat hipReadModeNormalizedFloat
+#define cudaResourceViewDesc hipResourceViewDesc
+#define cudaResourceViewFormat hipResourceViewFormat
+#define cudaResViewFormatNone hipResViewFormatNone
+#define HIPSTATE_VIEW(name) constexpr auto cudaResViewFormat##name = hipResViewFormat##name;
+#define HIPSTATE_VIEWS(type) HIPSTATE_VIEW(type##1) HIPSTATE_VIEW(type##2) HIPSTATE_VIEW(type##4)
+HIPSTATE_VIEWS(UnsignedChar) HIPSTATE_VIEWS(UnsignedShort) HIPSTATE_VIEWS(UnsignedInt) HIPSTATE_VIEWS(Half)
+HIPSTATE_VIEWS(SignedChar) HIPSTATE_VIEWS(SignedShort) HIPSTATE_VIEWS(SignedInt) HIPSTATE_VIEWS(Float)
+#undef HIPSTATE_VIEWS
+#undef HIPSTATE_VIEW
+
 // Copies
 #define cudaMemcpy3DParms hipMemcpy3DParms
 #define cudaMemcpyKind hipMemcpyKind

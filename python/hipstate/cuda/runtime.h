@@ -48,6 +48,8 @@
 #include "memory.h"
 #include "names.h"
 #include "streams.h"
+#include "surfaces.h"
+#include "textures.h"
 
 // Code tests these to tell device from host, and to leave out its stand-ins for older GPUs.
 #define __CUDACC__ 1
