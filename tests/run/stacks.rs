@@ -65,19 +65,24 @@ fn hiprtc_compiles_and_links_whichever_library_comes_first() {
     for libraries in [["-lamdhip64", "-lhiprtc"], ["-lhiprtc", "-lamdhip64"]] {
         run(with_hiprtc(&mut on(AGENT, compiling(&libraries)))).passed();
     }
+    run(with_hiprtc(on(AGENT, c_program("rtc_source", &[])).arg("libhiprtc.so.7"))).passed();
     let run_path = format!("-Wl,-rpath,{}", full_cache("rocm63/lib").display());
     run(&mut on(AGENT, compiling(&["-lamdhip64", "-lhiprtc", &run_path]))).passed();
 }
 
-/// Debian 12 has no libhiprtc.
+/// Debian 12 has no libhiprtc, but its HIP 5 holds hipRTC.
 #[test]
-fn without_hiprtc_the_message_says_how_to_get_it() {
-    let mut command = on(AGENT, c_program("rtc_version", &["-lamdhip64"]));
-    let finished = run(command.env_clear()).said(&["hiprtcVersion", "libhiprtc", "conda install"]);
-    assert_eq!(
-        (finished.status.code(), &*finished.stdout),
-        (Some(11), "hipRTC is not installed\n")
-    );
+fn hiprtc_is_that_of_amds_runtime_or_the_message_says_how_to_get_it() {
+    let program = c_program("rtc_source", &[]);
+    let with = |library| run(on("soft:gfx906", &program).arg(library).env_clear());
+    with("libamdhip64.so.5").passed();
+    for library in ["libamdhip64.so.6", "libhiprtc.so.7"] {
+        let finished = with(library).said(&["hiprtcCreateProgram", "libhiprtc", "conda install"]);
+        assert_eq!(
+            (finished.status.code(), &*finished.stdout),
+            (Some(11), "hipRTC is not installed\n")
+        );
+    }
 }
 
 /// Built with the headers of HIP 7 that Triton carries, and linked with the installed library.

@@ -69,7 +69,9 @@ static int is_in_default_folder(const char *name) {
 
 char *substitute(const struct link_map *client, const char *name, unsigned stage) {
   const char *base = base_name(name), *rest;
-  if (stage == LA_SER_ORIG) {
+  // The core looks for AMD's own hipRTC, which may be part of AMD's runtime.
+  int is_for_core = client && equals(base_name(client->l_name), CORE);
+  if (stage == LA_SER_ORIG && !(is_for_core && base != name)) {
     if ((rest = after(base, "libamdhip64"))) return hip_runtime(rest, name);
     if (equals(base, CORE)) return ours(CORE);
     if (after(base, "libhip_hcc.so")) return is_hcc_program = 1, ours("libhip_hcc.so");
@@ -82,7 +84,7 @@ char *substitute(const struct link_map *client, const char *name, unsigned stage
   is_hcc_program |= is_of_hcc;
   if (is_of_hcc || (is_hcc_program && equals(base, "libhsa-runtime64.so.1"))) return ours("libhipstate-empty.so");
   // Ours leads to the core, which looks for AMD's in other versions and places.
-  if (after(base, "libhiprtc.so") && !(client && equals(base_name(client->l_name), CORE))) return ours("libhipstate-rtc.so");
+  if (after(base, "libhiprtc.so") && !is_for_core) return ours("libhipstate-rtc.so");
   char *stand_in = stand_in_for(client, base);
   return stand_in ? stand_in : (char *)name;
 }

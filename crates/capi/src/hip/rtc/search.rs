@@ -53,6 +53,9 @@ fn candidates(abi: Abi) -> impl Iterator<Item = PathBuf> {
         Abi::V7 => [".7", ".6", ".5", ""],
     };
     let folders = folders();
+    // Some builds of HIP 5, such as Debian's, have it only inside the runtime.
+    let amds = folders.iter().filter(|it| abi == Abi::V5 && !it.join("libhipstate.so.0").exists());
+    let runtime = amds.map(|folder| folder.join("libamdhip64.so.5")).find(|it| it.exists());
     let of_version = move |version| {
         let name = PathBuf::from(format!("libhiprtc.so{version}"));
         let present = folders.iter().map(|folder| folder.join(&name)).filter(|it| it.exists());
@@ -62,6 +65,7 @@ fn candidates(abi: Abi) -> impl Iterator<Item = PathBuf> {
         .into_iter()
         .filter(is_rtc)
         .chain(versions.into_iter().flat_map(of_version))
+        .chain(runtime)
 }
 
 /// Where it may be, although the loader would not look there for us.
