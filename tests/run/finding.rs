@@ -34,6 +34,7 @@ fn tools_that_are_not_installed_list_them_too() {
     }
     let names = "rocminfo | sed -n 's/^  Name: *//p'";
     assert_eq!(printed(AGENTS, names), TARGETS);
+    assert_eq!(run(&mut on(AGENTS, "rocminfo")).stdout, printed(AGENTS, "rocminfo"));
 }
 
 #[test]

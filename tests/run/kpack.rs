@@ -1,5 +1,6 @@
 //! A library whose code is in kpack archives, at run time and offline, against the same library whole.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,6 +10,7 @@ use hipstate::{ErrorKind, FormatError, ProgramState};
 use object::{Object, ObjectSection};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use test_support::server::{at, serve};
 use test_support::{Finished, forge, hipcc, run};
 
 use crate::{HIPSTATE, c_program, on};
@@ -190,6 +192,19 @@ fn offline_it_reads_as_the_whole_library_does() {
     extracted.sort();
     packed.sort();
     assert!(extracted == packed);
+}
+
+#[test]
+fn the_page_follows_a_named_library() {
+    let prefix = Prefix::new();
+    let (server, file) = (serve(&[&prefix.path(NAME)]), at(&prefix.path(NAME)));
+    let labels = server.json(&format!("/api/report?{file}"))["labels"].take();
+    let download = |label: &Value| {
+        let object = label["key"].as_str().unwrap().replace('+', "%2B");
+        server.send("GET", &format!("/api/download?{file}&object={object}"), b"").1
+    };
+    let served: BTreeSet<_> = labels.as_array().unwrap().iter().map(download).collect();
+    assert!(served == prefix.code.iter().map(|it| it.2.clone()).collect());
 }
 
 #[test]

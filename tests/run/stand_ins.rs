@@ -147,3 +147,15 @@ fn a_program_that_gives_up_after_a_probe_is_told_what_it_lacks() {
         folder.compile("program", "main() { return miopenCreate(); }", "-l:libMIOpen.so.90");
     run(&mut under(&[], program)).said(&["not installed: MIOpen (libMIOpen.so.90)"]);
 }
+
+/// The loader comes to the stand-in's own libraries before those of the client that follows it.
+#[test]
+fn a_stand_in_brings_no_other_version_of_hip() {
+    let folder = Folder::new();
+    folder.library("roctx64", None, "roctxMarkA");
+    let source = "int work() { int version; hipRuntimeGetVersion(&version); return version; }";
+    let client = folder.compile("client.so", source, "-shared -fPIC -l:libamdhip64.so.5");
+    let flags = format!("-l:libroctx64.so.90 {}", client.display());
+    let program = folder.compile("program", "main() { return work() / 10000000; }", &flags);
+    assert_eq!(run(&mut under(&[], program)).status.code(), Some(5));
+}

@@ -31,8 +31,8 @@ fn register(handler: extern "C" fn(c_int, *mut c_void)) {
 pub(super) fn watch_status() {
     extern "C" fn last(status: c_int, _: *mut c_void) {
         finish(status, false);
-        if !is_success(status) {
-            stand_in::name_probed();
+        if !is_success(status) || stand_in::has_failed() {
+            stand_in::name_missed();
         }
         let ending = hipstate_private_exit_status(status);
         if ending != status {

@@ -51,14 +51,18 @@ pub(crate) fn cannot_run(program: &OsStr) -> String {
 
 /// A command that runs `program` on hipstate.
 pub(crate) fn command(program: &OsStr, choice: &Choice) -> Result<Command> {
-    choice.state()?;
+    let state = choice.state()?;
     check_not_privileged(program.as_ref()).with_context(|| cannot_run(program))?;
 
     let folder = libraries::cached()?;
     let inherited = env::var_os("LD_AUDIT").unwrap_or_default();
     let others = env::split_paths(&inherited).filter(|it| it != "" && !it.ends_with(AUDITOR));
 
-    let mut command = Command::new(program);
+    // AMD's asks ROCr. The auditor does the same for the program's children.
+    let is_rocminfo = Path::new(program).ends_with("rocminfo")
+        && state.software_agents().is_ok_and(|agents| !agents.is_empty());
+    let mut command =
+        if is_rocminfo { Command::new(folder.join("bin/rocminfo")) } else { Command::new(program) };
     command.env("LD_AUDIT", env::join_paths(others.chain([folder.join(AUDITOR)]))?);
     command.env("LD_LIBRARY_PATH", appended("LD_LIBRARY_PATH", RUNTIME_FOLDER.as_ref()));
     // With no `PATH` a program searches the default folders, which a list would replace.

@@ -12,6 +12,8 @@ static int is_hcc_program;
 static const char RUNTIMES[][17] = {"libamdhip64.so.5", "libamdhip64.so.6", "libamdhip64.so.7"};
 #define RUNTIME_COUNT (sizeof RUNTIMES / sizeof *RUNTIMES)
 static int is_runtime_loaded[RUNTIME_COUNT];
+// The last that an object has listed, which the loader may not have come to yet.
+static const char *linked_runtime;
 
 int find_folder(char **environment) {
   for (; *environment; environment++) {
@@ -32,15 +34,19 @@ char *ours(const char *name) {
 }
 
 void note_runtime(const struct link_map *library, int is_loaded) {
-  for (size_t index = 0; index < RUNTIME_COUNT; index++)
+  for (size_t index = 0; index < RUNTIME_COUNT; index++) {
     if (equals(base_name(library->l_name), RUNTIMES[index])) is_runtime_loaded[index] = is_loaded;
+    const char *needed;
+    for (size_t at = 0; is_loaded && (needed = dynamic_name(library, DT_NEEDED, at)); at++)
+      if (equals(needed, RUNTIMES[index])) linked_runtime = RUNTIMES[index];
+  }
 }
 
 // On a machine with ROCm, the name without a version leads to the file that the program has already.
 static const char *default_runtime(void) {
   for (size_t index = 0; index < RUNTIME_COUNT; index++)
     if (is_runtime_loaded[index]) return RUNTIMES[index];
-  return DEFAULT_RUNTIME;
+  return linked_runtime ? linked_runtime : DEFAULT_RUNTIME;
 }
 
 // `rest` follows "libamdhip64": perhaps a wheel's hash, then ".so", then perhaps a version.

@@ -22,8 +22,8 @@ const NOT_INSTALLED: &CStr = c"the library is not installed, and hipstate stands
 static FAILED_IN: AtomicU32 = AtomicU32::new(0);
 /// The calls that have been named.
 static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-/// The libraries whose calls have failed quietly.
-static PROBED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+/// The libraries that compute, of those that have been called.
+static MISSED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 /// Every call of an absent library, with its first four arguments.
 #[unsafe(no_mangle)]
@@ -42,10 +42,12 @@ extern "C" fn hipstate_private_stand_in(
         if let Some(status) = smi::answer(name, first, &second, &third) {
             return Ok(status);
         }
+        if library.computes {
+            is_new(&MISSED, library.to_string());
+        }
         match library.role_of(name) {
             Role::ReturnsText => return Ok(NOT_INSTALLED.as_ptr() as isize),
             Role::WritesText => second.cast().offer(NOT_INSTALLED.as_ptr()),
-            Role::Query if library.computes => _ = is_new(&PROBED, library.to_string()),
             Role::Query => {}
             Role::Compute => {
                 FAILED_IN.store(std::process::id(), Ordering::Relaxed);
@@ -73,10 +75,10 @@ pub(super) fn has_failed() -> bool {
     FAILED_IN.load(Ordering::Relaxed) == std::process::id()
 }
 
-/// For a process that fails, perhaps because a library could not start.
-pub(super) fn name_probed() {
-    if let Some(probed) = PROBED.try_lock().ok().filter(|it| !it.is_empty() && !has_failed()) {
-        let names = Vec::from_iter(probed.iter().map(String::as_str)).join(", ");
+/// For the end of a process that fails. A test runner may have swallowed what was said before.
+pub(super) fn name_missed() {
+    if let Some(missed) = MISSED.try_lock().ok().filter(|it| !it.is_empty()) {
+        let names = Vec::from_iter(missed.iter().map(String::as_str)).join(", ");
         say(format_args!("note: calls failed since these are not installed: {names}"));
     }
 }

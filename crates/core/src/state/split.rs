@@ -112,10 +112,10 @@ impl Split {
             message += &format!("It is installed for {}. ", installed.join(", "));
         }
         message += "Install the library's device package for the target, or list archives in ROCM_KPACK_PATH. Tried:";
-        let tried: String = tried.map(|line| format!("\n  {}", Escaped(&line))).collect();
+        let tried = Escaped(&Vec::from_iter(tried).join("; ")).to_string();
         let tried =
-            if tried.is_empty() { " nothing, since ROCM_KPACK_DISABLE is set" } else { &tried };
-        error!(InvalidCode, "{message}{tried}")
+            if tried.is_empty() { "nothing, since ROCM_KPACK_DISABLE is set" } else { &tried };
+        error!(InvalidCode, "{message} {tried}")
     }
 }
 
