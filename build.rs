@@ -18,8 +18,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const SONAME: &str = "libhipstate.so.0";
 
 /// What the library is made of. The build script of each says where it lies.
-const CRATES: [&str; 7] =
-    ["amdgcn", "check", "core", "executor", "format", "hsa-sys", "processors"];
+const CRATES: [&str; 8] =
+    ["amdgcn", "check", "core", "executor", "format", "hsa-sys", "lock", "processors"];
 
 /// The library runs kernels, so its profiles are not the command's.
 const PROFILES: [&str; 10] = [

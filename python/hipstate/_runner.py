@@ -60,7 +60,8 @@ def _on_hipstate(
 ) -> None:
     _views.show(program, options)
     command = [_tools.find("hipstate"), "run", f"--agents={agents.choice}"]
-    command += ["--sanitize"] * options.sanitize
+    # A cell is often only the host's part of a lesson, and the report says that no kernel ran.
+    command += ["--sanitize", "--allow-no-hip"] * options.sanitize
     if not options.profile:
         return _execute([*command, "--", program], options)
     _check(_profile.run([*command, "--profile", *profiler_args, "--", program]))

@@ -27,8 +27,7 @@ def test_a_program_is_rebuilt_only_when_something_in_it_changes(notebook):
 
     def run(flags=""):
         line = f"""%%hip -c "-I 'my headers'" {flags}\n#include "outer.h"\n#include "saved.h"\n"""
-        line += "#include <hip/hip_runtime.h>"
-        stdout = notebook.run(line + printing("INNER + SAVED + hipInit(0)")).succeeded().stdout
+        stdout = notebook.run(line + printing("INNER + SAVED")).succeeded().stdout
         return stdout, len((notebook.folder / "calls").read_text())
 
     assert run() == ("11", 1)

@@ -68,11 +68,14 @@ fn a_process_that_outlasts_the_wait_is_no_success() {
 #[test]
 fn nested_runs_each_get_what_they_ask_for() {
     let at = place("endings", "lds");
-    let inner = "$1 run --profile --trace inner $0 lds return 2>&1 && cat inner";
+    let inner = "$1 run --profile --trace inner $0 lds return 2>&1; cat inner";
     let outer = script(&["--sanitize"], inner).said(&[&at]);
     assert_eq!(outer.status.code(), Some(1));
     assert!(outer.stdout.contains("HOTTEST") && outer.stdout.contains(r#""cat":"kernel""#));
-    assert!(!outer.stdout.contains("data race") && !outer.stderr.contains("HOTTEST"), "{outer:#?}");
+    assert!(
+        !outer.stdout.contains("sanitizer has") && !outer.stderr.contains("HOTTEST"),
+        "{outer:#?}"
+    );
 
     let outer =
         script(&["--profile"], "env -i $1 run --sanitize $0 lds return 2>&1; echo status $?");

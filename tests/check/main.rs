@@ -4,6 +4,7 @@ mod advice;
 mod costs;
 mod endings;
 mod profile;
+mod reports;
 mod sanitizer;
 
 use std::collections::BTreeSet;
@@ -11,7 +12,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use test_support::{Build, hipcc, repository};
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use test_support::{Build, Finished, hipcc, repository, run};
 
 const TARGETS: [&str; 2] = ["gfx90a", "gfx1030"];
 const LINES: &str = "-gline-tables-only";
@@ -51,4 +54,19 @@ fn checked(options: &[&str], target: &str, program: impl AsRef<Path>) -> Command
     command.arg("run").args(options).args(["--agents", &format!("soft:{target}")]);
     command.arg(program.as_ref());
     command
+}
+
+/// A sanitized run, and its report in JSON.
+fn reported(
+    options: &[&str],
+    program: &Path,
+    target: &str,
+    arguments: &[&str],
+) -> (Finished, Value) {
+    let file = NamedTempFile::new().unwrap();
+    let options = [&["--sanitize", "--json", file.path().to_str().unwrap()], options].concat();
+    let finished = run(checked(&options, target, program).args(arguments));
+    let report = serde_json::from_slice(&fs::read(&file).unwrap());
+    let report = report.unwrap_or_else(|error| panic!("{error}: {finished:#?}"));
+    (finished, report)
 }

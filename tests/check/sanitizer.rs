@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use test_support::{Build, Finished, clang22, hipcc, rocsparse_flags, run};
+use test_support::{
+    Build, Finished, clang22, clang22_without_library, hipcc, rocsparse_flags, run,
+};
 
-use crate::{LINES, TARGETS, built, checked, hipstate, marked, place, program};
+use crate::{LINES, TARGETS, built, checked, hipstate, marked, place, program, reported};
 
 const MEMORY: &[(&str, &str)] = &[
     ("write_past", "out-of-bounds write in global memory"),
@@ -25,6 +27,9 @@ const MEMORY: &[(&str, &str)] = &[
     ("short_fill", "uninitialised read in global memory"),
     ("copy_of_unwritten", "uninitialised read in global memory"),
     ("unwritten_counter", "uninitialised read in global memory"),
+    ("fetched_copy", "uninitialised read in global memory"),
+    ("unwritten_test", "uninitialised read in global memory"),
+    ("through_tiles", "uninitialised read in LDS"),
     ("lds_write_past", "out-of-bounds write in LDS"),
     ("lds_write_far", "out-of-bounds write in LDS"),
     ("lds_read_past", "out-of-bounds read in LDS"),
@@ -59,9 +64,81 @@ const RACES: &[(&str, &str)] = &[
     ("last_workgroup", GLOBAL),
     ("wrong_lock", GLOBAL),
     ("reset_while_read", GLOBAL),
+    ("fourth_reader", GLOBAL),
+    ("hidden_in_order", GLOBAL),
+    ("hidden_in_reverse", GLOBAL),
+    ("volatile_update", GLOBAL),
+];
+
+const SHUFFLE: &str = "use of a value from an inactive lane";
+const WAIT: &str = "missing or short s_waitcnt";
+const WAVES: &[(&str, &str)] = &[
+    ("barrier_in_test", "divergent barrier"),
+    ("lanes_skip_barrier", "divergent barrier"),
+    ("waves_skip_barrier", "divergent barrier"),
+    ("different_barriers", "waves meet at different barriers"),
+    ("lanes_share_bin", "data race within a wave in global memory"),
+    ("lanes_share_lds", "data race within a wave in LDS"),
+    ("inactive_neighbour", SHUFFLE),
+    ("inactive_in_sum", SHUFFLE),
+    ("no_wait", WAIT),
+    ("short_wait", WAIT),
+    ("wrong_counter", WAIT),
+    ("scalar_order", WAIT),
+    ("untaken_path", WAIT),
+    ("lock_in_wave", "endless loop"),
+    ("flag_never_set", "endless loop"),
+];
+
+/// What only some targets have, or show.
+const LOAD_TO_LDS: (&str, &str) = ("load_to_lds", WAIT);
+const NARROW_SCOPE: (&str, &str) = ("narrow_scope", "too narrow a scope in global memory");
+const UNSAFE_ATOMIC: (&str, &str) =
+    ("unsafe_atomic", "float atomic that is dropped on fine-grained memory");
+
+const BETWEEN_STREAMS: &str = "data race between streams";
+const OUTSIDE: &str = "copy or fill outside its allocation";
+const STREAMS: &[(&str, &str)] = &[
+    ("no_event", BETWEEN_STREAMS),
+    ("other_order", BETWEEN_STREAMS),
+    ("stale_event", BETWEEN_STREAMS),
+    ("wrong_wait", BETWEEN_STREAMS),
+    ("long_ago", BETWEEN_STREAMS),
+    ("non_blocking", BETWEEN_STREAMS),
+    ("copy_too_early", BETWEEN_STREAMS),
+    ("fill_too_late", BETWEEN_STREAMS),
+    ("rows", BETWEEN_STREAMS),
+    ("free_too_early", BETWEEN_STREAMS),
+    ("graph", BETWEEN_STREAMS),
+    ("double_free", "double free"),
+    ("interior_free", "interior free"),
+    ("long_copy", OUTSIDE),
+    ("long_fill", OUTSIDE),
+    ("long_copy_to_symbol", OUTSIDE),
+    ("copy_of_freed", "copy or fill of freed memory"),
+    ("refused_launch", "refused launch that nothing checked"),
+];
+
+const LOCALS: &[(&str, &str)] = &[
+    ("past_kernels", "out-of-bounds write in private memory"),
+    ("past_callers", "out-of-bounds write in private memory"),
+    ("past_own", "out-of-bounds read in private memory"),
 ];
 
 const CORRECT: &[(&str, &str)] = &[
+    ("waves", "waits_for_host"),
+    ("waves", "early_returns"),
+    ("waves", "specialised_waves"),
+    ("waves", "spare_word"),
+    ("waves", "unused_shuffles"),
+    ("streams", "host_waits"),
+    ("streams", "flags"),
+    ("streams", "pipeline"),
+    ("races", "copy_of_lock"),
+    ("races", "unused_exchange"),
+    ("races", "volatile_message"),
+    ("races", "atomic_load_of_lds"),
+    ("memory", "long_padding"),
     ("memory", "padding"),
     ("memory", "widening"),
     ("memory", "long_loop"),
@@ -80,29 +157,38 @@ fn sanitized(program: &Path, target: &str, case: &str, is_planted: bool) -> Fini
     run(checked(&["--sanitize"], target, program).args([case, if is_planted { "1" } else { "0" }]))
 }
 
+/// The runtime itself explains a call that fails.
+fn is_silent(finished: &Finished) -> bool {
+    let is_remark =
+        |it: &str| it.starts_with("hipstate: hipLaunchKernel: ") || it.contains("no kernel ran");
+    finished.stderr.lines().all(is_remark)
+}
+
 /// Runs every case before it fails, so that one failure does not hide the others.
 fn assert_found(name: &str, program: &Path, targets: &[&str], cases: &[(&str, &str)]) {
     let mut failures = Vec::new();
     for (target, &(case, kind)) in
         targets.iter().flat_map(|it| cases.iter().map(move |case| (it, case)))
     {
-        let bug = sanitized(program, target, case, true);
-        let accesses =
-            bug.stderr.lines().filter(|line| line.starts_with("  ") && line.contains(" byte"));
-        let places = accesses.filter_map(|line| line.rsplit_once(" at /")?.1.rsplit('/').next());
-        let expected = marked(name, case).into_iter().map(|line| format!("{name}.hip:{line}"));
-        let kinds = bug
-            .stderr
-            .lines()
-            .filter_map(|line| Some(line.strip_prefix("hipstate: ")?.split_once(", in kernel")?.0));
-        if BTreeSet::from_iter(places.map(String::from)) != expected.collect()
-            || BTreeSet::from_iter(kinds) != [kind].into()
+        let (bug, report) = reported(&[], program, target, &[case, "1"]);
+        let findings = || report["findings"].as_array().unwrap().iter();
+        let places = findings().flat_map(|it| it["actions"].as_array().unwrap()).map(|it| {
+            let file = it["place"]["file"].as_str().unwrap_or_default();
+            format!("{}:{}", file.rsplit('/').next().unwrap(), it["place"]["line"])
+        });
+        let expected = BTreeSet::from_iter(
+            marked(name, case).into_iter().map(|line| format!("{name}.hip:{line}")),
+        );
+        if BTreeSet::from_iter(places) != expected
+            || BTreeSet::from_iter(findings().map(|it| it["title"].as_str().unwrap()))
+                != [kind].into()
+            || !expected.iter().map(|it| &it[..]).chain([kind]).all(|it| bug.stderr.contains(it))
             || bug.status.code() != Some(1)
         {
             failures.push(format!("{case} on {target}: {}\n{}", bug.status, bug.stderr));
         }
         let twin = sanitized(program, target, case, false);
-        if !twin.status.success() || !twin.stderr.is_empty() {
+        if !twin.status.success() || !is_silent(&twin) {
             failures.push(format!(
                 "the twin of {case} on {target}: {}\n{}{}",
                 twin.status, twin.stdout, twin.stderr
@@ -113,7 +199,9 @@ fn assert_found(name: &str, program: &Path, targets: &[&str], cases: &[(&str, &s
 }
 
 fn assert_silent(program: impl Fn(&str) -> std::path::PathBuf, targets: &[&str], except: &[&str]) {
-    for &(name, case) in CORRECT.iter().filter(|it| !except.contains(&it.1)) {
+    for &(name, case) in
+        CORRECT.iter().filter(|it| !except.contains(&it.0) && !except.contains(&it.1))
+    {
         for target in targets {
             assert_eq!(
                 sanitized(&program(name), target, case, false).passed().stderr,
@@ -135,13 +223,54 @@ fn races_are_found_at_their_lines() {
 }
 
 #[test]
+fn mistakes_inside_a_workgroup_are_found_at_their_lines() {
+    let program = program("waves");
+    assert_found("waves", &program, &TARGETS, &[WAVES, &[LOAD_TO_LDS, UNSAFE_ATOMIC]].concat());
+    assert_found("waves", &program, &["gfx1030"], &[NARROW_SCOPE]);
+}
+
+#[test]
+fn newer_targets_have_their_own_counters_and_scopes() {
+    let compiler = clang22_without_library(&["gfx950", "gfx1201"]);
+    let program = built(compiler.args([LINES]), "waves");
+    let waits = WAVES.iter().copied().filter(|it| it.1 == WAIT);
+    assert_found(
+        "waves",
+        &program,
+        &["gfx950", "gfx1201"],
+        &Vec::from_iter(waits.chain([NARROW_SCOPE])),
+    );
+    assert_found("waves", &program, &["gfx950"], &[LOAD_TO_LDS]);
+    for target in ["gfx950", "gfx1201"] {
+        assert_eq!(sanitized(&program, target, "unsafe_atomic", true).passed().stderr, "");
+    }
+}
+
+#[test]
+fn mistakes_of_the_host_are_found_at_their_lines() {
+    assert_found("streams", &program("streams"), &TARGETS, STREAMS);
+    assert!(is_silent(&sanitized(&program("streams"), "gfx90a", "probes", false).passed()));
+}
+
+#[test]
+fn overruns_of_local_arrays_are_found_with_debug_information() {
+    let program = built(hipcc(&TARGETS).args(["-O0", "-g"]), "locals");
+    assert_found("locals", &program, &TARGETS, LOCALS);
+    let said = ["offset 16 of the local variable first, which has 16 bytes", "#1 arrays("];
+    sanitized(&program, "gfx90a", "past_callers", true).said(&said);
+}
+
+#[test]
 fn correct_idioms_are_silent() {
     assert_silent(program, &TARGETS, &[]);
 }
 
 fn assert_all(compiler: impl Fn() -> Build, targets: &[&str], hidden: &[&str]) {
     let program = |name: &str| built(compiler().args([LINES]), name);
-    for (name, cases) in [("memory", MEMORY), ("races", RACES)] {
+    for (name, cases) in [("memory", MEMORY), ("races", RACES), ("waves", WAVES)] {
+        if hidden.contains(&name) {
+            continue;
+        }
         let cases = Vec::from_iter(cases.iter().copied().filter(|it| !hidden.contains(&it.0)));
         assert_found(name, &program(name), targets, &cases);
     }
@@ -152,14 +281,15 @@ fn assert_all(compiler: impl Fn() -> Build, targets: &[&str], hidden: &[&str]) {
 #[ignore = "full tier"]
 fn on_older_targets() {
     const OLDER: &[&str] = &["gfx803", "gfx906"];
-    assert_all(|| hipcc(OLDER), OLDER, &[]);
+    assert_all(|| hipcc(OLDER), OLDER, &["waves", "streams"]);
 }
 
 #[test]
 #[ignore = "full tier"]
 fn with_a_newer_compiler() {
-    const NEWER: &[&str] = &["gfx90a", "gfx942", "gfx1030", "gfx1100"];
-    assert_all(|| clang22(NEWER), NEWER, &[]);
+    const NEWER: &[&str] = &["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+    assert_all(|| clang22(NEWER), NEWER, &["streams"]);
+    assert_found("locals", &built(clang22(NEWER).args(["-O0", "-g"]), "locals"), NEWER, LOCALS);
 }
 
 /// Atomics are calls into HIP's headers there. Every call waits for all stores, as a release does.
@@ -169,7 +299,7 @@ fn in_unoptimised_code() {
     assert_all(
         || hipcc(&TARGETS).args(["-O0"]),
         &TARGETS,
-        &["no_release", "last_workgroup", "polled_in_lds"],
+        &["waves", "streams", "no_release", "last_workgroup", "polled_in_lds"],
     );
 }
 
@@ -180,7 +310,7 @@ fn a_report_names_the_lane_and_the_allocation_and_counts() {
         "offset 400 of device allocation #1, which has 400 bytes",
         "by workgroup (1, 0, 0), work-item (36, 0, 0): wave 1, lane 4\n",
     ]);
-    assert_eq!((&*report.stdout, report.stderr.matches("memory.hip").count()), ("PASS\n", 1));
+    assert_eq!((&*report.stdout, report.stderr.matches("write of").count()), ("PASS\n", 1));
     let said = |case, part| sanitized(&program("memory"), "gfx90a", case, true).said(&[part]);
     said("byte_before", "offset -1 of device allocation #1, which has 13 bytes");
     said("variable_past", "offset 40 of the variable table, which has 40 bytes");

@@ -132,6 +132,7 @@ fn cargo_installs_from_the_crates() {
         "format",
         "hsa-sys",
         "inspect",
+        "lock",
         "processors",
     ];
     let crates: Vec<_> =

@@ -64,6 +64,16 @@ fn trace() -> Value {
     serde_json::from_reader(file.reopen().unwrap()).unwrap()
 }
 
+fn findings() -> Value {
+    let build = hipcc(&["gfx90a", "gfx1030"]).args(["-gline-tables-only"]);
+    let build = build.input("tests/check/programs/races.hip");
+    let program = build.depends_on("tests/check/programs/cases.h").output("races");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let options = ["run", "--agents", "soft", "--sanitize", "--json"];
+    run(hipstate().args(options).arg(file.path()).arg(program).args(["no_fences", "1"]));
+    serde_json::from_reader(file.reopen().unwrap()).unwrap()
+}
+
 #[test]
 fn the_keys_are_as_recorded() {
     let mut found = BTreeSet::new();
@@ -76,6 +86,7 @@ fn the_keys_are_as_recorded() {
         }
     }
     paths("advise".into(), &advice(), &mut found);
+    paths("sanitize".into(), &findings(), &mut found);
     paths("trace".into(), &trace(), &mut found);
     compare("json.txt", &found);
 }

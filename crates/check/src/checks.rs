@@ -1,22 +1,33 @@
 //! The checks of one process, and what they share.
 
+use std::collections::BTreeSet;
 use std::process;
 use std::sync::{Arc, Once};
 
 use amdgcn::Isa;
 
 use crate::allocation::Table;
+use crate::host::{RefusedLaunches, Symbols};
 use crate::journal::Journals;
-use crate::lock::Lock;
 use crate::profile::{ExecutionsByProgram, Loaded};
 use crate::program::Program;
 use crate::record::{Record, Settings, Span, Track, Work};
+use crate::reporter::Reporter;
+use crate::streams::Order;
+use hipstate_lock::Lock;
 
 pub struct Checks {
     pub(crate) journals: Journals,
     pub(crate) allocations: Lock<Table>,
     pub(crate) executions: Lock<ExecutionsByProgram>,
     pub(crate) first_sanitized: Once,
+    pub(crate) reporter: Reporter,
+    pub(crate) order: Lock<Order>,
+    pub(crate) symbols: Lock<Symbols>,
+    pub(crate) refused_launches: Lock<RefusedLaunches>,
+    /// The threads whose kernels go round and round with nothing changing.
+    pub(crate) stalled: Lock<BTreeSet<i32>>,
+    pub(crate) targets: Lock<Vec<String>>,
 }
 
 impl Checks {
@@ -29,6 +40,12 @@ impl Checks {
             allocations: Lock::default(),
             executions: Lock::default(),
             first_sanitized: Once::new(),
+            reporter: Reporter::default(),
+            order: Lock::default(),
+            symbols: Lock::default(),
+            refused_launches: Lock::default(),
+            stalled: Lock::default(),
+            targets: Lock::default(),
         }))
     }
 
@@ -54,7 +71,8 @@ impl Checks {
 
     /// A code object that lies at `base`, unless no check looks at instructions.
     pub fn load(self: &Arc<Self>, file: &[u8], isa: Isa, base: u64) -> Option<Loaded> {
-        let Settings { sanitize, advise, count, .. } = self.settings();
-        (sanitize || advise || count).then(|| Loaded::new(self, Program::new(file, isa, base)))
+        let Settings { sanitize, advise, count, cover, .. } = self.settings();
+        (sanitize || advise || count || cover)
+            .then(|| Loaded::new(self, Program::new(file, isa, base)))
     }
 }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Once;
 use std::{env, ptr};
 
+use super::filter::Filter;
 use super::record::{ALARM, Header, Record, Settings, VARIABLE};
 
 struct Journal {
@@ -21,8 +22,11 @@ pub(crate) struct Journals {
     all: Vec<Journal>,
     /// What any of them asks for.
     pub settings: Settings,
+    /// Those of the innermost that sanitizes.
+    pub filter: Filter,
+    pub standard_error: Option<(u64, u64)>,
     failure: Option<String>,
-    say: fn(&str),
+    pub say: fn(&str),
     complaint: Once,
 }
 
@@ -41,8 +45,9 @@ fn variable() -> Vec<u8> {
 impl Journals {
     pub(crate) fn from_environment(say: fn(&str)) -> Option<Self> {
         let name = Some(variable()).filter(|name| !name.is_empty())?;
-        let (all, settings, failure) = Default::default();
-        let mut journals = Self { all, settings, failure, say, complaint: Once::new() };
+        let (all, settings, filter, standard_error, failure) = Default::default();
+        let mut journals =
+            Self { all, settings, filter, standard_error, failure, say, complaint: Once::new() };
         journals.failure = journals.open(name).err();
         Some(journals)
     }
@@ -81,9 +86,12 @@ impl Journals {
             let header = File::open(&journal.path).and_then(read);
             let path = journal.path.display().to_string();
             self.all.push(journal);
-            let Header { settings, outer } = header.map_err(|cause| {
+            let Header { settings, filter, standard_error, outer } = header.map_err(|cause| {
                 format!("nothing may run unchecked, and {path} cannot be read: {cause}")
             })?;
+            if !self.settings.sanitize {
+                (self.filter, self.standard_error) = (filter, standard_error);
+            }
             (self.settings, name) = (self.settings.with(settings), outer);
         }
         Ok(())

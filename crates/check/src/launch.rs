@@ -9,10 +9,11 @@ use super::advice::Adviser;
 use super::checks::Checks;
 use super::profile::Counter;
 use super::program::{KernelInfo, Program};
-use super::record::Counts;
-use super::sanitize::Sanitizer;
+use super::record::{Counts, DEFAULT_SEED, schedule};
+use super::sanitize::{At, Sanitizer};
 use super::site::{Site, Sites};
-use crate::lock::Lock;
+use super::streams::Running;
+use hipstate_lock::Lock;
 
 /// Finds the memory that kernels can reach at an address.
 pub(crate) type Regions<'a> = &'a dyn Fn(u64) -> Option<Region>;
@@ -41,6 +42,11 @@ impl Geometry {
         let Self { grid, workgroup, .. } = self;
         [0, 1, 2].map(|axis| workgroup[axis].min(grid[axis] - id[axis] * workgroup[axis]))
     }
+
+    /// How many lanes a wave has in a workgroup of so many work-items.
+    pub(super) fn lanes(&self, work_items: u32, wave: usize) -> u32 {
+        self.wave_size.min(work_items - wave as u32 * self.wave_size)
+    }
 }
 
 /// What all threads that run one dispatch share.
@@ -51,6 +57,8 @@ pub struct Launch {
     pub(super) kernel: String,
     pub(super) kernel_info: Arc<KernelInfo>,
     pub(super) geometry: Geometry,
+    pub(super) running: Option<Running>,
+    is_sanitized: bool,
     counts: Lock<Counts>,
 }
 
@@ -61,16 +69,25 @@ impl Launch {
         kernel: &str,
         descriptor: u64,
         geometry: Geometry,
+        running: Option<Running>,
     ) -> Option<Self> {
         let (kernel_info, settings) = (program.kernel_info(descriptor), checks.settings());
-        let (program, kernel, counts) = (program.clone(), kernel.into(), Lock::default());
-        let launch =
-            Self { checks: checks.clone(), program, kernel, kernel_info, geometry, counts };
-        if settings.advise && !launch.kernel_info.acquires {
-            Adviser::new(&launch).finish(&Sites::default());
-            return (settings.sanitize || settings.count).then_some(launch);
+        let is_sanitized = settings.sanitize && checks.journals.filter.watches(kernel);
+        if settings.sanitize && !is_sanitized {
+            checks.trust_all();
         }
-        Some(launch)
+        let (checks, program, kernel, counts) =
+            (checks.clone(), program.clone(), kernel.into(), Lock::default());
+        let launch =
+            Self { checks, program, kernel, kernel_info, geometry, running, is_sanitized, counts };
+        if settings.advise && !launch.is_advised() {
+            Adviser::new(&launch).finish(&Sites::default());
+        }
+        (launch.is_serial() || settings.counts_instructions()).then_some(launch)
+    }
+
+    fn is_advised(&self) -> bool {
+        self.checks.settings().advise && self.kernel_info.acquires
     }
 
     pub fn checks(&self) -> &Checks {
@@ -79,15 +96,17 @@ impl Launch {
 
     /// Whether one thread must run it all. The order of events is then the order of accesses.
     pub fn is_serial(&self) -> bool {
-        self.checks.settings().sanitize || self.checks.settings().advise
+        self.is_sanitized || self.is_advised()
+    }
+
+    /// Where waves cannot synchronise, a race is found in any order, and in order is the fastest.
+    pub(super) fn seed(&self) -> Option<u32> {
+        let may_matter = self.is_sanitized && self.kernel_info.has_sync_reads;
+        self.checks.settings().seed.or(may_matter.then_some(DEFAULT_SEED))
     }
 
     pub fn schedule(&self) -> Schedule {
-        match self.checks.settings().schedule {
-            0 => Schedule::InOrder,
-            1 => Schedule::Reversed,
-            number => Schedule::Interleaved { seed: (number - 2).into() },
-        }
+        self.seed().map_or(Schedule::InOrder, schedule)
     }
 
     /// Once every watcher has finished.
@@ -99,9 +118,9 @@ impl Launch {
         let settings = self.checks.settings();
         Watcher {
             launch: self,
-            sanitizer: settings.sanitize.then(|| Sanitizer::new(self)),
-            adviser: (settings.advise && self.kernel_info.acquires).then(|| Adviser::new(self)),
-            counter: settings.count.then(Counter::default),
+            sanitizer: self.is_sanitized.then(|| Sanitizer::new(self)),
+            adviser: self.is_advised().then(|| Adviser::new(self)),
+            counter: settings.counts_instructions().then(Counter::default),
             sites: Sites::default(),
             groups: self.geometry.groups(),
             wave_id: WaveId::default(),
@@ -167,23 +186,36 @@ impl Watcher<'_> {
         let wave_id = self.wave_id;
         match *event {
             Event::Access(ref access) => {
+                let mut may_end = true;
+                if let Some(sanitizer) = &mut self.sanitizer {
+                    let site = self.sites.at(access.pc, self.caller);
+                    let was_repeated = sanitizer.repeats(wave_id, access.pc);
+                    may_end =
+                        sanitizer.access(At { wave_id, site, sites: &self.sites }, access, regions);
+                    if !was_repeated && sanitizer.repeats(wave_id, access.pc) {
+                        self.counter.iter_mut().for_each(|it| it.leave(access.pc, self.caller));
+                        return may_end;
+                    }
+                }
                 if let Some(counter) = &mut self.counter {
                     counter.access(access);
                 }
                 if let Some(adviser) = &mut self.adviser {
                     adviser.access(wave_id, access);
                 }
-                if let Some(sanitizer) = &mut self.sanitizer {
-                    let site = self.sites.at(access.pc, self.caller);
-                    return sanitizer.access(wave_id, site, access, &self.sites, regions);
-                }
+                return may_end;
             }
+            Event::Probe { pc, state } => self.sanitize(pc, |it, at| it.probe(at, pc, state)),
+            Event::Step { pc, state } => self.sanitize(pc, |it, at| it.step(at, state)),
             Event::Run { ref code, lanes } => {
                 if let Some(counter) = &mut self.counter {
                     counter.run(code, lanes, self.caller);
                 }
             }
-            Event::Resume { workgroup, wave, .. } => self.resume(workgroup, wave as usize),
+            Event::Resume { workgroup, wave, pc, state } => {
+                self.resume(workgroup, wave as usize);
+                self.sanitize(pc, |it, at| it.take_turn(at, state));
+            }
             Event::Release => self.sanitizer.iter_mut().for_each(|it| it.detector.release(wave_id)),
             Event::Acquire { pc, lanes } => {
                 self.sanitizer.iter_mut().for_each(|it| it.detector.acquire(wave_id));
@@ -191,7 +223,10 @@ impl Watcher<'_> {
                     adviser.fence(wave_id, self.sites.at(pc, self.caller), lanes);
                 }
             }
-            Event::Barrier { .. } => self.slots[wave_id.slot].waiting |= 1 << wave_id.wave,
+            Event::Barrier { pc, lanes } => {
+                self.slots[wave_id.slot].waiting |= 1 << wave_id.wave;
+                self.sanitize(pc, |it, at| it.arrive(at, lanes));
+            }
             Event::GridBarrier => {
                 self.sanitizer.iter_mut().for_each(|it| it.detector.grid_barrier(wave_id))
             }
@@ -209,6 +244,19 @@ impl Watcher<'_> {
             _ => {}
         }
         true
+    }
+
+    #[inline(always)]
+    fn sanitize(&mut self, pc: u32, check: impl FnOnce(&mut Sanitizer<'_>, At<'_>)) {
+        if let Some(sanitizer) = &mut self.sanitizer {
+            let site = self.sites.at(pc, self.caller);
+            check(sanitizer, At { wave_id: self.wave_id, site, sites: &self.sites });
+        }
+    }
+
+    /// Whether the launch has been seen never to end.
+    pub fn is_endless(&self) -> bool {
+        self.sanitizer.as_ref().is_some_and(Sanitizer::is_endless)
     }
 
     fn resume(&mut self, id: [u32; 3], wave: usize) {
@@ -229,8 +277,8 @@ impl Watcher<'_> {
 
     fn start(&mut self, id: [u32; 3], group: u32) -> usize {
         let geometry = &self.launch.geometry;
-        let waves =
-            geometry.shape(id).iter().product::<u32>().div_ceil(geometry.wave_size) as usize;
+        let work_items = geometry.shape(id).iter().product::<u32>();
+        let waves = work_items.div_ceil(geometry.wave_size) as usize;
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(Slot::default());
             self.slots.len() - 1
@@ -238,7 +286,8 @@ impl Watcher<'_> {
         self.resident.insert(group, slot);
         self.slots[slot].running = waves;
         self.slots[slot].stacks.resize_with(waves, Vec::new);
-        notify!(self.start_group(slot, waves));
+        self.sanitizer.iter_mut().for_each(|it| it.start_group(slot, work_items));
+        self.adviser.iter_mut().for_each(|it| it.start_group(slot, waves));
         slot
     }
 
@@ -246,7 +295,7 @@ impl Watcher<'_> {
         let slot = &mut self.slots[self.wave_id.slot];
         slot.stacks[self.wave_id.wave].clear();
         slot.running -= 1;
-        self.adviser.iter_mut().for_each(|it| it.end_wave(self.wave_id));
+        notify!(self.end_wave(self.wave_id));
         if slot.running == 0 {
             self.resident.remove(&self.wave_id.group);
             self.vacant.push(self.wave_id.slot);

@@ -9,10 +9,12 @@ use rustc_hash::FxHashMap;
 
 use super::allocation::Origin;
 use super::checks::Checks;
+use super::coverage::Coverage;
 use super::launch::{Geometry, Launch};
 use super::program::Program;
 use super::record::{Counts, Record};
 use super::site::{Site, Sites};
+use super::streams::Running;
 
 /// How often each instruction has run, by its chain of calls.
 type Executions = FxHashMap<Vec<u32>, u64>;
@@ -31,7 +33,13 @@ pub struct Loaded {
 
 impl Loaded {
     pub(crate) fn new(checks: &Arc<Checks>, program: Program) -> Self {
-        Self { checks: checks.clone(), program: program.into(), process: std::process::id() }
+        let program = Arc::new(program);
+        if checks.settings().cover {
+            checks
+                .journals
+                .write([Record::Covered(Coverage::of(program.file(), &BTreeMap::new()))]);
+        }
+        Self { checks: checks.clone(), program, process: std::process::id() }
     }
 
     /// What its writable segments are tracked as.
@@ -39,9 +47,24 @@ impl Loaded {
         Origin::Variables(self.program.clone())
     }
 
+    /// Says of a place and a size of waves whether the sanitizer must see each arrival there.
+    pub fn probes(&self) -> Box<dyn Fn(u32, u32) -> bool + Send + Sync> {
+        let program = self.checks.settings().sanitize.then(|| self.program.clone());
+        Box::new(move |pc, wave_size| {
+            let analysis = program.as_ref().and_then(|it| it.analysis(pc, wave_size));
+            analysis.is_some_and(|it| it.probes.contains_key(&pc))
+        })
+    }
+
     /// `None` if nothing that is wanted needs to watch it.
-    pub fn launch(&self, kernel: &str, descriptor: u64, geometry: Geometry) -> Option<Launch> {
-        Launch::new(&self.checks, &self.program, kernel, descriptor, geometry)
+    pub fn launch(
+        &self,
+        kernel: &str,
+        descriptor: u64,
+        geometry: Geometry,
+        running: Option<Running>,
+    ) -> Option<Launch> {
+        Launch::new(&self.checks, &self.program, kernel, descriptor, geometry, running)
     }
 }
 
@@ -59,6 +82,7 @@ impl Drop for Loaded {
 pub(super) struct Counter {
     /// For each stretch of code, how often a wave ran it, and with how many lanes in all.
     stretches: FxHashMap<(u32, u32, Option<Site>), (u64, u64)>,
+    last: (Range<u32>, u32),
     counts: Counts,
 }
 
@@ -66,6 +90,18 @@ impl Counter {
     pub(super) fn run(&mut self, code: &Range<u32>, lanes: u32, caller: Option<Site>) {
         let totals = self.stretches.entry((code.start, code.end, caller)).or_default();
         *totals = (totals.0 + 1, totals.1 + u64::from(lanes));
+        self.last = (code.clone(), lanes);
+    }
+
+    /// The wave leaves its latest stretch at `pc`, and will tell of the rest again.
+    pub(super) fn leave(&mut self, pc: u32, caller: Option<Site>) {
+        let (code, lanes) = self.last.clone();
+        if let Some(totals) =
+            self.stretches.get_mut(&(code.start, code.end, caller)).filter(|_| code.contains(&pc))
+        {
+            *totals = (totals.0 - 1, totals.1 - u64::from(lanes));
+            self.run(&(code.start..pc), lanes, caller);
+        }
     }
 
     pub(super) fn access(&mut self, access: &Access<'_>) {
@@ -109,10 +145,18 @@ impl Checks {
     pub fn report_hot_lines(&self) {
         let all = std::mem::take(&mut *self.executions.lock());
         self.report_lines(all.into_values());
+        self.report_files();
     }
 
     fn report_lines(&self, programs: impl IntoIterator<Item = (Arc<Program>, Executions)>) {
         for (program, executions) in programs {
+            if self.settings().cover {
+                let mut by_address = BTreeMap::new();
+                for (chain, times) in &executions {
+                    *by_address.entry(chain[0].into()).or_default() += times;
+                }
+                self.journals.write([Record::Covered(Coverage::of(program.file(), &by_address))]);
+            }
             let mut lines = BTreeMap::new();
             let places = program.places(executions.keys().map(Vec::as_slice));
             for ((place, _), &times) in places.into_iter().zip(executions.values()) {

@@ -5,56 +5,37 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use amdgcn::decode::{Form, Scope};
-use amdgcn::{Control, Dialect, File, Function, Instruction, Isa, Liveness, Order, Registers};
-use rustc_hash::{FxHashMap, FxHashSet};
-use self_cell::self_cell;
+use amdgcn::{Dialect, Function, Instruction, Isa, Liveness, Order};
+use rustc_hash::FxHashMap;
 
 use super::advice::Role;
-use super::polls::polls;
+use super::code::{Analysis, Marks, SourceTexts, Spelling, polls};
+use super::finding::{self, Action};
+use super::lines::Lines;
 use super::record::{Place, Source};
-use crate::lock::Lock;
-use hipstate_format::{CodeObject, Frame, LineTables, SymbolKind, demangle};
+use hipstate_format::{CodeObject, Frame, Local, SymbolKind, demangle, locals};
+use hipstate_lock::Lock;
 
 /// The header that a kernel's symbol takes in, in code object v2.
 const V2_HEADER: u64 = 256;
 
 pub struct Program {
-    places: Lock<Places>,
+    /// Each chain's place, and whether fence advice leaves it out.
+    places: Lock<FxHashMap<Vec<u32>, (Place, bool)>>,
+    /// Parsed for the first place that is asked for.
+    lines: Lock<Option<Lines>>,
     /// A copy, since reports are made after the library may have been closed.
-    file: Arc<[u8]>,
-    isa: Isa,
+    file: Arc<Vec<u8>>,
+    pub(super) isa: Isa,
     base: u64,
     tables: OnceLock<Tables>,
     kernels: Lock<FxHashMap<u32, Arc<KernelInfo>>>,
-    flows: Lock<FxHashMap<u32, Arc<Flow>>>,
-}
-
-#[derive(Default)]
-struct Places {
-    known: FxHashMap<Vec<u32>, (Place, bool)>,
-    /// Parsed for the first place that is asked for.
-    lines: Option<Lines>,
-}
-
-type MaybeLineTables<'a> = Option<LineTables<'a>>;
-
-self_cell!(
-    /// A code object, and the line tables that borrow from it.
-    struct Lines {
-        owner: Arc<[u8]>,
-        #[not_covariant]
-        dependent: MaybeLineTables,
-    }
-);
-
-impl Lines {
-    fn parse(file: &Arc<[u8]>) -> Self {
-        Self::new(file.clone(), |file| LineTables::of(file))
-    }
-
-    fn frames(&self, pc: u32) -> Vec<Frame> {
-        self.with_dependent(|_, it| it.as_ref().map_or_else(Vec::new, |it| it.frames(pc.into())))
-    }
+    /// By where the function starts, and the size of its waves.
+    flows: Lock<FxHashMap<(u32, u32), Arc<Flow>>>,
+    analyses: Lock<FxHashMap<u32, Arc<Analysis>>>,
+    marks: Lock<FxHashMap<u32, Marks>>,
+    locals: OnceLock<BTreeMap<u64, Vec<Local>>>,
+    pub(super) texts: SourceTexts,
 }
 
 #[derive(Default)]
@@ -68,13 +49,19 @@ struct Tables {
 /// A symbol's addresses, and its name.
 type Named = (Range<u64>, String);
 /// A function's control flow, and the live registers at each instruction.
-type Flow = (Function, Vec<Liveness>);
+pub(super) type Flow = (Function, Vec<Liveness>);
 
 /// How a kernel can synchronise, barriers aside, and what fence advice keeps between its launches.
 pub(super) struct KernelInfo {
     /// Whether it may load past the cache, poll, or use an atomic's result.
     pub has_sync_reads: bool,
     pub acquires: bool,
+    /// Whether it has atomics whose scope is a workgroup, and volatile loads of mere data.
+    pub has_narrow_scope: bool,
+    pub has_volatile_data: bool,
+    /// Whether it may have barriers, and compare-and-swap.
+    pub has_barriers: bool,
+    pub has_swaps: bool,
     /// The acquiring instructions in the kernel's own function.
     pub fences: Vec<u32>,
     /// Loads that look plain, and are atomic or volatile.
@@ -85,19 +72,29 @@ pub(super) struct KernelInfo {
     pub roles: Lock<FxHashMap<u32, Role>>,
 }
 
-/// How the code uses a word that was loaded.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Usage {
-    Unused,
-    /// Moved or stored, as a struct's padding is.
-    Copied,
-    Used,
-}
-
 impl Program {
     pub(crate) fn new(file: &[u8], isa: Isa, base: u64) -> Self {
-        let (tables, kernels, flows, places) = Default::default();
-        Self { file: file.into(), isa, base, tables, kernels, flows, places }
+        let (tables, kernels, flows, places, lines, analyses, marks, locals, texts) =
+            Default::default();
+        let file = Arc::new(file.to_vec());
+        Self {
+            file,
+            isa,
+            base,
+            tables,
+            kernels,
+            flows,
+            places,
+            lines,
+            analyses,
+            marks,
+            locals,
+            texts,
+        }
+    }
+
+    pub(super) fn file(&self) -> &[u8] {
+        &self.file
     }
 
     fn tables(&self) -> &Tables {
@@ -123,12 +120,21 @@ impl Program {
             list.push((start..end, symbol.name.into()));
         }
         tables.functions.sort_by_key(|it| it.0.start);
+        // Assembly that is written by hand often gives its functions no size.
+        let mut next = u64::MAX;
+        for (range, _) in tables.functions.iter_mut().rev() {
+            let segment = tables.segments.iter().rfind(|it| it.0 <= range.start);
+            if let Some((address, bytes)) = segment.filter(|_| range.start == range.end) {
+                range.end = next.min(address + bytes.len() as u64).max(range.start);
+            }
+            next = range.start;
+        }
         tables.variables.sort_by_key(|it| it.0.start);
         Some(tables)
     }
 
     /// The rest of the segment, from `address` on.
-    fn bytes(&self, address: u64) -> &[u8] {
+    pub(super) fn bytes(&self, address: u64) -> &[u8] {
         let segment = self.tables().segments.iter().rfind(|it| it.0 <= address);
         let rest = segment.and_then(|it| self.file[it.1.clone()].get((address - it.0) as usize..));
         rest.unwrap_or_default()
@@ -177,9 +183,17 @@ impl Program {
             (Vec::from_iter(with(Order::Acquire)), polls(&code, |pc| self.bytes(pc.into())));
         let is_unknown = code.last().is_none_or(|(pc, last)| pc + (last.size() as u32) < end)
             || code.iter().any(|it| matches!(it.1.mnemonic(), "s_swappc_b64" | "s_call_b64"));
+        let is_access = |it: &&(u32, Instruction)| !it.1.mnemonic().starts_with(['s', 'v']);
+        let marks = Vec::from_iter(code.iter().filter(is_access).map(|it| self.marks(it.0)));
         KernelInfo {
+            has_narrow_scope: marks.iter().any(|it| it.is_narrow),
+            has_volatile_data: marks.iter().any(|it| it.spelling == Spelling::VolatileData),
+            has_swaps: is_unknown || marks.iter().any(|it| it.is_compare_and_swap),
+            has_barriers: is_unknown
+                || code.iter().any(|it| it.1.mnemonic().starts_with("s_barrier")),
             has_sync_reads: is_unknown
                 || with(Order::SyncRead).next().is_some()
+                || marks.iter().any(|it| it.is_atomic_load)
                 || !polls.is_empty(),
             acquires: is_unknown || !fences.is_empty(),
             fences,
@@ -200,79 +214,95 @@ impl Program {
             let liveness = function.liveness(false);
             Arc::new((function, liveness))
         };
-        Some((start, self.flows.lock().entry(start).or_insert_with(analyse).clone()))
+        Some((start, self.flows.lock().entry((start, wave_size)).or_insert_with(analyse).clone()))
     }
 
-    /// How each word is used that the load at `pc` gives. Empty if that is not known.
-    pub(super) fn usages(&self, pc: u32, wave_size: u32) -> Vec<Usage> {
-        let Some((start, flow)) = self.flow(pc, wave_size) else { return Vec::new() };
-        let Some(load) = flow.0.step_at((pc - start).into()) else { return Vec::new() };
-        let results = [File::Vector, File::Accumulator, File::Scalar]
-            .into_iter()
-            .flat_map(|file| flow.1[load].writes.numbers(file).map(move |number| (file, number)));
-        results.map(|register| self.usage(&flow, start, load, register)).collect()
+    /// Where the function starts that holds `pc`.
+    pub(super) fn function_start(&self, pc: u32) -> Option<u32> {
+        self.function(pc).map(|it| it.0.start as u32)
     }
 
-    /// Follows every path from the load until the register is replaced.
-    fn usage(&self, flow: &Flow, start: u32, load: usize, (file, number): (File, usize)) -> Usage {
-        const COPIES: [&str; 7] =
-            ["store", "write", "mov", "cndmask", "cselect", "lane", "accvgpr"];
-        let (function, liveness) = flow;
-        let has = |set: &Registers| set.numbers(file).any(|it| it == number);
-        let (mut usage, mut seen) = (Usage::Unused, FxHashSet::default());
-        let mut pending: Vec<_> = function.successors(load).collect();
-        while let Some(index) = pending.pop() {
-            if !seen.insert(index) || !has(&liveness[index].before) {
-                continue;
-            }
-            usage = Usage::Copied;
-            let step = &function.steps()[index];
-            if has(&liveness[index].reads) && step.control == Control::Next {
-                let name =
-                    self.instruction(start + step.offset as u32).map_or("", |it| it.mnemonic());
-                if !COPIES.iter().any(|part| name.contains(part)) {
-                    return Usage::Used;
-                }
-            }
-            if !has(&liveness[index].writes) {
-                pending.extend(function.successors(index));
-            }
+    /// Of the function that holds `pc`.
+    pub(super) fn analysis(&self, pc: u32, wave_size: u32) -> Option<Arc<Analysis>> {
+        let (start, flow) = self.flow(pc, wave_size)?;
+        let analyse = || Analysis::new(self, start, flow).into();
+        Some(self.analyses.lock().entry(start).or_insert_with(analyse).clone())
+    }
+
+    /// Whether the function that holds `pc` may read a clock, itself or through a call of one.
+    pub(super) fn reads_clock(&self, pc: u32) -> bool {
+        let has_clock = |(range, _): &Named| {
+            let clocks = ["s_memtime", "s_memrealtime", "s_getreg", "s_sendmsg_rtn"];
+            self.instructions(range.start as u32..range.end as u32)
+                .any(|it| clocks.iter().any(|name| it.1.mnemonic().starts_with(name)))
+        };
+        let calls = |(range, _): &Named| {
+            self.instructions(range.start as u32..range.end as u32)
+                .any(|it| it.1.mnemonic() == "s_swappc_b64")
+        };
+        self.function(pc).is_none_or(|own| {
+            has_clock(own) || calls(own) && self.tables().functions.iter().any(has_clock)
+        })
+    }
+
+    /// Of the access at `pc`.
+    pub(super) fn marks(&self, pc: u32) -> Marks {
+        *self.marks.lock().entry(pc).or_insert_with(|| Marks::of(self, pc))
+    }
+
+    /// Of the function that starts there.
+    pub(super) fn locals(&self, start: u32) -> &[Local] {
+        self.locals.get_or_init(|| locals(&self.file)).get(&start.into()).map_or(&[], Vec::as_slice)
+    }
+
+    /// `what` the instruction did that a chain begins with.
+    pub(super) fn action(&self, what: String, chain: &[u32]) -> Action {
+        let frames = |&pc: &u32| {
+            let function = self.function(pc);
+            let offset = u64::from(pc) - function.map_or(0, |it| it.0.start);
+            let function = function.map_or_else(String::new, |it| it.1.clone());
+            finding::Frame { function, offset, source: None }.with_lines(self.nearest_frames(pc))
+        };
+        let mut action = Action::new(what, chain.iter().flat_map(frames).collect());
+        if action.place().source.is_none() {
+            // Without lines, the kernel's own instruction tells two calls of one function apart.
+            action.own = action.stack.len() - 1;
         }
-        usage
+        action
+    }
+
+    /// Whether the line tables place an instruction, which they do not if it was merged from several.
+    pub(super) fn has_own_line(&self, pc: u32) -> bool {
+        let frames = self.frames(pc);
+        !frames.is_empty() && frames.iter().all(|it| it.line != 0)
+    }
+
+    /// An instruction that stands for several lines has none. The last one before it serves.
+    pub(super) fn nearest_frames(&self, pc: u32) -> Vec<Frame> {
+        let start = self.function(pc).map_or(pc, |it| it.0.start as u32);
+        let mut earlier = (start..=pc).rev().step_by(4).map(|pc| self.frames(pc));
+        earlier.find(|frames| frames.first().is_none_or(|it| it.line != 0)).unwrap_or_default()
     }
 
     /// From the innermost inlined function.
     pub(super) fn frames(&self, pc: u32) -> Vec<Frame> {
-        self.places.lock().lines.get_or_insert_with(|| Lines::parse(&self.file)).frames(pc)
+        self.lines.lock().get_or_insert_with(|| Lines::parse(self.file.clone())).frames(pc.into())
     }
 
-    /// A chain is an instruction, and then each call that led to it.
-    pub(super) fn place(&self, chain: &[u32]) -> Place {
-        self.places([chain]).remove(0).0
-    }
-
-    /// Each chain's place, and whether the instruction is a library's own or a system-scope fence.
+    /// A chain is an instruction, and then each call that led to it. Gives each chain's place, and whether the instruction is a library's own or a system-scope fence.
     pub(super) fn places<'a>(
         &self,
         chains: impl IntoIterator<Item = &'a [u32]>,
     ) -> Vec<(Place, bool)> {
-        let Places { known, lines } = &mut *self.places.lock();
-        let mut find = |chain: &[u32]| {
-            self.find_place(chain, lines.get_or_insert_with(|| Lines::parse(&self.file)))
+        let mut known = self.places.lock();
+        let place = |chain: &[u32]| {
+            known.entry(chain.into()).or_insert_with(|| self.find_place(chain)).clone()
         };
-        let place =
-            |chain: &[u32]| known.entry(chain.into()).or_insert_with(|| find(chain)).clone();
         chains.into_iter().map(place).collect()
     }
 
-    fn find_place(&self, chain: &[u32], lines: &Lines) -> (Place, bool) {
-        let frames = |&pc: &u32| {
-            // An instruction that stands for several lines has none. The last one before it serves.
-            let start = self.function(pc).map_or(pc, |it| it.0.start as u32);
-            let mut earlier = (start..=pc).rev().step_by(4).map(|pc| lines.frames(pc));
-            let frames = earlier.find(|frames| frames.first().is_none_or(|it| it.line != 0));
-            frames.unwrap_or_default().into_iter().map(move |frame| (pc, frame))
-        };
+    fn find_place(&self, chain: &[u32]) -> (Place, bool) {
+        let frames = |&pc: &u32| self.nearest_frames(pc).into_iter().map(move |frame| (pc, frame));
         let frames: Vec<_> = chain.iter().flat_map(frames).collect();
         let chosen = frames.iter().find(|it| it.1.is_users()).or(frames.first());
         // Without lines, the kernel's own instruction tells two calls of one function apart.

@@ -1,9 +1,15 @@
 //! What checked processes tell the command that started them, as MessagePack in one file.
 
 use std::fmt;
+use std::mem::MaybeUninit;
 
+use executor::Schedule;
 use hipstate_format::{Escaped, demangle};
 use serde::{Deserialize, Serialize};
+
+use crate::coverage::Coverage;
+use crate::filter::Filter;
+use crate::finding::{Finding, Key};
 
 /// Holds the command's process id, a colon, and the file's path.
 pub const VARIABLE: &str = "HIPSTATE_JOURNAL";
@@ -16,8 +22,20 @@ pub const ALARM: i32 = libc::SIGCONT;
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     pub settings: Settings,
+    pub filter: Filter,
+    /// The command's [`standard_error`]. A process that has another prints its own findings there.
+    pub standard_error: Option<(u64, u64)>,
     /// What [`VARIABLE`] held for the command itself, if it runs inside another.
     pub outer: Vec<u8>,
+}
+
+/// The device and the inode of this process's standard error.
+pub fn standard_error() -> Option<(u64, u64)> {
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: the struct is read only if the call has filled it.
+    let status =
+        unsafe { (libc::fstat(2, status.as_mut_ptr()) == 0).then(|| status.assume_init()) };
+    status.map(|it| (it.st_dev, it.st_ino))
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -28,8 +46,10 @@ pub struct Settings {
     pub count: bool,
     /// Whether kernels, copies and loads are timed.
     pub time: bool,
-    /// 0 is in order, 1 is reversed, and the rest are interleaved.
-    pub schedule: u32,
+    /// Whether it counts how often each source line runs.
+    pub cover: bool,
+    /// Chooses the order of waves. Without one, the sanitizer chooses.
+    pub seed: Option<u32>,
 }
 
 impl Settings {
@@ -39,8 +59,27 @@ impl Settings {
             advise: self.advise || other.advise,
             count: self.count || other.count,
             time: self.time || other.time,
-            schedule: if self.advise { self.schedule } else { other.schedule },
+            cover: self.cover || other.cover,
+            seed: self.seed.or(other.seed),
         }
+    }
+
+    /// Whether waves must tell which instructions they run.
+    pub fn counts_instructions(self) -> bool {
+        self.count || self.cover
+    }
+}
+
+/// The seed of a kernel that can synchronise, unless the user gives one.
+pub const DEFAULT_SEED: u32 = 0;
+pub const IN_ORDER_SEED: u32 = 1;
+
+pub(crate) fn schedule(seed: u32) -> Schedule {
+    match seed {
+        DEFAULT_SEED => Schedule::Staggered,
+        IN_ORDER_SEED => Schedule::InOrder,
+        2 => Schedule::Reversed,
+        _ => Schedule::Interleaved { seed: (seed - 3).into() },
     }
 }
 
@@ -53,8 +92,10 @@ pub enum Record {
     /// The process has sanitized a kernel.
     Sanitized,
     Finding(Finding),
-    /// A race in a kernel that is still running. It counts unless it is withdrawn: because later
-    /// accesses showed it to be benign, or the kernel ended and gave its findings with their counts.
+    Suppressed(Key),
+    /// A refused launch, or a race in a kernel that is still running. It counts unless it is withdrawn:
+    /// because the error was fetched, later accesses showed the race to be benign, or the kernel ended
+    /// and gave its findings with their counts.
     Provisional(ProvisionalId, Finding),
     Withdrawn(ProvisionalId),
     Allocated {
@@ -71,6 +112,13 @@ pub enum Record {
     Hot {
         place: Place,
         instructions: u64,
+    },
+    /// How often waves ran each line of a code object, and each function from its first line.
+    Covered(Coverage),
+    /// Files of the process, which may hold code for these targets that it never loaded.
+    Files {
+        paths: Vec<Vec<u8>>,
+        targets: Vec<String>,
     },
     /// What launches of a kernel, by its mangled name, have shown so far.
     Fences {
@@ -112,28 +160,6 @@ pub struct Source {
     pub file: String,
     pub line: u32,
     pub column: u32,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Finding {
-    pub kind: String,
-    pub kernel: String,
-    /// The first address, in words that relate it to its allocation.
-    pub address: String,
-    /// One, or the two of a race.
-    pub accesses: Vec<ReportedAccess>,
-    pub count: u64,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ReportedAccess {
-    pub verb: String,
-    pub size: u32,
-    pub workgroup: [u32; 3],
-    pub work_item: [u32; 3],
-    pub wave: u32,
-    pub lane: u32,
-    pub place: Place,
 }
 
 /// What is known of a fence. Traffic is an access to a word that is written, and that several

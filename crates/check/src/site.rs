@@ -12,7 +12,15 @@ const CALLED: u32 = 1 << 31;
 /// Deeper calls are left out of the chain. That bounds the table under recursion.
 const MAX_DEPTH: usize = 8;
 
-#[derive(Default)]
+impl Site {
+    /// A number in whose low bits neighbouring instructions differ.
+    #[inline(always)]
+    pub(super) fn spread(self) -> usize {
+        (self.0 >> 3 ^ self.0 & 7) as usize
+    }
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Sites {
     links: Vec<(u32, Site)>,
     known: FxHashMap<(u32, Site), Site>,

@@ -17,6 +17,7 @@ mod output;
 mod run;
 mod serve;
 mod targets;
+mod typed;
 mod unsupported;
 mod web;
 

@@ -24,6 +24,8 @@ const RUNTIME_FOLDER: &str = "/hipstate/lib";
   hipstate run ./saxpy
   hipstate run --agents soft:gfx1030 -- ./train --epochs 3
   hipstate run --sanitize ctest
+  hipstate run --sanitize --suppressions known.supp --sarif findings.sarif pytest
+  hipstate run --coverage device.info ctest
   hipstate run --profile --trace trace.json ./saxpy")]
 pub(crate) struct Args {
     #[command(flatten)]

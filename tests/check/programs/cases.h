@@ -16,13 +16,28 @@ using Ints = DeviceArray<int>;
 
 inline std::vector<int> zeros(size_t count) { return std::vector<int>(count); }
 
+#define ZEROS(count) Ints(zeros(count)).get()
+// A kernel whose template argument says whether it has the bug.
+#define PLANTED(name, kernel, grid, block, ...)                                                    \
+  CASE(name) { (n ? kernel<true> : kernel<false>)<<<grid, block>>>(__VA_ARGS__); }
+
+// Device memory that nothing has written.
+struct Unwritten {
+  int *data;
+  explicit Unwritten(size_t count) { CHECK(hipMalloc(&data, 4 * count)); }
+  ~Unwritten() { CHECK(hipFree(data)); }
+};
+
 // clang22_shim.h makes every fence one of system scope.
 #if __clang_major__ >= 22
 #define __threadfence() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
 #define __threadfence_block() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup")
-#define __syncthreads()                                                                            \
-  (__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"), __builtin_amdgcn_s_barrier(),            \
-   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup"))
+__device__ inline __attribute__((always_inline)) void __syncthreads_of_workgroup() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+#define __syncthreads __syncthreads_of_workgroup
 #endif
 
 #define T threadIdx.x

@@ -34,11 +34,11 @@ CASE(unfenced_tickets) { tickets(n, false); }
 __global__ void count_in_buckets(int *locks, int *counts, int peeks) {
   for (unsigned round = 0; round < 4; round++) {
     const unsigned mixed = (4 * B + round) * 2654435761u, bucket = (mixed ^ mixed >> 15) * 0x85ebca6bu >> 22;
-    while (atomicCAS(&locks[bucket], 0, 1)) {} // @locks
+    while (atomicCAS(&locks[bucket], 0, 1)) {}
     __threadfence();
     counts[bucket]++;
     __threadfence();
-    STORE(&locks[bucket], 0, RELAXED);
+    STORE(&locks[bucket], 0, RELAXED); // @locks
   }
   if (peeks && B == gridDim.x - 1) counts[1024] = locks[counts[1024]];
 }

@@ -125,7 +125,62 @@ __global__ void local(int *out, int written, int read) {
 CASE(private_write_past) { local<<<1, 64>>>(Ints(64).get(), 39 + 8000 * n, 0); }
 CASE(private_read_past) { local<<<1, 64>>>(Ints(64).get(), 0, 39 + 8000 * n); }
 
+__global__ void copy_words(const int *in, int *out) {
+  const int value = in[T]; // @fetched_copy
+  out[T] = value;
+}
+// Copying what nothing wrote is no mistake, until the copy is used or the host fetches it.
+CASE(fetched_copy) {
+  Unwritten in(64);
+  Ints out(64);
+  CHECK(hipMemset(in.data, 0, 4 * 40));
+  copy_words<<<1, 64>>>(in.data, out.get());
+  CHECK(hipMemcpy(zeros(64).data(), out.get(), 4 * (40 + n), hipMemcpyDeviceToHost));
+}
+
+__global__ void through_tiles(int *out, int written, int used) {
+  __shared__ int loaded[128], working[128];
+  if (T < written)
+    loaded[T] = T;
+  __syncthreads();
+  const int value = loaded[T]; // @through_tiles
+  working[T] = 2 * value;
+  __syncthreads();
+  if (T < used)
+    out[T] = working[used - 1 - T];
+}
+CASE(through_tiles) { through_tiles<<<1, 128>>>(Ints(128).get(), 100, 100 + n); }
+
+__global__ void decide(const int *in, int *out, int count) {
+  const int value = in[T]; // @unwritten_test
+  if ((T < count) & (value > 5))
+    atomicAdd(out, 1);
+}
+CASE(unwritten_test) {
+  Unwritten in(64);
+  CHECK(hipMemset(in.data, 0, 4 * 40));
+  decide<<<1, 64>>>(in.data, ZEROS(1), 40 + n);
+}
+
 // The rest is correct.
+
+struct alignas(32) Particle {
+  float x, y, z, mass;
+};
+__global__ void create(Particle *out) { out[T].x = out[T].y = out[T].z = out[T].mass = T; }
+__global__ void reverse(const Particle *in, Particle *out) {
+  __shared__ Particle tile[64];
+  tile[T] = in[T];
+  __syncthreads();
+  out[T] = tile[63 - T];
+}
+CASE(long_padding) {
+  Unwritten in(64 * 8);
+  DeviceArray<Particle> out(64);
+  create<<<1, 64>>>((Particle *)in.data);
+  reverse<<<1, 64>>>((Particle *)in.data, out.get());
+  out.download();
+}
 
 struct __attribute__((aligned(16))) Padded {
   int key;

@@ -1,4 +1,4 @@
-// Data races. Workgroups run in order, so none of these changes its result from run to run.
+// Data races between the waves of one launch.
 #include "cases.h"
 
 template <bool Bug> __global__ void reverse(int *out) {
@@ -9,9 +9,6 @@ template <bool Bug> __global__ void reverse(int *out) {
   const int value = stage[T < 128 ? T : T - 128]; // @missing_barrier
   out[G] = value;
 }
-#define PLANTED(name, kernel, grid, block, ...)                                                    \
-  CASE(name) { (n ? kernel<true> : kernel<false>)<<<grid, block>>>(__VA_ARGS__); }
-#define ZEROS(count) Ints(zeros(count)).get()
 PLANTED(missing_barrier, reverse, 2, 256, ZEROS(512))
 
 template <bool Bug> __global__ void tiles(int *out, int rounds) {
@@ -222,7 +219,97 @@ template <bool Bug> __global__ void reset(int *word, int *out) {
 }
 PLANTED(reset_while_read, reset, 2, 1, ZEROS(2), ZEROS(1))
 
+// The writer has heard from every reader but the fourth to come.
+template <bool Bug> __global__ void fourth(int *data, int *counts, int *out) {
+  if (T != 0)
+    return;
+  if (B < 8) {
+    const int turn = atomicAdd(&counts[0], 1);
+    const int value = data[turn / 64]; // @fourth_reader
+    out[B] = value;
+    __threadfence();
+    atomicAdd(&counts[Bug && turn == 5 ? 2 : 1], 1);
+  } else {
+    while (atomicAdd(&counts[1], 0) < 8 - Bug) {
+    }
+    __threadfence();
+    data[0] = 1; // @fourth_reader
+  }
+}
+PLANTED(fourth_reader, fourth, 9, 64, ZEROS(1), ZEROS(3), ZEROS(8))
+
+// A workgroup that finds the flag unset reads the data anyway.
+template <bool Bug> __global__ void impatient(int *data, int *flag, int *out, int producer) {
+  if (T != 0)
+    return;
+  if (B == producer) {
+    *data = 7; // @hidden_in_order @hidden_in_reverse
+    __threadfence();
+    atomicAdd(flag, 1);
+  } else if (atomicOr(flag, 0)) {
+    __threadfence();
+    out[B] = *data * B;
+  } else if (Bug) {
+    out[B] = -data[B / 64]; // @hidden_in_order @hidden_in_reverse
+  }
+}
+PLANTED(hidden_in_order, impatient, 4, 64, ZEROS(1), ZEROS(1), ZEROS(4), 0)
+PLANTED(hidden_in_reverse, impatient, 4, 64, ZEROS(1), ZEROS(1), ZEROS(4), 3)
+
+template <bool Bug> __global__ void shares(volatile int *total) {
+  if (T == 0)
+    total[Bug ? 0 : B] += B + 1; // @volatile_update
+}
+PLANTED(volatile_update, shares, 4, 64, ZEROS(4))
+
 // The rest is correct.
+
+struct Account {
+  int lock, balance, deposits, payer;
+};
+__global__ void deposit(Account *account, Account *history) {
+  if (T != 0)
+    return;
+  while (atomicCAS(&account->lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  history[B] = *account;
+  account->balance += 10, account->deposits++, account->payer = B;
+  __threadfence();
+  atomicExch(&account->lock, 0);
+}
+CASE(copy_of_lock) { deposit<<<8, 64>>>((Account *)ZEROS(4), (Account *)ZEROS(32)); }
+
+__global__ void leave_number(int *finder) {
+  if (G % 5 == 0)
+    atomicExch(finder, G + 1);
+}
+CASE(unused_exchange) { leave_number<<<4, 128>>>(ZEROS(1)); }
+
+__global__ void volatile_message(volatile int *data, volatile int *flag, int *out) {
+  if (T != 0)
+    return;
+  if (B == 0) {
+    *data = 5;
+    __threadfence();
+    *flag = 1;
+  } else {
+    while (*flag == 0) {
+    }
+    out[B] = *data;
+  }
+}
+CASE(volatile_message) { volatile_message<<<4, 64>>>(ZEROS(1), ZEROS(1), ZEROS(4)); }
+
+__global__ void peek(int *out) {
+  __shared__ int count;
+  if (T == 0)
+    count = 0;
+  __syncthreads();
+  atomicAdd(&count, 1);
+  out[T] = __hip_atomic_load(&count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+CASE(atomic_load_of_lds) { peek<<<1, 256>>>(ZEROS(256)); }
 
 __global__ void relaxed(int *word, int *out) {
   STORE(word, G, RELAXED);

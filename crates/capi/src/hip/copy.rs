@@ -6,7 +6,7 @@ use super::thread::device;
 use super::{capture, stream, symbol};
 use crate::argument::Address;
 use crate::shared::CONTEXT;
-use hipstate_core::agent::{Extent, Span};
+use hipstate_core::agent::{Extent, Refusal, Span};
 use hipstate_core::error::error;
 use hipstate_core::runtime::When;
 
@@ -182,6 +182,10 @@ fn in_symbol(
     let global = symbol::find(key, stream::find(call, stream)?.agent())?;
     ensure(suits, Code::InvalidMemcpyDirection)?;
     if offset.checked_add(size).is_none_or(|end| end > global.size) {
+        let (address, writes) = (global.address.byte_add(offset).get(), direction == TO_DEVICE);
+        CONTEXT
+            .observer()
+            .inspect(|it| it.refused(Refusal::Range { address, bytes: size, writes }));
         let whole = global.size;
         let cause =
             error!(InvalidArgument, "{size} bytes at {offset} overrun a variable of {whole}");

@@ -19,7 +19,7 @@ use self::traffic::Traffic;
 use super::launch::{Launch, WaveId};
 use super::record::{Evidence, Record};
 use super::site::{Site, Sites};
-use crate::lock::Lock;
+use hipstate_lock::Lock;
 
 /// The memory of an earlier dispatch's traffic, for the next.
 static SPARE: Lock<Option<Box<Traffic>>> = Lock::new(None);

@@ -110,7 +110,17 @@ impl DeferredLoads {
             let (epoch, origin) =
                 (self.epochs[epoch as usize], start.wrapping_add_signed(origin.into()));
             let (kind, group, wave) = (AccessKind::Load, epoch.group, epoch.wave);
-            let info = AccessInfo { kind, site, group, wave, size, step, lane: 0, origin: 0 };
+            let info = AccessInfo {
+                kind,
+                spelling: Default::default(),
+                site,
+                group,
+                wave,
+                size,
+                step,
+                lane: 0,
+                origin: 0,
+            };
             each(
                 Part { address: origin.max(start), bytes: bytes.into(), origin, lane },
                 info,
@@ -136,8 +146,17 @@ mod tests {
         let mut happens_before = HappensBefore::new(false, false, 8);
         happens_before.start_group(0, 4);
         let (kind, site) = (AccessKind::Load, Site::default());
-        let info =
-            AccessInfo { kind, site, group: 7, wave: 3, size: 4, step: 4, lane: 0, origin: 0 };
+        let info = AccessInfo {
+            kind,
+            spelling: Default::default(),
+            site,
+            group: 7,
+            wave: 3,
+            size: 4,
+            step: 4,
+            lane: 0,
+            origin: 0,
+        };
         (info, happens_before.wave_clock(WaveId { group: 7, slot: 0, wave: 3 }).epoch)
     }
 

@@ -64,6 +64,8 @@ struct Wave {
     clocks: ScopedClocks,
     /// The clocks of other workgroups' writes that it has read. Its next acquire joins them.
     unacquired: VectorClock,
+    /// Whether a compare-and-swap of its has succeeded since. A lock needs its fence for all accesses.
+    has_unfenced_lock: bool,
     /// The time of its first store that may not have reached the device.
     unreleased: u64,
     group_released: u64,
@@ -218,6 +220,27 @@ impl HappensBefore {
     pub(super) fn acquire(&mut self, wave_id: WaveId) {
         let wave = &mut self.groups[wave_id.slot].waves[wave_id.wave];
         wave.clocks.device.join(&std::mem::take(&mut wave.unacquired));
+        wave.has_unfenced_lock = false;
+    }
+
+    pub(super) fn take_lock(&mut self, wave_id: WaveId) {
+        self.groups[wave_id.slot].waves[wave_id.wave].has_unfenced_lock = true;
+    }
+
+    pub(super) fn has_unfenced_lock(&self, wave_id: WaveId) -> bool {
+        self.groups[wave_id.slot].waves[wave_id.wave].has_unfenced_lock
+    }
+
+    /// For an access that needs no acquire, since it bypasses the cache. Returns what `restore` takes.
+    pub(super) fn acquire_for_one(&mut self, wave_id: WaveId) -> VectorClock {
+        let wave = &mut self.groups[wave_id.slot].waves[wave_id.wave];
+        let before = wave.clocks.device.clone();
+        wave.clocks.device.join(&wave.unacquired);
+        before
+    }
+
+    pub(super) fn restore(&mut self, wave_id: WaveId, clock: VectorClock) {
+        self.groups[wave_id.slot].waves[wave_id.wave].clocks.device = clock;
     }
 
     /// The clocks of a write that the wave is about to make.

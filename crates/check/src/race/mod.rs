@@ -14,12 +14,14 @@
 //! - It sees machine code, which has no locks. Barriers order waves, and so does a *synchronising
 //!   read* (a load that bypasses the cache, or an atomic that returns a value) of what another wave
 //!   wrote. See `happens_before`.
-//! - A byte that is read-shared keeps three epochs, and not a vector clock, since a grid may have
-//!   millions of waves. That can hide a race, but never invents one. See `shadow`.
+//! - A byte that is read-shared keeps a list of epochs, and not a vector clock, since a grid may have
+//!   millions of waves. See `shadow`.
 //! - For the same reason vector clocks share their memory, and are joined lazily. See `vector_clock`.
 //! - Loads enter shadow memory only once something else touches their page. See `deferred`.
 //! - A relaxed atomic store looks like a plain one, so whether two writes race depends on how their
 //!   bytes are read. See `races`.
+//! - Atomics of workgroup scope have a shadow of their own, in which they count as loads that only
+//!   other workgroups can race with.
 
 mod deferred;
 mod happens_before;
@@ -41,9 +43,10 @@ pub(super) use self::shadow::{AccessInfo, AccessKind};
 use self::shadow::{Context, History, ShadowLine};
 use self::vector_clock::Query;
 use super::cache_line::{LINE, LineMap, pieces};
+use super::code::{Marks, Spelling};
 use super::launch::{Launch, WaveId};
 use super::site::Site;
-use crate::lock::Lock;
+use hipstate_lock::Lock;
 
 /// An earlier dispatch's shadow memory, emptied, so that the next need not allocate it.
 static SPARE: Lock<Option<Box<GlobalShadow>>> = Lock::new(None);
@@ -78,13 +81,15 @@ impl GlobalShadow {
         context: &Context<'_>,
         mut report: impl FnMut(Race, u64, Option<Query>, &mut WriteConflicts),
     ) {
-        let may_defer = info.kind == AccessKind::Load && !context.wave_clock.has_synchronised();
+        let may_defer = info.kind == AccessKind::Load
+            && info.spelling == Spelling::Unknown
+            && !context.wave_clock.has_synchronised();
         for mut rest in runs {
             while let Some(part) = rest.take_page() {
                 if may_defer && self.deferred.defer(part, info, context.wave_clock.epoch) {
                     continue;
                 }
-                self.flush(part.address);
+                self.flush(part.address, context.can_synchronise);
                 for (number, mask) in pieces(part.address, part.bytes) {
                     let (line, later) = (self.lines.get(number), info.placed(part, number));
                     self.history.add(line, mask, later, context, |earlier, common, query| {
@@ -99,10 +104,14 @@ impl GlobalShadow {
 
     /// Moves a page's deferred loads into shadow memory. Only loads are there, so none can race.
     #[inline(always)]
-    fn flush(&mut self, address: u64) {
+    fn flush(&mut self, address: u64, can_synchronise: bool) {
         self.deferred.flush(address, |part, info, epoch| {
-            let context =
-                Context { wave_clock: &WaveClock::at(epoch), write_clocks: None, is_local: false };
+            let context = Context {
+                wave_clock: &WaveClock::at(epoch),
+                write_clocks: None,
+                is_local: false,
+                can_synchronise,
+            };
             for (number, mask) in pieces(part.address, part.bytes) {
                 let load = info.placed(part, number);
                 self.history.add(self.lines.get(number), mask, load, &context, |_, _, _| {});
@@ -157,6 +166,7 @@ impl LdsShadow {
 pub(super) struct Detector {
     happens_before: HappensBefore,
     global: Box<GlobalShadow>,
+    narrow: Option<Box<GlobalShadow>>,
     lds: Vec<LdsShadow>,
     lds_lines: usize,
     pub races: Races,
@@ -168,10 +178,11 @@ impl Detector {
         Self {
             happens_before: HappensBefore::new(
                 launch.kernel_info.has_sync_reads,
-                launch.kernel_info.acquires,
+                launch.kernel_info.acquires || launch.kernel_info.has_volatile_data,
                 workgroups,
             ),
             global: SPARE.lock().take().unwrap_or_default(),
+            narrow: launch.kernel_info.has_narrow_scope.then(Box::default),
             lds: Vec::new(),
             lds_lines: u64::from(launch.geometry.lds_size).div_ceil(LINE) as usize,
             races: Races::default(),
@@ -220,6 +231,7 @@ impl Detector {
         wave_id: WaveId,
         site: Site,
         access: &Access<'_>,
+        marks: Marks,
         is_checked: bool,
     ) {
         let synchronises =
@@ -236,18 +248,85 @@ impl Detector {
                 .is_none_or(|it| (it.0.kind == AccessKind::Atomic) == access.writes)
             && lds.deferred_runs.len() < MAX_DEFERRED_RUNS
         {
-            lds.deferred.push((AccessInfo::of(wave_id, site, access), access.runs.len()));
+            lds.deferred.push((AccessInfo::of(wave_id, site, access, marks), access.runs.len()));
             // There are mostly one or two, for which a call would cost more than the copy.
             return access.runs.iter().for_each(|run| lds.deferred_runs.push(Part::whole(run)));
         }
-        self.check(wave_id, site, access, synchronises, is_checked);
-        let is_lds = access.space == Space::Lds;
+        let (info, is_lds) =
+            (AccessInfo::of(wave_id, site, access, marks), access.space == Space::Lds);
+        if self.narrow.is_some() && is_checked && !is_lds && (marks.is_narrow || access.writes) {
+            let before = access.writes.then(|| self.happens_before.acquire_for_one(wave_id));
+            self.check_scope(wave_id, info, access, marks.is_narrow);
+            before.into_iter().for_each(|it| self.happens_before.restore(wave_id, it));
+        }
+        self.check(wave_id, info, access, marks, synchronises, is_checked);
         let conflicts = match is_lds {
             true => &self.lds[wave_id.slot].write_conflicts,
             false => &self.global.write_conflicts,
         };
         if !conflicts.is_empty() {
             self.reclassify(wave_id.slot, is_lds, access.runs);
+        }
+    }
+
+    /// Two lanes of a store that is about to be checked leave different bytes at a place.
+    pub(super) fn lanes_conflict(
+        &mut self,
+        slot: usize,
+        info: AccessInfo,
+        lanes: [u32; 2],
+        (space, address, bytes): (Space, u64, u32),
+    ) {
+        let Some((line, common)) = pieces(address, bytes.into()).next() else { return };
+        let [earlier, later] = lanes.map(|lane| AccessInfo {
+            lane: lane as u8,
+            origin: (address % LINE) as i16,
+            ..info
+        });
+        let conflicts = if space == Space::Lds {
+            &mut self.lds[slot].write_conflicts
+        } else {
+            &mut self.global.write_conflicts
+        };
+        self.races.add(
+            Race { space, address: line * LINE, earlier, later, count: 0 },
+            common,
+            None,
+            conflicts,
+        );
+    }
+
+    /// For a write to global memory, or an access of workgroup scope.
+    #[inline(never)]
+    fn check_scope(
+        &mut self,
+        wave_id: WaveId,
+        info: AccessInfo,
+        access: &Access<'_>,
+        is_narrow: bool,
+    ) {
+        let Some(shadow) = &mut self.narrow else { return };
+        let wave_clock = &self.happens_before.wave_clock(wave_id);
+        let context =
+            Context { wave_clock, write_clocks: None, is_local: false, can_synchronise: true };
+        let narrow = is_narrow.then_some(AccessInfo {
+            kind: AccessKind::Load,
+            spelling: Spelling::Narrow,
+            ..info
+        });
+        // Writes do not replace one another here, and do not race.
+        let write = access.writes.then_some(AccessInfo { kind: AccessKind::Atomic, ..info });
+        for info in narrow.into_iter().chain(write) {
+            shadow.add(
+                info,
+                access.runs.iter().map(Part::whole),
+                &context,
+                |race, common, query, conflicts| {
+                    if race.earlier.group != race.later.group {
+                        self.races.add(race, common, query, conflicts);
+                    }
+                },
+            );
         }
     }
 
@@ -262,30 +341,39 @@ impl Detector {
                 true => (lds.lines[number as usize], lds.earlier_reads[number as usize]),
                 false => (global.lines.peek(number), [0, global.sync_read.peek(number)]),
             };
-            let (loaded, sync_read) = (
-                loaded | line.touched(AccessKind::Load),
-                sync_read | line.touched(AccessKind::Atomic),
-            );
-            self.races.reclassify(write_conflicts, loaded | !sync_read);
+            let [loads, atomics] =
+                [AccessKind::Load, AccessKind::Atomic].map(|it| line.touched(it));
+            self.races.reclassify(write_conflicts, [loaded | loads, sync_read, atomics]);
         }
     }
 
     fn check(
         &mut self,
         wave_id: WaveId,
-        site: Site,
+        info: AccessInfo,
         access: &Access<'_>,
+        marks: Marks,
         synchronises: bool,
         is_checked: bool,
     ) {
-        let (info, runs, is_lds) =
-            (AccessInfo::of(wave_id, site, access), access.runs, access.space == Space::Lds);
+        let (runs, is_lds) = (access.runs, access.space == Space::Lds);
         if (is_lds || synchronises) && !self.lds[wave_id.slot].deferred.is_empty() {
             self.flush_lds(wave_id.slot);
         }
-        if access.is_sync_read && !access.writes {
+        let is_data = marks.spelling == Spelling::VolatileData;
+        if access.is_sync_read && !access.writes && !is_data {
             return self.synchronise(wave_id, is_lds, runs);
         }
+        // Whether a compare-and-swap writes depends on what it reads.
+        let reads_first = access.is_sync_read && marks.is_compare_and_swap;
+        if reads_first {
+            self.happens_before.take_lock(wave_id);
+            self.synchronise(wave_id, is_lds, runs);
+        }
+        let bypasses_cache = is_data || marks.spelling == Spelling::VolatileStore;
+        let before = (reads_first
+            || bypasses_cache && !self.happens_before.has_unfenced_lock(wave_id))
+        .then(|| self.happens_before.acquire_for_one(wave_id));
         let stored = (synchronises && info.kind == AccessKind::Store)
             .then(|| Arc::new(self.happens_before.write_clocks(wave_id)));
         let reported = match () {
@@ -298,11 +386,14 @@ impl Detector {
             true => self.add::<true>(wave_id.slot, info, parts, stored.as_ref(), reported),
             false => self.add::<false>(wave_id.slot, info, parts, stored.as_ref(), reported),
         }
-        // What an atomic reads orders what follows it, but not the atomic itself: it might have come first.
-        if access.is_sync_read {
+        if let Some(before) = before {
+            self.happens_before.restore(wave_id, before);
+        }
+        // What another atomic reads orders what follows it, but not the atomic itself: it might have come first.
+        if access.is_sync_read && !reads_first && !is_data {
             self.synchronise(wave_id, is_lds, runs);
         }
-        if synchronises {
+        if synchronises && access.writes {
             if info.kind == AccessKind::Atomic {
                 let write_clocks = self.happens_before.write_clocks(wave_id);
                 self.happens_before.record_atomic(
@@ -384,6 +475,7 @@ impl Detector {
             wave_clock: &self.happens_before.wave_clock(wave_id),
             write_clocks,
             is_local: LDS,
+            can_synchronise: self.happens_before.has_sync_reads,
         };
         let report = |race: Race, common, query, write_conflicts: &mut WriteConflicts| {
             if reported == Reported::All

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::shadow::{AccessInfo, AccessKind};
 use super::vector_clock::Query;
 use crate::cache_line::LINE;
+use crate::code::Spelling;
 use crate::site::Site;
 
 /// The earlier site of a race, and the later.
@@ -24,6 +25,25 @@ pub(crate) struct Race {
 impl Race {
     pub(crate) fn pair(&self) -> SitePair {
         (self.earlier.site, self.later.site)
+    }
+
+    pub(crate) fn is_within_wave(&self) -> bool {
+        (self.earlier.group, self.earlier.wave) == (self.later.group, self.later.wave)
+    }
+
+    pub(crate) fn is_narrow(&self) -> bool {
+        self.earlier.spelling == Spelling::Narrow || self.later.spelling == Spelling::Narrow
+    }
+
+    /// Whether the source shows that the two may meet.
+    fn is_allowed(&self) -> bool {
+        let is_atomic =
+            |it: &AccessInfo| it.kind == AccessKind::Atomic || it.spelling == Spelling::Atomic;
+        let watches = |load: &AccessInfo, store: &AccessInfo| {
+            load.spelling == Spelling::VolatileData && !store.spelling.is_assignment()
+        };
+        let (earlier, later) = (&self.earlier, &self.later);
+        is_atomic(earlier) && is_atomic(later) || watches(earlier, later) || watches(later, earlier)
     }
 }
 
@@ -89,6 +109,9 @@ impl Races {
         query: Option<Query>,
         write_conflicts: &mut WriteConflicts,
     ) {
+        if race.is_allowed() {
+            return;
+        }
         race.count = u64::from(common.count_ones().div_ceil(race.later.size.into()));
         race.address += u64::from(common.trailing_zeros());
         if race.earlier.kind == AccessKind::Load || race.later.kind == AccessKind::Load {
@@ -100,7 +123,8 @@ impl Races {
         // Most lines have one.
         let line =
             write_conflicts.entry(race.address / LINE).or_insert_with(|| Vec::with_capacity(1));
-        let index = line.iter().position(|it| it.race.pair() == race.pair()).unwrap_or_else(|| {
+        let key = |race: &Race| (race.pair(), race.is_within_wave());
+        let index = line.iter().position(|it| key(&it.race) == key(&race)).unwrap_or_else(|| {
             line.push(WriteConflict { mask: 0, race, is_race: false, unresolved: None });
             line.len() - 1
         });
@@ -122,10 +146,24 @@ impl Races {
         first.count += race.count;
     }
 
-    /// `plain` has the line's bytes that a plain load has read, or that nothing has.
-    pub(super) fn reclassify(&mut self, line: &mut [WriteConflict], plain: u64) {
-        line.iter_mut().for_each(|conflict| conflict.resolve(plain));
-        for conflict in line.iter_mut().filter(|it| it.is_race != (it.mask & plain != 0)) {
+    /// Takes the line's bytes that plain loads, synchronising reads and any atomics have read.
+    pub(super) fn reclassify(
+        &mut self,
+        line: &mut [WriteConflict],
+        [loaded, sync_read, atomic]: [u64; 3],
+    ) {
+        let plain = loaded | !(sync_read | atomic);
+        let counted =
+            |race: &Race| match [race.earlier, race.later].map(|it| it.spelling.is_assignment()) {
+                // Lanes with nothing to store are often sent to a spare word of LDS.
+                _ if race.space == Space::Lds && race.is_within_wave() => loaded,
+                [false, false] => plain,
+                _ => loaded | !sync_read,
+            };
+        line.iter_mut().for_each(|conflict| conflict.resolve(counted(&conflict.race)));
+        for conflict in
+            line.iter_mut().filter(|it| it.is_race != (it.mask & counted(&it.race) != 0))
+        {
             conflict.is_race = !conflict.is_race;
             let pair = conflict.race.pair();
             let (_, count) = self.provisional.entry(pair).or_insert((conflict.race, 0));

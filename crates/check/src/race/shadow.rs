@@ -2,8 +2,9 @@
 //!
 //! A store replaces all before it, and a load those loads that happen before it. A byte with concurrent
 //! loads is read-shared. It keeps at most three, and at most two of one workgroup, so that a later
-//! access always finds one of another wave, and one of another workgroup if there was any. Atomics are
-//! kept as loads are.
+//! access always finds one of another wave, and one of another workgroup if there was any. That is
+//! enough where only barriers order waves. In a kernel that can synchronise, the others go to a second
+//! list, which only a conflicting access reads. Atomics are kept as loads are.
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use super::deferred::Part;
 use super::happens_before::{WaveClock, WriteClocks};
 use super::vector_clock::Query;
 use crate::cache_line::LINE;
+use crate::code::{Marks, Spelling};
 use crate::launch::WaveId;
 use crate::site::Site;
 
@@ -22,6 +24,23 @@ pub(crate) enum AccessKind {
     Store,
     Atomic,
 }
+
+impl AccessKind {
+    #[inline]
+    pub(crate) fn of(access: &Access<'_>) -> Self {
+        match (access.reads, access.writes) {
+            (_, false) => Self::Load,
+            (false, true) => Self::Store,
+            (true, true) => Self::Atomic,
+        }
+    }
+}
+
+/// How many accesses the second lists of one shadow hold, and how many steps are spent on reading them.
+const MAX_SURPLUS: usize = 1 << 20;
+const MAX_SURPLUS_STEPS: usize = 1 << 23;
+/// What a comparison counts for whose answer takes a search.
+const QUERY_STEPS: usize = 512;
 
 /// Each mask has a bit for each byte.
 #[derive(Clone, Copy, Default)]
@@ -37,6 +56,8 @@ pub(super) struct ShadowLine {
     exclusive: u64,
     /// The index of its newest [`Entry`], from 1.
     head: u32,
+    /// The same in the second list.
+    surplus: u32,
 }
 
 impl ShadowLine {
@@ -56,8 +77,12 @@ impl ShadowLine {
         let other = if kind == AccessKind::Load { AccessKind::Atomic } else { AccessKind::Load };
         let redundant = self.shared & !self.touched(AccessKind::Store) & !self.touched(other);
         let redundant = if kind == AccessKind::Store { 0 } else { redundant };
-        let same_epoch = if self.last == time << 2 | kind as u64 { self.same_epoch } else { 0 };
-        mask & !(redundant | same_epoch) == 0
+        mask & !(redundant | self.repeated(kind, time)) == 0
+    }
+
+    #[inline(always)]
+    fn repeated(&self, kind: AccessKind, time: u64) -> u64 {
+        if self.last == time << 2 | kind as u64 { self.same_epoch } else { 0 }
     }
 }
 
@@ -65,6 +90,7 @@ impl ShadowLine {
 #[derive(Clone, Copy)]
 pub(crate) struct AccessInfo {
     pub kind: AccessKind,
+    pub spelling: Spelling,
     pub site: Site,
     pub group: u32,
     pub wave: u8,
@@ -78,14 +104,10 @@ pub(crate) struct AccessInfo {
 
 impl AccessInfo {
     #[inline]
-    pub(crate) fn of(wave_id: WaveId, site: Site, access: &Access<'_>) -> Self {
-        let kind = match (access.reads, access.writes) {
-            (_, false) => AccessKind::Load,
-            (false, true) => AccessKind::Store,
-            (true, true) => AccessKind::Atomic,
-        };
+    pub(crate) fn of(wave_id: WaveId, site: Site, access: &Access<'_>, marks: Marks) -> Self {
+        let (kind, spelling) = (AccessKind::of(access), marks.spelling);
         let (wave, size, step) = (wave_id.wave as u8, access.size as u8, access.step as u8);
-        Self { kind, site, group: wave_id.group, wave, size, step, lane: 0, origin: 0 }
+        Self { kind, spelling, site, group: wave_id.group, wave, size, step, lane: 0, origin: 0 }
     }
 
     /// For the piece of `part` that lies in a line.
@@ -115,6 +137,16 @@ struct Entry {
 pub(super) struct History {
     all: Vec<Entry>,
     vacant: u32,
+    surplus: Vec<Surplus>,
+    surplus_steps: usize,
+}
+
+/// A load or an atomic of bytes that are shared already.
+struct Surplus {
+    mask: u64,
+    time: u64,
+    info: AccessInfo,
+    next: u32,
 }
 
 /// The clocks with which an access is made.
@@ -123,12 +155,14 @@ pub(super) struct Context<'a> {
     pub write_clocks: Option<&'a Arc<WriteClocks>>,
     /// Whether the memory belongs to one workgroup.
     pub is_local: bool,
+    pub can_synchronise: bool,
 }
 
 impl History {
     pub(super) fn clear(&mut self) {
         self.all.clear();
-        self.vacant = 0;
+        self.surplus.clear();
+        (self.vacant, self.surplus_steps) = (0, 0);
     }
 
     /// Calls `conflict` with each earlier access that races with it, and their common bytes. If
@@ -140,17 +174,29 @@ impl History {
         mask: u64,
         info: AccessInfo,
         context: &Context<'_>,
-        conflict: impl FnMut(AccessInfo, u64, Option<Query>),
+        mut conflict: impl FnMut(AccessInfo, u64, Option<Query>),
     ) {
         let time = context.wave_clock.epoch.time;
         if line.ignores(info.kind, time, mask) {
+            if context.can_synchronise {
+                self.keep_surplus(line, mask & !line.repeated(info.kind, time), time, info);
+            }
             return;
+        }
+        if line.surplus != 0 {
+            self.compare_surplus(line, mask, info.kind, context, &mut conflict);
         }
         let untouched = mask & !(line.touched[0] | line.touched[1] | line.touched[2]);
         line.exclusive = untouched | if line.last >> 2 == time { line.exclusive } else { 0 };
         let kept = match mask & !line.exclusive {
             0 => mask & !line.touched(info.kind),
-            _ => self.compare(line, mask, info.kind, context, conflict),
+            _ => {
+                let kept = self.compare(line, mask, info.kind, context, conflict);
+                if context.can_synchronise {
+                    self.keep_surplus(line, mask & !kept, time, info);
+                }
+                kept
+            }
         };
         let last = time << 2 | info.kind as u64;
         line.same_epoch = mask | if line.last == last { line.same_epoch } else { 0 };
@@ -175,6 +221,58 @@ impl History {
                 self.all.push(entry);
                 line.head = self.all.len() as u32;
             }
+        }
+    }
+
+    #[inline]
+    fn keep_surplus(&mut self, line: &mut ShadowLine, mask: u64, time: u64, info: AccessInfo) {
+        match self.surplus.get_mut((line.surplus as usize).wrapping_sub(1)) {
+            _ if mask == 0 => {}
+            Some(last)
+                if (last.time, last.info.kind) == (time, info.kind) && mask & !last.mask == 0 => {}
+            _ if self.surplus_steps >= MAX_SURPLUS_STEPS => {}
+            _ => {
+                if self.surplus.len() < MAX_SURPLUS {
+                    self.surplus.push(Surplus { mask, time, info, next: line.surplus });
+                    line.surplus = self.surplus.len() as u32;
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn compare_surplus(
+        &mut self,
+        line: &mut ShadowLine,
+        mask: u64,
+        kind: AccessKind,
+        context: &Context<'_>,
+        conflict: &mut dyn FnMut(AccessInfo, u64, Option<Query>),
+    ) {
+        let others = [AccessKind::Load, AccessKind::Atomic].into_iter().filter(|&it| it != kind);
+        let (mut index, mut left) = (line.surplus, 0);
+        if others.fold(0, |all, it| all | line.touched(it)) & mask == 0 {
+            return;
+        }
+        while let Some(entry) = self.surplus.get_mut((index as usize).wrapping_sub(1)) {
+            if self.surplus_steps >= MAX_SURPLUS_STEPS {
+                line.surplus = 0;
+                return;
+            }
+            self.surplus_steps += 1;
+            let AccessInfo { group, wave, .. } = entry.info;
+            if entry.mask & mask != 0 && entry.info.kind != kind {
+                let answer = context.wave_clock.happens_after(group, wave.into(), entry.time);
+                self.surplus_steps += if answer.is_err() { QUERY_STEPS } else { 0 };
+                if !matches!(answer, Ok(true)) {
+                    conflict(entry.info, entry.mask & mask, answer.err());
+                }
+                entry.mask &= if kind == AccessKind::Store { !mask } else { !0 };
+            }
+            (index, left) = (entry.next, left | entry.mask);
+        }
+        if left == 0 {
+            line.surplus = 0;
         }
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::trie::Trie;
-use crate::lock::Lock;
+use hipstate_lock::Lock;
 
 /// The most nodes that a join merges at once: a few paths of the largest trie.
 const JOIN_BUDGET: usize = 32;

@@ -1,64 +1,44 @@
-//! Finds the load that gives a loop of compare-and-swap its first expected value. Its race with the
-//! other waves' atomics is benign, since a stale value only costs a round. `atomicAdd` of a float is
-//! such a loop.
+//! Compare-and-swap: one that fails is only a read.
+//!
+//! This also finds the load that gives a loop of them its first expected value. Its race with the other
+//! waves' atomics is benign, since a stale value only costs a round. `atomicAdd` of a float is such a loop.
 
-use executor::Access;
+use std::collections::VecDeque;
+
+use executor::{Access, Space};
 use rustc_hash::FxHashSet;
 
-use crate::launch::WaveId;
-use crate::program::Program;
+use super::{Area, Sanitizer, area_index};
+use crate::code::Marks;
 use crate::race::{AccessInfo, AccessKind, Race};
 use crate::site::Site;
 
 /// The compiler may put the loads of the other operand between this load and the loop.
 const RECENT: usize = 64;
 
-#[derive(Clone, Copy, Default)]
-struct Load {
-    address: u64,
-    wave: (u32, u32),
-    site: Site,
-}
+/// A wave's latest loads since its last atomic: each one's first address, and its site.
+pub(super) type RecentLoads = VecDeque<(u64, Site)>;
 
-pub(super) struct CasLoads {
-    /// A ring of the last loads, and the place for the next.
-    recent: [Load; RECENT],
-    next: usize,
-    /// Loads that their wave has followed with an atomic of the same address, and that atomic's place.
-    followed: FxHashSet<(Site, u32)>,
-    /// Those of them whose atomic is a compare-and-swap.
-    sites: FxHashSet<Site>,
-}
+/// Loads that their wave has followed with a compare-and-swap of the same address.
+#[derive(Default)]
+pub(super) struct CasLoads(FxHashSet<Site>);
 
 impl CasLoads {
-    pub(super) fn new() -> Self {
-        let (followed, sites) = Default::default();
-        Self { recent: [Load::default(); RECENT], next: 0, followed, sites }
-    }
-
     /// Returns whether the access shows one more load to be of this kind.
-    #[inline(always)]
     pub(super) fn note(
         &mut self,
-        wave_id: WaveId,
+        recent: &mut RecentLoads,
         site: Site,
         access: &Access<'_>,
-        program: &Program,
+        marks: Marks,
     ) -> bool {
-        let (address, wave) = (access.runs[0].address, (wave_id.group, wave_id.wave as u32));
+        let address = access.runs[0].address;
         if !access.writes {
-            self.recent[self.next % RECENT] = Load { address, wave, site };
-            self.next += 1;
+            recent.truncate(RECENT - 1);
+            recent.push_front((address, site));
         } else if access.is_sync_read {
-            let ages = (self.next.saturating_sub(RECENT)..self.next).rev();
-            let mut own = ages.map(|it| self.recent[it % RECENT]).take_while(|it| it.wave == wave);
-            let load = own.find(|it| it.address == address).map(|it| it.site);
-            self.next = 0;
-            if let Some(load) = load.filter(|&load| self.followed.insert((load, access.pc))) {
-                let name = program.instruction(access.pc).map_or("", |it| it.mnemonic());
-                return (name.contains("cmpswap") || name.contains("cmpst"))
-                    && self.sites.insert(load);
-            }
+            let load = recent.drain(..).find(|it| it.0 == address);
+            return load.is_some_and(|load| marks.is_compare_and_swap && self.0.insert(load.1));
         }
         false
     }
@@ -66,8 +46,39 @@ impl CasLoads {
     /// Whether the race is only that of such a load with an atomic.
     pub(super) fn is_benign(&self, Race { earlier, later, .. }: &Race) -> bool {
         let is_cas_load = |load: &AccessInfo, other: &AccessInfo| {
-            other.kind == AccessKind::Atomic && self.sites.contains(&load.site)
+            other.kind == AccessKind::Atomic && self.0.contains(&load.site)
         };
         is_cas_load(earlier, later) || is_cas_load(later, earlier)
+    }
+}
+
+impl Sanitizer<'_> {
+    /// Whether no lane of a compare-and-swap finds the value that it expects.
+    #[inline(never)]
+    pub(super) fn swaps_nothing(&self, access: &Access<'_>) -> bool {
+        let (area, words) = (&self.recent[area_index(access)].area, access.size / 4);
+        let mut lanes = access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step));
+        access.is_sync_read
+            && lanes.all(|lane| {
+                let mut found = [0; 8];
+                let bytes = &mut found[..access.size.min(8) as usize];
+                let count = match (access.space, area) {
+                    (Space::Lds, _) => {
+                        let lds = access.state.lds().iter().skip(lane.address as usize);
+                        bytes.iter_mut().zip(lds).map(|(to, from)| *to = *from).count()
+                    }
+                    (_, Area::Allocation(it)) => bytes
+                        .iter_mut()
+                        .zip(it.peek(lane.address, access.size))
+                        .map(|(to, from)| *to = from)
+                        .count(),
+                    _ => 0,
+                };
+                // The expected value follows the new one.
+                let expected = (0..words).flat_map(|word| {
+                    access.state.data(words + word, lane.lanes.trailing_zeros()).to_le_bytes()
+                });
+                count == bytes.len() && !expected.eq(bytes.iter().copied())
+            })
     }
 }

@@ -1,14 +1,16 @@
 //! An access that failed the quick test, one lane at a time.
 //!
-//! Compilers widen loads, and copy padding with its struct. So a load is judged by its words, and by
-//! what the code goes on to do with each.
+//! Compilers widen loads. So a load is judged by its words, and by whether the code can use each.
 
+use amdgcn::decode::Operand;
 use executor::{Access, Run, Space};
 
-use super::{Area, FailedAccess, Owner, Sanitizer, area_index};
+use super::report::named;
+use super::{Area, At, Owner, Sanitizer, area_index};
 use crate::cache_line::pieces;
+use crate::code::Marks;
+use crate::finding::Kind;
 use crate::launch::{Regions, WaveId};
-use crate::program::Usage;
 
 /// How far outside the private segment an address still counts as beside it.
 const NEAR: i64 = 64 << 10;
@@ -25,16 +27,21 @@ enum Severity {
 impl Sanitizer<'_> {
     /// Returns whether lanes with a bad address may end the dispatch.
     #[cold]
-    pub(super) fn lane_by_lane(&mut self, failed: FailedAccess<'_>, regions: Regions<'_>) -> bool {
-        let FailedAccess { wave_id, site, access, .. } = failed;
+    pub(super) fn lane_by_lane(
+        &mut self,
+        at: At<'_>,
+        access: &Access<'_>,
+        marks: Marks,
+        regions: Regions<'_>,
+    ) -> bool {
         let (mut severity, mut valid) = (Severity::InBounds, Vec::new());
         let lanes = access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step));
         for lane in lanes.take(if access.scalar { 1 } else { 64 }) {
-            let (this, bytes) = match self.owner(wave_id, access, &[lane], regions) {
+            let (this, bytes) = match self.owner(at.wave_id, access, &[lane], regions) {
                 Some(owner) => {
                     (Severity::InBounds, if owner == Owner::Program { lane.bytes } else { 0 })
                 }
-                None => self.examine(failed, lane),
+                None => self.examine(at, access, marks, lane),
             };
             severity = severity.max(this);
             valid.extend((bytes != 0).then_some(Run { bytes, ..lane }));
@@ -42,54 +49,66 @@ impl Sanitizer<'_> {
         if !valid.is_empty() {
             let mut access = *access;
             access.runs = &valid;
-            self.detect_races(wave_id, site, &access, Owner::Program);
+            self.detect_races(at, &access, marks, Owner::Program);
         }
         severity != Severity::Recoverable
     }
 
     /// Also returns how many of the lane's bytes are within bounds.
-    fn examine(&mut self, failed: FailedAccess<'_>, lane: Run) -> (Severity, u32) {
-        let FailedAccess { wave_id, access, .. } = failed;
-        let (geometry, area) = (self.launch.geometry, self.areas[area_index(access)].clone());
+    fn examine(
+        &mut self,
+        at: At<'_>,
+        access: &Access<'_>,
+        marks: Marks,
+        lane: Run,
+    ) -> (Severity, u32) {
+        let verb = if access.writes { "write" } else { "read" };
+        let report = |this: &mut Self, kind, what: &str| {
+            this.report_access(kind, &named(what, access.space), at, access, lane)
+        };
+        let (geometry, area) = (self.launch.geometry, self.recent[area_index(access)].area.clone());
         let (offset, size) = match (access.space, &area) {
             (Space::Lds, _) => (lane.address as i32 as i64, geometry.lds_size.into()),
             (Space::Private, _) => (lane.address as i32 as i64, geometry.private_size.into()),
             (_, Area::Allocation(it)) if it.is_freed() => {
-                self.report("use after free", failed, lane);
+                report(self, Kind::UseAfterFree, "use after free");
                 return (Severity::Recoverable, 0);
             }
             (_, Area::Allocation(it)) => {
                 (lane.address.wrapping_sub(it.start) as i64, it.size as i64)
             }
             _ => {
-                let kind = if access.writes { "invalid write" } else { "invalid read" };
-                self.report(kind, failed, lane);
+                report(self, Kind::InvalidAddress, &format!("invalid {verb}"));
                 return (Severity::Fatal, 0);
             }
         };
         let inside =
             if offset < 0 { 0 } else { (size - offset).clamp(0, lane.bytes.into()) as u32 };
-        let usages = self.usages(access);
-        let words = || (0..access.size.div_ceil(4)).map(|word| (4 * word, usages[word as usize]));
+        let results = if access.writes { Vec::new() } else { self.results(access) };
+        let is_live = |word: &u32| results.get(*word as usize).is_none_or(|it| it.1);
+        let words = || (0..access.size.div_ceil(4)).filter(is_live);
 
         // The scalar unit loads a whole word for a byte.
         let needed = if access.scalar { 1 } else { access.size.min(4) };
-        let is_outside =
-            words().any(|(start, usage)| start + needed > inside && usage != Usage::Unused);
+        let is_outside = words().any(|word| 4 * word + needed > inside);
         if is_outside {
-            let kind = if access.writes { "out-of-bounds write" } else { "out-of-bounds read" };
-            self.report(kind, failed, lane);
+            report(self, Kind::OutOfBounds, &format!("out-of-bounds {verb}"));
         }
         if inside != 0 && access.space != Space::Private {
-            let valid = Run { bytes: inside, ..lane };
-            let written = self.written(wave_id, &area, valid, access);
-            let is_unwritten = |start: u32| start < inside && written >> start & 0xf == 0;
-            let live = || words().filter(|word| word.1 != Usage::Unused);
-            let is_uninitialised = live()
-                .any(|(start, usage)| is_unwritten(start) && usage == Usage::Used)
-                || live().count() != 0 && live().all(|(start, _)| is_unwritten(start));
-            if access.reads && is_uninitialised && !is_outside {
-                self.report("uninitialised read", failed, lane);
+            let written = self.written(at.wave_id, &area, Run { bytes: inside, ..lane }, access);
+            let is_padding = written != 0 || access.size >= 16;
+            let is_unwritten = |word: &u32| written >> (4 * word) & 0xf == 0;
+            for word in words().filter(is_unwritten).filter(|_| access.reads && !is_outside) {
+                match results.get(word as usize) {
+                    _ if marks.is_direct || marks.is_converted && access.space == Space::Lds => {}
+                    Some(&(register, _)) if !marks.is_converted => {
+                        self.load_undefined(at, access, lane, register, is_padding)
+                    }
+                    _ => {
+                        report(self, Kind::UninitialisedRead, "uninitialised read");
+                        break;
+                    }
+                }
             }
         }
         let severity = match access.space {
@@ -102,15 +121,14 @@ impl Sanitizer<'_> {
         (severity, inside)
     }
 
-    fn usages(&mut self, access: &Access<'_>) -> [Usage; 16] {
-        if access.writes {
-            return [Usage::Used; 16];
-        }
-        let find = || self.launch.program.usages(access.pc, self.launch.geometry.wave_size);
-        let usages = self.usages.entry(access.pc).or_insert_with(find);
-        std::array::from_fn(|word| {
-            *usages.get(access.first_word as usize + word).unwrap_or(&Usage::Used)
-        })
+    /// The register that takes each word of a load, and whether anything may read it. Empty if that
+    /// is not known.
+    pub(super) fn results(&mut self, access: &Access<'_>) -> Vec<(Operand, bool)> {
+        let analysis = self.analysis(access.pc);
+        let find =
+            || analysis.and_then(|it| Some(it.results(it.index(access.pc)?))).unwrap_or_default();
+        let all = self.results.entry(access.pc).or_insert_with(find);
+        all.get(access.first_word as usize..).unwrap_or_default().into()
     }
 
     /// A bit for each of these bytes that was written before.
@@ -130,7 +148,7 @@ impl Sanitizer<'_> {
         } else {
             let mut done = 0;
             for (line, mask) in pieces(address, bytes.into()) {
-                let written = &mut self.written[wave_id.slot];
+                let written = &mut self.groups[wave_id.slot].written;
                 bits |= (written.lines[line as usize] & mask) >> mask.trailing_zeros() << done;
                 written.mark(line, if access.writes { mask } else { 0 });
                 done += mask.count_ones();

@@ -1,25 +1,43 @@
-//! Checks each access against bounds and against what has been written, and passes it on to `race`.
+//! Checks each access against bounds and against what has been written, and passes it on to `race`
+//! and `streams`.
 //!
-//! A whole run of lanes is tried first. If that fails, `lane` finds out which are to blame.
+//! A whole run of lanes is tried first. If that fails, `lane` finds out which are to blame. The other
+//! modules each look for one kind of mistake.
 
+mod barriers;
 mod cas;
+mod endless;
 mod lane;
+mod locals;
 mod report;
+mod same_wave;
+mod undefined;
+mod waits;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use executor::{Access, Region, Run, Space};
+use amdgcn::Family;
+use amdgcn::decode::Operand;
+use executor::{Access, Region, Run, Space, WaveState};
 use rustc_hash::FxHashMap;
 
-use self::cas::CasLoads;
+use self::barriers::{GroupBarriers, WaveBarriers};
+use self::cas::{CasLoads, RecentLoads};
+use self::endless::Progress;
+use self::locals::WaveFrames;
+use self::undefined::{Operands, Origin, Undefined};
+use self::waits::{Automaton, WaveCounters};
 use super::allocation::Allocation;
 use super::cache_line::{LINE, pieces};
 use super::checks::Checks;
+use super::code::{Analysis, Marks, Spelling};
+use super::finding::{Finding, Kind};
 use super::launch::{Launch, Regions, WaveId};
-use super::program::Usage;
 use super::race::{Detector, SitePair};
-use super::record::{Finding, ProvisionalId, Record};
+use super::record::{ProvisionalId, Record};
 use super::site::{Site, Sites};
+use super::streams::{FLAG_BYTES, Recorder, Touch};
 
 /// The memory that an instruction reached last, which is tried first for its next access.
 #[derive(Clone, Default)]
@@ -66,6 +84,12 @@ impl Written {
         self.incomplete -= usize::from(*bits != !0 && *bits | mask == !0);
         *bits |= mask;
     }
+
+    fn unmark(&mut self, line: u64, mask: u64) {
+        let bits = &mut self.lines[line as usize];
+        self.incomplete += usize::from(*bits == !0);
+        *bits &= !mask;
+    }
 }
 
 /// Whose memory an access goes to.
@@ -75,28 +99,72 @@ enum Owner {
     Runtime,
 }
 
-/// An access that failed the quick test, with what a report says of it.
+/// A wave at an instruction.
 #[derive(Clone, Copy)]
-struct FailedAccess<'a> {
-    wave_id: WaveId,
-    site: Site,
-    access: &'a Access<'a>,
-    sites: &'a Sites,
+pub(super) struct At<'a> {
+    pub wave_id: WaveId,
+    pub site: Site,
+    pub sites: &'a Sites,
+}
+
+/// What is kept of the instruction that last had one place in a small table.
+#[derive(Clone, Default)]
+struct Recent {
+    pc: u32,
+    marks: Marks,
+    area: Area,
+}
+
+#[derive(Default)]
+struct Group {
+    work_items: u32,
+    written: Written,
+    /// That of the latest undefined value that was stored there.
+    undefined_in_lds: Option<Origin>,
+    barriers: GroupBarriers,
+    waves: Vec<Wave>,
+}
+
+#[derive(Default)]
+struct Wave {
+    barriers: WaveBarriers,
+    counters: WaveCounters,
+    frames: WaveFrames,
+    loads: RecentLoads,
+    undefined: Undefined,
 }
 
 pub(super) struct Sanitizer<'a> {
     launch: &'a Launch,
     pub detector: Detector,
-    areas: Box<[Area; 128]>,
+    recent: Box<[Recent; RECENT]>,
     /// By [`WaveId::slot`].
-    written: Vec<Written>,
-    usages: FxHashMap<u32, Vec<Usage>>,
-    /// Each is in the journal with its first occurrence, and counts those since.
-    findings: FxHashMap<(Site, &'static str), Finding>,
+    groups: Vec<Group>,
+    /// Whether any wave has held an undefined value, loaded straight into LDS, or indexed its stack.
+    has_undefined: bool,
+    has_direct_loads: bool,
+    has_indexed: bool,
+    // What is known of instructions, by their places.
+    marks: FxHashMap<u32, Marks>,
+    analyses: FxHashMap<u32, Option<Arc<Analysis>>>,
+    results: FxHashMap<u32, Vec<(Operand, bool)>>,
+    operands: FxHashMap<u32, Option<Rc<Operands>>>,
+    /// Whether a barrier and a later site show divergence.
+    decided: FxHashMap<SitePair, bool>,
+    automaton: Automaton,
+    progress: Progress,
     cas_loads: CasLoads,
+    footprint: Recorder,
+    /// Whether it may have read a flag of the host's, and whether it may have set one.
+    polls_host: bool,
+    has_told_host: bool,
+    /// Each was reported with its first occurrence, and counts those since.
+    findings: FxHashMap<(Site, Kind), Finding>,
     /// The races that are in the journal while the kernel still runs.
     provisional: FxHashMap<SitePair, ProvisionalId>,
 }
+
+const RECENT: usize = 256;
 
 impl<'a> Sanitizer<'a> {
     pub(super) fn new(launch: &'a Launch) -> Self {
@@ -104,24 +172,58 @@ impl<'a> Sanitizer<'a> {
             .checks
             .first_sanitized
             .call_once(|| launch.checks.journals.write([Record::Sanitized]));
-        let (written, usages, findings, provisional) = Default::default();
-        let (detector, areas) = (Detector::new(launch), Box::new([const { Area::Nothing }; _]));
+        let (
+            groups,
+            marks,
+            analyses,
+            results,
+            operands,
+            decided,
+            automaton,
+            progress,
+            footprint,
+            findings,
+            provisional,
+        ) = Default::default();
         Self {
             launch,
-            detector,
-            areas,
-            written,
-            usages,
+            detector: Detector::new(launch),
+            recent: Box::new(std::array::from_fn(|_| Recent::default())),
+            groups,
+            has_undefined: false,
+            has_direct_loads: false,
+            has_indexed: false,
+            marks,
+            analyses,
+            results,
+            operands,
+            decided,
+            automaton,
+            progress,
+            cas_loads: CasLoads::default(),
+            footprint,
+            polls_host: false,
+            has_told_host: false,
             findings,
-            cas_loads: CasLoads::new(),
             provisional,
         }
     }
 
-    pub(super) fn start_group(&mut self, slot: usize, waves: usize) {
+    fn wave(&mut self, wave_id: WaveId) -> &mut Wave {
+        &mut self.groups[wave_id.slot].waves[wave_id.wave]
+    }
+
+    pub(super) fn start_group(&mut self, slot: usize, work_items: u32) {
+        let waves = work_items.div_ceil(self.launch.geometry.wave_size) as usize;
+        self.note_progress();
         self.detector.start_group(slot, waves);
-        self.written.resize_with(self.written.len().max(slot + 1), Written::default);
-        let (size, written) = (u64::from(self.launch.geometry.lds_size), &mut self.written[slot]);
+        self.groups.resize_with(self.groups.len().max(slot + 1), Group::default);
+        let group = &mut self.groups[slot];
+        (group.work_items, group.undefined_in_lds) = (work_items, None);
+        group.barriers = GroupBarriers::default();
+        group.waves.clear();
+        group.waves.resize_with(waves, Wave::default);
+        let (size, written) = (u64::from(self.launch.geometry.lds_size), &mut group.written);
         written.incomplete = size.div_ceil(LINE) as usize;
         written.lines.clear();
         written.lines.resize(written.incomplete, 0);
@@ -130,51 +232,209 @@ impl<'a> Sanitizer<'a> {
     }
 
     pub(super) fn barrier(&mut self, wave_id: WaveId) {
+        self.groups[wave_id.slot].barriers.open();
         self.detector.barrier(wave_id);
+    }
+
+    pub(super) fn end_wave(&mut self, wave_id: WaveId) {
+        self.note_progress();
+        let group = &mut self.groups[wave_id.slot];
+        group.barriers.end_wave(wave_id.wave, &group.waves[wave_id.wave].barriers);
+        group.waves[wave_id.wave].counters = WaveCounters::default();
     }
 
     pub(super) fn end_group(&mut self, slot: usize) {
         self.detector.end_group(slot);
     }
 
+    pub(super) fn is_endless(&self) -> bool {
+        self.progress.is_endless
+    }
+
+    /// Whether the wave has just been told to begin the instruction at `pc` again.
+    #[inline]
+    pub(super) fn repeats(&self, wave_id: WaveId, pc: u32) -> bool {
+        self.has_undefined
+            && self.groups[wave_id.slot].waves[wave_id.wave].undefined.repeated == Some(pc)
+    }
+
+    fn analysis(&mut self, pc: u32) -> Option<Arc<Analysis>> {
+        let find = || self.launch.program.analysis(pc, self.launch.geometry.wave_size);
+        self.analyses.entry(pc).or_insert_with(find).clone()
+    }
+
+    pub(super) fn probe(&mut self, at: At<'_>, pc: u32, state: &dyn WaveState) {
+        let Some(analysis) = self.analysis(pc).filter(|_| !self.repeats(at.wave_id, pc)) else {
+            return;
+        };
+        let Some(probe) = analysis.probes.get(&pc) else { return };
+        if let Some(waits) = analysis.waits.as_ref().filter(|_| probe.starts_stretch) {
+            self.begin_stretch(at, &analysis, waits, probe.index);
+        }
+        if let Some(guard) = &probe.guard {
+            self.pass_guard(at, guard, state.exec());
+        }
+        if probe.lends_frame || probe.indexing.is_some() {
+            self.note_frame(at, &analysis, state);
+        }
+        if let Some(indexing) = &probe.indexing {
+            self.has_indexed = true;
+            self.index(at, indexing, state);
+        }
+        if let Some(shuffle) =
+            probe.shuffle.as_ref().filter(|_| !self.wave(at.wave_id).undefined.is_stepping)
+        {
+            self.shuffle(at, shuffle, state);
+        }
+    }
+
+    #[inline(always)]
+    fn marks(&mut self, pc: u32, index: usize) -> Marks {
+        if self.recent[index].pc != pc {
+            self.recall(pc, index);
+        }
+        self.recent[index].marks
+    }
+
+    #[inline(never)]
+    fn recall(&mut self, pc: u32, index: usize) {
+        let find = || {
+            let marks = self.launch.program.marks(pc);
+            Marks {
+                is_atomic_load: marks.is_atomic_load || self.launch.kernel_info.polls.contains(&pc),
+                ..marks
+            }
+        };
+        let marks = *self.marks.entry(pc).or_insert_with(find);
+        (self.recent[index].pc, self.recent[index].marks) = (pc, marks);
+        self.has_direct_loads |= marks.is_direct;
+    }
+
     /// Returns whether lanes with a bad address may end the dispatch.
     #[inline(always)]
-    pub(super) fn access(
-        &mut self,
-        wave_id: WaveId,
-        site: Site,
-        access: &Access<'_>,
-        sites: &Sites,
-        regions: Regions<'_>,
-    ) -> bool {
-        let (mut poll, polls) = (None, &self.launch.kernel_info.polls);
-        if !polls.is_empty() && polls.contains(&access.pc) {
+    pub(super) fn access(&mut self, at: At<'_>, access: &Access<'_>, regions: Regions<'_>) -> bool {
+        let (mut poll, marks) = (None, self.marks(access.pc, area_index(access)));
+        if marks.is_atomic_load {
             poll.insert(*access).is_sync_read = true;
         }
         let access = poll.as_ref().unwrap_or(access);
         let mut may_end = true;
-        match self.owner(wave_id, access, access.runs, regions) {
-            Some(owner) => self.detect_races(wave_id, site, access, owner),
-            None => {
-                may_end = self.lane_by_lane(FailedAccess { wave_id, site, access, sites }, regions)
-            }
+        match self.owner(at.wave_id, access, access.runs, regions) {
+            Some(owner) => self.detect_races(at, access, marks, owner),
+            None => may_end = self.lane_by_lane(at, access, marks, regions),
         }
         if !self.detector.races.changed.is_empty() {
-            self.report_races(sites);
+            self.report_races(at.sites);
+        }
+        if access.writes && access.space != Space::Private && self.launch.kernel_info.has_barriers {
+            self.note_store(at, || access.state.exec());
+        }
+        if self.has_undefined
+            | self.has_direct_loads
+            | self.has_indexed
+            | marks.is_unsafe_atomic
+            | self.progress.trial.is_some()
+        {
+            self.follow_rarities(at, access, marks, regions);
         }
         may_end
     }
 
+    #[inline(never)]
+    fn follow_rarities(
+        &mut self,
+        at: At<'_>,
+        access: &Access<'_>,
+        marks: Marks,
+        regions: Regions<'_>,
+    ) {
+        if self.wave(at.wave_id).undefined.is_stepping && !marks.is_converted {
+            self.move_undefined(at, access);
+        }
+        match (access.space, &self.recent[area_index(access)].area) {
+            (Space::Lds, _) if self.has_direct_loads => {
+                self.follow_direct_loads(at, access, marks.is_direct)
+            }
+            (Space::Private, _) if marks.is_flat => self.check_strays(at, access),
+            (Space::Global, Area::Allocation(it))
+                if marks.is_unsafe_atomic && it.is_fine_grained() =>
+            {
+                let is_cdna =
+                    matches!(self.launch.program.isa.family(), Family::Gfx908 | Family::Gfx90a);
+                if it.is_on_host() || is_cdna {
+                    self.report_access(
+                        Kind::UnsafeAtomic,
+                        "float atomic that is dropped on fine-grained memory",
+                        at,
+                        access,
+                        access.runs[0],
+                    );
+                }
+            }
+            _ => {}
+        }
+        self.note_in_trial(at, access, regions);
+    }
+
     #[inline(always)]
-    fn detect_races(&mut self, wave_id: WaveId, site: Site, access: &Access<'_>, owner: Owner) {
+    fn detect_races(&mut self, at: At<'_>, access: &Access<'_>, marks: Marks, owner: Owner) {
         if access.space == Space::Private
             || owner == Owner::Runtime && !access.writes && !access.is_sync_read
         {
             return;
         }
-        self.detector.access(wave_id, site, access, owner == Owner::Program);
-        if self.cas_loads.note(wave_id, site, access, &self.launch.program) {
+        let mut failed = None;
+        if marks.is_compare_and_swap && self.swaps_nothing(access) {
+            failed.insert(*access).writes = false;
+        }
+        let (whole, access, is_checked) =
+            (access, failed.as_ref().unwrap_or(access), owner == Owner::Program);
+        if is_checked && access.space == Space::Global {
+            self.record_footprint(at.site, access, marks);
+        }
+        if is_checked && !access.reads && same_wave::may_overlap(access) {
+            self.compare_lanes(at, access, marks);
+        }
+        self.detector.access(at.wave_id, at.site, access, marks, is_checked);
+        if self.launch.kernel_info.has_swaps
+            && self.cas_loads.note(
+                &mut self.groups[at.wave_id.slot].waves[at.wave_id.wave].loads,
+                at.site,
+                whole,
+                marks,
+            )
+        {
             self.detector.races.changed.extend(self.provisional.keys());
+        }
+    }
+
+    #[inline(always)]
+    fn record_footprint(&mut self, site: Site, access: &Access<'_>, marks: Marks) {
+        let touch = match (access.reads, access.writes) {
+            (true, false) if access.is_sync_read && marks.spelling != Spelling::VolatileData => {
+                Touch::SyncRead
+            }
+            (true, false) => Touch::Read,
+            (true, true) => Touch::Atomic,
+            // Many may set one flag.
+            _ if access.rewrites => return,
+            _ => Touch::Write,
+        };
+        for run in access.runs {
+            self.footprint.add(touch, site, run.address, run.bytes.into());
+            if touch == Touch::Atomic && access.is_sync_read {
+                self.footprint.add(Touch::SyncRead, site, run.address, run.bytes.into());
+            }
+        }
+        if touch != Touch::Read
+            && matches!(&self.recent[area_index(access)].area, Area::Allocation(it) if it.is_on_host())
+        {
+            self.polls_host |= access.is_sync_read;
+            let is_flag =
+                access.writes && matches!(access.runs, [run] if u64::from(run.bytes) <= FLAG_BYTES);
+            if is_flag && !std::mem::replace(&mut self.has_told_host, true) {
+                self.launch.running.iter().for_each(|it| self.launch.checks.host_may_know(it));
+            }
         }
     }
 
@@ -194,7 +454,7 @@ impl<'a> Sanitizer<'a> {
             Space::Private => fit(geometry.private_size).then_some(())?,
             Space::Lds => {
                 fit(geometry.lds_size).then_some(())?;
-                let written = &mut self.written[wave_id.slot];
+                let written = &mut self.groups[wave_id.slot].written;
                 for run in if written.incomplete == 0 { &[] } else { runs } {
                     for (line, mask) in pieces(run.address, run.bytes.into()) {
                         match access.reads {
@@ -205,7 +465,7 @@ impl<'a> Sanitizer<'a> {
                 }
             }
             _ => {
-                let area = &mut self.areas[area_index(access)];
+                let area = &mut self.recent[area_index(access)].area;
                 for run @ &Run { address, bytes, .. } in runs {
                     if !area.allows(run, access.writes) {
                         *area = Area::at(&self.launch.checks, address, regions);
@@ -227,5 +487,22 @@ impl<'a> Sanitizer<'a> {
 
 #[inline(always)]
 fn area_index(access: &Access<'_>) -> usize {
-    access.pc as usize / 8 % 128
+    access.pc as usize / 8 % RECENT
+}
+
+/// The numbers of the set bits, in rising order.
+fn lanes_of(lanes: u64) -> impl Iterator<Item = u32> {
+    let rests = std::iter::successors(Some(lanes), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(u64::trailing_zeros)
+}
+
+/// What an operand is in one lane, if it is a register or a whole number.
+fn value(state: &dyn WaveState, operand: Operand, lane: u32) -> Option<u32> {
+    match operand {
+        Operand::Vgpr(number) => Some(state.vgpr(number, lane)),
+        Operand::Sgpr(number) => Some(state.sgpr(number)),
+        Operand::Integer(number) => Some(number as u32),
+        Operand::Literal(bits) => Some(bits),
+        _ => None,
+    }
 }

@@ -213,7 +213,7 @@ impl Context {
         let range = HostRange { address, size, writable: access == Access::Write };
         // SAFETY: the same promise.
         let memory = unsafe { device.agent.backend().pin_with(range, options) }?;
-        self.note_coherence(memory.address.get(), options.coherence);
+        self.note_coherence(memory.address.get(), options.coherence.or(Some(Coherence::Fine)));
         let mut backing = Backing::owning(Kind::Registered, &device.agent, memory);
         (backing.host, backing.flags) = (Some(address as u64), flags);
         let is_new = self.memory.insert(backing, access);

@@ -17,8 +17,8 @@ pub enum Schedule {
     /// Many workgroups are resident, and the last wave of the last one runs first. Those that wait
     /// go on in order.
     Reversed,
-    /// The same, but a new wave gives way at its second atomic, volatile load or fence. So each wave
-    /// looks at a flag before any other has both fenced and set it.
+    /// Many workgroups are resident, and the last runs first. A new wave gives way at its second atomic,
+    /// volatile load or fence, so each looks at a flag before any other has both fenced and set it.
     Staggered,
     /// Many workgroups are resident, and their waves give way at atomics, volatile loads and fences.
     /// Only [observed](crate::Code::observed) code has those switch points.
@@ -96,8 +96,9 @@ impl Turns {
         match self {
             Self::InOrder => Turn::FORWARDS,
             Self::Overtaking(points) if !started => Turn { quantum: *points + 1, ..Turn::FORWARDS },
-            Self::Staggered if !started => Turn { quantum: 2, ..Turn::BACKWARDS },
-            Self::Reversed | Self::Staggered | Self::Overtaking(_) => Turn::BACKWARDS,
+            Self::Staggered if !started => Turn { quantum: 2, ..Turn::FORWARDS },
+            Self::Staggered => Turn::FORWARDS,
+            Self::Reversed | Self::Overtaking(_) => Turn::BACKWARDS,
             Self::Random(random) => {
                 let longest = 1 << random.u32(0..5);
                 Turn { backwards: random.bool(), quantum: random.u32(1..=longest) }

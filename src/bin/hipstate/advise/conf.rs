@@ -1,8 +1,6 @@
 //! ScopeAdvice's `conf.yaml`, and the file of inputs that it names.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Read;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +8,7 @@ use hipstate::inspect::Escaped;
 
 use super::yaml::{Value, Yaml};
 use crate::output::{counted, shown};
+use crate::typed::text;
 
 const KEYS: [&str; 7] = ["cmd", "args", "input_file", "tests", "kernels", "prolog", "redirect"];
 const MAX_CONF_BYTES: u64 = 64 << 10;
@@ -97,24 +96,6 @@ impl Conf {
         ensure!(inputs.len() == tests, "`tests` is {tests}, but {} has {found}", shown(&file));
         Ok(Self { folder, program, arguments: words, inputs, kernels, feed })
     }
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark, which is what PowerShell writes.
-fn text(path: &Path, limit: u64) -> Result<String> {
-    // Opening a pipe could wait for ever.
-    ensure!(fs::metadata(path)?.is_file(), "not a regular file");
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= limit, "it is over the limit of {limit} bytes");
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&Vec::from_iter(bytes.as_chunks().0.iter().copied().map(unit)))
-    };
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes).context("it is not UTF-8")?,
-    };
-    Ok(text.trim_start_matches('\u{feff}').into())
 }
 
 fn value<T>(yaml: &Yaml<'_>, key: &str, read: impl Fn(Value) -> Result<T>) -> Result<T> {

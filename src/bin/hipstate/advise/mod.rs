@@ -24,7 +24,8 @@ use self::verdict::{Kind, Runs, Verdict, verdicts};
 use crate::agents::Choice;
 use crate::check::{self, Journal, LINES_HINT};
 use crate::output::{self, Out, counted, shown};
-use hipstate_check::record::{Record, Settings};
+use hipstate_check::filter::Filter;
+use hipstate_check::record::{IN_ORDER_SEED, Record, Settings};
 
 /// How much of a failed run's output is shown.
 const TAIL_BYTES: u64 = 2000;
@@ -153,8 +154,9 @@ fn run_one(conf: &Conf, choice: &Choice, line: &str, schedule: u32) -> Result<Jo
         }
         Feed::Arguments => _ = command.args(line.split_whitespace()),
     }
-    let journal =
-        Journal::new(Settings { advise: true, schedule, ..Settings::default() }, &mut command)?;
+    let settings =
+        Settings { advise: true, seed: Some(IN_ORDER_SEED + schedule), ..Settings::default() };
+    let journal = Journal::new(settings, Filter::default(), &mut command)?;
     succeed(&mut command, conf).map(|()| journal)
 }
 

@@ -1,25 +1,24 @@
 //! The sanitizer's report.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 
-use hipstate::inspect::Escaped;
-
-use super::{LINES_HINT, name};
+use super::LINES_HINT;
 use crate::output::counted;
-use hipstate_check::record::{Finding, ProvisionalId, Record, ReportedAccess};
+use hipstate_check::finding::{Finding, Key};
+use hipstate_check::record::{ProvisionalId, Record};
 
 #[derive(Default)]
 pub(super) struct Findings {
     /// Whether any process started its agents, and whether any had one that cannot be watched.
     pub has_started: bool,
     pub has_used_gpu: bool,
-    has_run: bool,
+    pub has_run: bool,
     provisional: BTreeMap<ProvisionalId, Finding>,
     /// In the order in which they were first seen.
-    all: Vec<Finding>,
-    /// By kind, kernel and places. A loop that was unrolled has many instructions for one place.
-    indices: HashMap<(String, String, Vec<String>), usize>,
+    pub all: Vec<Finding>,
+    pub suppressed: HashSet<Key>,
+    indices: HashMap<Key, usize>,
     /// The size of what is allocated, by process and address.
     allocated: HashMap<(u32, u64), u64>,
 }
@@ -37,6 +36,7 @@ impl Findings {
             }
             Record::Freed { process, address } => _ = self.allocated.remove(&(process, address)),
             Record::Finding(finding) => self.count(finding),
+            Record::Suppressed(key) => _ = self.suppressed.insert(key),
             Record::Provisional(id, finding) => _ = self.provisional.insert(id, finding),
             Record::Withdrawn(id) => _ = self.provisional.remove(&id),
             _ => {}
@@ -49,10 +49,7 @@ impl Findings {
     }
 
     fn count(&mut self, finding: Finding) {
-        let mut places = Vec::from_iter(finding.accesses.iter().map(|it| it.place.to_string()));
-        places.sort();
-        let key = (finding.kind.clone(), finding.kernel.clone(), places);
-        let index = *self.indices.entry(key).or_insert(self.all.len());
+        let index = *self.indices.entry(finding.key()).or_insert(self.all.len());
         match self.all.get_mut(index) {
             Some(first) => first.count += finding.count,
             None => self.all.push(finding),
@@ -65,27 +62,7 @@ impl Findings {
 
     /// A program that was killed had no chance to free anything.
     pub(super) fn write(&self, out: &mut impl Write, has_exited: bool) -> io::Result<()> {
-        for Finding { kind, kernel, address, accesses, count } in &self.all {
-            let times = counted(*count as usize, "time");
-            writeln!(out, "hipstate: {kind}, in kernel {}, {times}", name(kernel))?;
-            writeln!(out, "  first at {}", Escaped(address))?;
-            for ReportedAccess {
-                verb,
-                size,
-                workgroup: [a, b, c],
-                work_item: [x, y, z],
-                wave,
-                lane,
-                place,
-            } in accesses
-            {
-                writeln!(out, "  {verb} of {} at {place}", counted(*size as usize, "byte"))?;
-                writeln!(
-                    out,
-                    "    by workgroup ({a}, {b}, {c}), work-item ({x}, {y}, {z}): wave {wave}, lane {lane}"
-                )?;
-            }
-        }
+        self.all.iter().try_for_each(|finding| writeln!(out, "hipstate: {finding}"))?;
         if has_exited && !self.allocated.is_empty() {
             let mut sizes = Vec::from_iter(self.allocated.values().copied());
             sizes.sort_unstable_by(|a, b| b.cmp(a));
@@ -96,9 +73,16 @@ impl Findings {
                 _ => writeln!(out)?,
             }
         }
+        if !self.suppressed.is_empty() {
+            writeln!(
+                out,
+                "hipstate: note: {} suppressed",
+                counted(self.suppressed.len(), "finding")
+            )?;
+        }
         if self.any() {
             let lacks_lines =
-                self.all.iter().flat_map(|it| &it.accesses).any(|it| it.place.source.is_none());
+                self.all.iter().flat_map(|it| &it.actions).any(|it| it.place().source.is_none());
             let hint = if lacks_lines { format!(" {LINES_HINT}") } else { String::new() };
             writeln!(
                 out,

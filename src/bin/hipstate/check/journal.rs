@@ -12,18 +12,20 @@ use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
 use crate::output::shown;
-use hipstate_check::record::{ALARM, Header, Record, Settings, VARIABLE};
+use hipstate_check::filter::Filter;
+use hipstate_check::record::{ALARM, Header, Record, Settings, VARIABLE, standard_error};
 
 static IS_INCOMPLETE: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Journal(NamedTempFile);
 
 impl Journal {
-    pub(crate) fn new(settings: Settings, command: &mut Command) -> Result<Self> {
+    pub(crate) fn new(settings: Settings, filter: Filter, command: &mut Command) -> Result<Self> {
         let outer = env::var_os(VARIABLE).unwrap_or_default().into_vec();
+        let header = Header { settings, filter, standard_error: standard_error(), outer };
         let create = || -> Result<_> {
             let mut file = NamedTempFile::with_prefix("hipstate-")?;
-            file.write_all(&rmp_serde::to_vec(&Header { settings, outer })?)?;
+            file.write_all(&rmp_serde::to_vec(&header)?)?;
             Ok(file)
         };
         let file = create().context("cannot make a temporary file; set TMPDIR")?;

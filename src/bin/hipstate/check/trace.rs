@@ -1,19 +1,22 @@
 //! Writes spans in Chrome's Trace Event Format.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::FileTypeExt;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use hipstate::inspect::demangle;
 use serde_json::{Value, json};
 
-use crate::output::shown;
+use super::destination::{Format, cannot_write};
 use hipstate_check::record::{Launch, Record, Span, Track, Work};
 
-const OPENING: &[u8] = br#"{"displayTimeUnit":"ns","traceEvents":["#;
+pub(super) const TRACE: Format = Format {
+    flag: "--trace",
+    name: "a trace",
+    opening: r#"{"displayTimeUnit":"ns","traceEvents":["#,
+};
 
 pub(super) struct Trace<'a> {
     path: &'a Path,
@@ -25,43 +28,10 @@ pub(super) struct Trace<'a> {
     is_empty: bool,
 }
 
-/// Refuses a path that cannot be written, or that holds anything but a trace. It changes nothing.
-pub(super) fn check_destination(path: &Path) -> Result<()> {
-    let check = || {
-        let kind = match fs::metadata(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                // It may be a link to a file that does not exist yet.
-                File::options().append(true).create(true).open(path)?;
-                return Ok(fs::remove_file(fs::canonicalize(path)?)?);
-            }
-            found => found?.file_type(),
-        };
-        if kind.is_fifo() || kind.is_char_device() {
-            return Ok(());
-        }
-        ensure!(kind.is_file(), "it is not a file");
-        let mut start = Vec::new();
-        File::open(path)?.take(OPENING.len() as u64).read_to_end(&mut start)?;
-        ensure!(
-            start.is_empty() || start == OPENING,
-            "it is not a trace, and would be lost; --trace takes a file's name, and then the program"
-        );
-        File::options().append(true).open(path)?;
-        Ok(())
-    };
-    check().with_context(|| cannot_write(path))
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", shown(path))
-}
-
 impl<'a> Trace<'a> {
-    /// Checks the path again, since the program may have written there.
     pub(super) fn create(path: &'a Path) -> Result<Self> {
-        check_destination(path)?;
-        let mut out = BufWriter::new(File::create(path).with_context(|| cannot_write(path))?);
-        let outcome = out.write_all(OPENING);
+        let mut out = TRACE.create(path)?;
+        let outcome = out.write_all(TRACE.opening.as_bytes());
         Ok(Self { path, out, outcome, tracks: BTreeMap::new(), is_empty: true })
     }
 

@@ -141,6 +141,7 @@ impl Platform {
         target: Target,
         late: Option<LateTarget>,
     ) -> Result<Box<dyn Backend>> {
+        self.observer().inspect(|it| it.added(&target));
         let number = self.agents.fetch_add(1, Ordering::Relaxed);
         let properties = self.properties(target, number)?;
         let usage = Usage::new(self.memory_size);

@@ -8,12 +8,15 @@ use executor::{Dispatch, Event, Region, Schedule};
 
 use super::Pages;
 use crate::agent::{HostRange, KernelRun, Place};
-use hipstate_format::KernelMetadata;
+use hipstate_format::{KernelMetadata, Target};
 
 /// It is dropped when the memory that it stands for is given up.
 pub(crate) type Watch = Box<dyn Send + Sync>;
 
 pub trait SoftObserver: Send + Sync {
+    /// There is an agent of this target.
+    fn added(&self, target: &Target);
+
     /// How many addresses on each side of the program's allocations nothing else is to get.
     fn margin(&self) -> usize;
 

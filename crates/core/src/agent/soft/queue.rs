@@ -254,6 +254,11 @@ impl Task for Run {
             view.services = Some(self.services.on_thread(self.job.resident_waves()));
             view.watcher = self.check.as_ref().map(|it| it.watch());
             self.job.run(workspace, &mut view);
+            if view.watcher.as_ref().is_some_and(|it| it.is_endless()) {
+                let _ = self
+                    .failure
+                    .set(error!(KernelFailed, "a kernel was stopped, since it could never end"));
+            }
             view.watcher.take().into_iter().for_each(|it| it.finish());
             view.services.take().map_or(Ok(()), |it| it.finish(self.job.fault().is_some()))
         });

@@ -16,7 +16,7 @@ const IDLE: &[&str] = &[
 ];
 
 /// `bytes` gives those of the instruction at a place.
-pub(super) fn polls<'a>(code: &[(u32, Instruction)], bytes: impl Fn(u32) -> &'a [u8]) -> Vec<u32> {
+pub(crate) fn polls<'a>(code: &[(u32, Instruction)], bytes: impl Fn(u32) -> &'a [u8]) -> Vec<u32> {
     let is_idle = |it: &&(u32, Instruction)| {
         IDLE.iter().any(|part| it.1.mnemonic().contains(part)) && !it.1.mnemonic().contains("cmps")
     };
