@@ -26,7 +26,9 @@ fn streams_and_events_keep_their_order() {
 
 #[test]
 fn streams_wait_for_values_and_have_pools_masks_and_shared_barriers() {
-    On::Soft.run(&TWO, build("streaming").output("streaming"), &[]).passed();
+    for on in On::BOTH {
+        on.run(&TWO, build("streaming").output("streaming"), &[]).passed();
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod faults;
 mod gpus;
 mod memory;
 mod rules;
+mod sharing;
 mod simulation;
 mod software;
 mod transfers;

@@ -44,7 +44,7 @@ pub enum Rocr {
     /// Debian's 5.2.3, on KFD 1.11.
     #[default]
     V5,
-    /// conda-forge's 6.3.3, on KFD 1.14. Full tier only.
+    /// conda-forge's 6.3.3, on KFD 1.15. Full tier only.
     V6,
 }
 

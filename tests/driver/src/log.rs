@@ -24,6 +24,13 @@ pub enum Record {
     Request(Request),
     /// ROCr was asked to copy so many bytes, for which a card has DMA engines.
     Copy(u64),
+    /// A queue was kept to some compute units.
+    Mask {
+        /// The queue's number.
+        queue: u32,
+        /// A bit for each.
+        words: Vec<u32>,
+    },
     /// A queue asked ROCr for this much scratch for each work-item.
     Scratch(u32),
     /// A queue stopped, for this reason.

@@ -1,6 +1,10 @@
 // Virtual memory. Usage: mapping [ungranted | read-only | unmapped], each of which faults.
 #include "status.h"
 
+#ifndef RESERVED_GIB
+#define RESERVED_GIB 64
+#endif
+
 __global__ void number(unsigned *values, unsigned first) {
   const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
   values[index] = first + index;
@@ -19,9 +23,15 @@ int main(int count, char **arguments) {
   properties.type = hipMemAllocationTypePinned, properties.location.type = hipMemLocationTypeDevice;
   size_t granularity, free_before, free_now, total;
   CHECK(hipMemGetAllocationGranularity(&granularity, &properties, hipMemAllocationGranularityMinimum));
-  const size_t part = std::max<size_t>(granularity, 2 << 20), words = part / 4, reserved = size_t(64) << 30;
+  const size_t part = std::max<size_t>(granularity, 2 << 20), words = part / 4, reserved = size_t(RESERVED_GIB) << 30;
   char *base;
   hipMemGenericAllocationHandle_t first, second, again;
+  // A GPU's runtime takes memory of its own at the first launch, fill and copy.
+  unsigned *warm;
+  CHECK(hipMalloc(&warm, 256));
+  number<<<1, 64>>>(warm, 0);
+  CHECK(hipMemset(warm, 0, 4));
+  CHECK(hipMemcpy(&total, warm, 4, hipMemcpyDeviceToHost));
   CHECK(hipMemGetInfo(&free_before, &total));
   CHECK(hipMemAddressReserve((void **)&base, reserved, 0, nullptr, 0));
   CHECK(hipMemCreate(&first, part, &properties, 0));

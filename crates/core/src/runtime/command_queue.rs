@@ -45,7 +45,8 @@ pub(super) struct CommandQueue {
     this: Weak<Self>,
     /// What it shares with its device's other streams. Without one, a fault is reported once.
     fault: Option<Arc<StickyFault>>,
-    is_null: AtomicBool,
+    /// Whether a wait has reported a trap that stopped this stream alone.
+    has_reported_trap: AtomicBool,
     is_cancelled: AtomicBool,
     state: Lock<State>,
     /// For the helper, and for those who wait.
@@ -148,7 +149,7 @@ impl CommandQueue {
         is_blocking: bool,
         fault: Option<Arc<StickyFault>>,
     ) -> Arc<Self> {
-        let (mask, is_null, is_cancelled, state, posted, progressed) = Default::default();
+        let (mask, has_reported_trap, is_cancelled, state, posted, progressed) = Default::default();
         let (key, agent) = (busy::Key::new(agent, is_blocking), agent.clone());
         Arc::new_cyclic(|this| Self {
             agent,
@@ -157,7 +158,7 @@ impl CommandQueue {
             this: this.clone(),
             fault,
             mask,
-            is_null,
+            has_reported_trap,
             is_cancelled,
             state,
             posted,
@@ -404,9 +405,8 @@ impl CommandQueue {
     pub(super) fn synchronize(&self) -> Result<()> {
         let waited = self.wait();
         let outcome = self.take_error().and(waited.clone());
-        // A program cannot replace its null stream, and all blocking streams follow that.
-        if self.is_null.load(Ordering::Relaxed) && waited.is_err_and(|it| self.is_confined(&it)) {
-            self.restart();
+        if waited.is_err_and(|it| self.is_confined(&it)) {
+            self.has_reported_trap.store(true, Ordering::Relaxed);
         }
         outcome
     }
@@ -416,9 +416,12 @@ impl CommandQueue {
         error.is_fault() && self.agent.backend().confines_traps() && self.check().is_ok()
     }
 
-    /// Makes it start afresh once it has reported a trap.
-    pub(super) fn mark_as_null(&self) {
-        self.is_null.store(true, Ordering::Relaxed);
+    /// Starts afresh if it has reported a trap.
+    #[inline]
+    pub(super) fn resume(&self) {
+        if self.has_reported_trap.load(Ordering::Relaxed) {
+            self.restart();
+        }
     }
 
     pub(super) fn take_error(&self) -> Result<()> {
@@ -444,10 +447,12 @@ impl CommandQueue {
     }
 
     /// Gives up a queue that may have stopped, once the backlog is done. The next work gets another.
+    #[cold]
     pub(super) fn restart(&self) {
         let mut state = self.state.lock();
         if state.added == state.done {
             self.is_cancelled.store(false, Ordering::Relaxed);
+            self.has_reported_trap.store(false, Ordering::Relaxed);
             (state.drained, state.error) = (state.given, None);
             let _stopped = (state.queue.take(), mem::take(&mut state.held));
             drop(state);

@@ -43,9 +43,21 @@ pub(super) struct BlockingStream {
 }
 
 impl Order {
+    /// A program cannot replace its null stream, and all blocking streams follow that. So once it
+    /// has reported a trap that left the device working, new work gives it another queue.
+    #[inline(always)]
+    pub(super) fn resume(&self) {
+        match self {
+            Self::Null(null) => null.queue.resume(),
+            Self::Blocking(stream) => stream.null.queue.resume(),
+            Self::None => {}
+        }
+    }
+
     /// Makes the stream wait for what its next command must follow.
     #[inline(always)]
     pub(super) fn before_submission(&self) -> Result<()> {
+        self.resume();
         match self {
             Self::Null(null) if null.any_fresh.load(SeqCst) || null.joining.load(SeqCst) > 0 => {
                 null.join()
@@ -75,7 +87,6 @@ impl Order {
 
 impl NullStream {
     pub(super) fn new(queue: Arc<CommandQueue>) -> Arc<Self> {
-        queue.mark_as_null();
         let (epoch, any_fresh, joining, fresh) = Default::default();
         Arc::new(Self { queue, epoch, any_fresh, joining, fresh })
     }

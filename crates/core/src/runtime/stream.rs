@@ -298,6 +298,7 @@ impl Stream {
 
     /// Runs `command` on this thread, after all that it would follow.
     pub(super) fn run(&self, command: &Command<'_>) -> Result<()> {
+        self.order.resume();
         self.await_turn()?;
         self.queue.run_now(command).inspect(|()| self.queue.show_waited())
     }

@@ -5,7 +5,8 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_ulong, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering::Relaxed};
 use std::{mem, ptr};
 
 use test_driver::Failure;
@@ -13,10 +14,13 @@ use test_driver::Failure;
 use crate::kfd::{self, Kfd};
 use crate::os::{Errno, NANOSECONDS_PER_GPU_TICK};
 
+const RENDER_NODE: &[u8] = b"/dev/dri/renderD";
 const TOPOLOGY: &[u8] = b"/sys/devices/virtual/kfd/kfd/topology";
 
-/// Which file descriptors stand for a device.
-static DEVICES: [AtomicBool; 1 << 16] = [const { AtomicBool::new(false) }; 1 << 16];
+/// The minor number of the device that each file descriptor stands for, or 0.
+static DEVICES: [AtomicU8; 1 << 16] = [const { AtomicU8::new(0) }; 1 << 16];
+const KFD_MINOR: u8 = 1;
+const FIRST_RENDER_MINOR: u8 = 128;
 
 static REAL_FOPEN: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 static REAL_OPENDIR: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
@@ -44,14 +48,14 @@ fn real(cache: &AtomicPtr<c_void>, name: &CStr) -> *mut c_void {
 }
 
 fn is_device(descriptor: c_int) -> bool {
-    DEVICES.get(descriptor as usize).is_some_and(|device| device.load(Relaxed))
+    DEVICES.get(descriptor as usize).is_some_and(|device| device.load(Relaxed) != 0)
 }
 
-fn open_device() -> c_int {
+fn open_device(minor: u8) -> c_int {
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"simulated-kfd".as_ptr(), libc::MFD_CLOEXEC) };
     if descriptor >= 0 {
-        DEVICES[descriptor as usize].store(true, Relaxed);
+        DEVICES[descriptor as usize].store(minor, Relaxed);
     }
     descriptor
 }
@@ -102,7 +106,11 @@ unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_int) -> c_i
     match unsafe { bytes(path) } {
         b"/dev/kfd" if fails(Failure::NoDevice) => fail(libc::ENOENT),
         b"/dev/kfd" if fails(Failure::NoPermission) => fail(libc::EACCES),
-        path if path == b"/dev/kfd" || path.starts_with(b"/dev/dri/renderD") => open_device(),
+        b"/dev/kfd" => open_device(KFD_MINOR),
+        path if path.starts_with(RENDER_NODE) => {
+            let minor = String::from_utf8_lossy(&path[RENDER_NODE.len()..]).parse();
+            minor.map_or_else(|_| fail(libc::ENOENT), open_device)
+        }
         // SAFETY: the caller's arguments.
         _ => unsafe { libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path, flags, mode) as c_int },
     }
@@ -117,7 +125,7 @@ unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: c_int) -> c
 #[unsafe(no_mangle)]
 unsafe extern "C" fn close(descriptor: c_int) -> c_int {
     if is_device(descriptor) {
-        DEVICES[descriptor as usize].store(false, Relaxed);
+        DEVICES[descriptor as usize].store(0, Relaxed);
     }
     // SAFETY: the caller's argument.
     unsafe { libc::syscall(libc::SYS_close, descriptor) as c_int }
@@ -163,8 +171,8 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, argument: *mut c
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn drmOpenRender(_minor: c_int) -> c_int {
-    open_device()
+extern "C" fn drmOpenRender(minor: c_int) -> c_int {
+    open_device(minor as u8)
 }
 
 #[unsafe(no_mangle)]
@@ -175,12 +183,13 @@ unsafe extern "C" fn drmClose(descriptor: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_device_initialize(
-    _descriptor: c_int,
+    descriptor: c_int,
     major: &mut u32,
     minor: &mut u32,
     device: &mut usize,
 ) -> c_int {
-    (*major, *minor, *device) = (3, 57, 1);
+    let gpu = DEVICES[descriptor as usize].load(Relaxed).saturating_sub(FIRST_RENDER_MINOR);
+    (*major, *minor, *device) = (3, 57, usize::from(gpu) + 1);
     0
 }
 
@@ -190,8 +199,9 @@ extern "C" fn amdgpu_device_deinitialize(_device: usize) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn amdgpu_device_get_fd(_device: usize) -> c_int {
-    open_device()
+extern "C" fn amdgpu_device_get_fd(device: usize) -> c_int {
+    static OPENED: [OnceLock<c_int>; 64] = [const { OnceLock::new() }; 64];
+    *OPENED[device - 1].get_or_init(|| open_device(FIRST_RENDER_MINOR + device as u8 - 1))
 }
 
 #[unsafe(no_mangle)]

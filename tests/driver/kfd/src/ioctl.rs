@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use executor::{PRIVATE_APERTURE, SHARED_APERTURE};
 use test_driver::Call;
+use test_driver::log::Record;
 
 use crate::gpu::Gpu;
 use crate::kfd::Kfd;
 use crate::memory::Allocation;
 use crate::os::{self, Errno};
 use crate::queue::Queue;
-use crate::uapi;
+use crate::{sharing, uapi};
 
-type Answer = Result<(), Errno>;
+pub(crate) type Answer = Result<(), Errno>;
 
 /// # Safety
 ///
@@ -39,20 +40,26 @@ pub(crate) unsafe fn answer(kfd: &'static Kfd, number: u8, argument: *mut c_void
             0x17 => free(kfd, *argument.cast()),
             0x18 => map(kfd, &mut *argument.cast()),
             0x19 => unmap(kfd, &mut *argument.cast()),
+            0x1a => set_mask(kfd, &*argument.cast()),
+            0x1c => sharing::describe(kfd, &mut *argument.cast()),
+            0x1d => sharing::import(kfd, &mut *argument.cast()),
             0x1e => attach_barrier(kfd, &mut *argument.cast()),
             0x20 if kfd.settings.svm => share_range(kfd, argument.cast()),
             0x21 => xnack_mode(kfd, &mut *argument.cast()),
             0x23 => available_memory(kfd, &mut *argument.cast()),
+            0x24 => sharing::export(kfd, &mut *argument.cast()),
             0x25 if kfd.settings.recent_kernel => runtime_enable(&mut *argument.cast()),
-            // Memory policy, queue update, scratch address, trap handler, VM and CU mask.
-            0x04 | 0x07 | 0x11 | 0x13 | 0x15 | 0x1a => Ok(()),
+            0x80 => sharing::open_handle(kfd, &mut *argument.cast()),
+            0x81 => sharing::make_handle(kfd, &mut *argument.cast()),
+            // Memory policy, queue update, scratch address, trap handler and VM.
+            0x04 | 0x07 | 0x11 | 0x13 | 0x15 => Ok(()),
             _ => Err(libc::EINVAL),
         }
     }
 }
 
 fn version(kfd: &Kfd, version: &mut [u32; 2]) -> Answer {
-    *version = [1, if kfd.settings.recent_kernel { 14 } else { 11 }];
+    *version = [1, if kfd.settings.recent_kernel { 15 } else { 11 }];
     Ok(())
 }
 
@@ -207,6 +214,19 @@ fn create_queue(kfd: &'static Kfd, arguments: &mut uapi::CreateQueue) -> Answer 
     if gpu.major >= 9 {
         arguments.doorbell_offset += gpu.doorbell_offset(id) as u64;
     }
+    Ok(())
+}
+
+unsafe fn set_mask(kfd: &Kfd, arguments: &uapi::SetMask) -> Answer {
+    let &uapi::SetMask { queue, bits, words } = arguments;
+    if bits == 0 || !bits.is_multiple_of(32) {
+        return Err(libc::EINVAL);
+    }
+    // SAFETY: the mask has so many bits.
+    kfd.log(|| Record::Mask {
+        queue,
+        words: unsafe { slice::from_raw_parts(words, bits as usize / 32) }.into(),
+    });
     Ok(())
 }
 

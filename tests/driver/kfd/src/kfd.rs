@@ -96,7 +96,11 @@ impl Kfd {
                 let gpu = self.gpu(((offset & !DOORBELL_OFFSET) >> GPU_ID_SHIFT) as u32)?;
                 return Ok(gpu.doorbells.alias(place, len));
             }
-            Ok(self.allocations.get(offset)?.host_visible_pages()?.alias(place, len))
+            let allocation = self.allocations.get(offset)?;
+            if allocation.is_mapped_in_vain() && !place.is_null() {
+                return Ok(place);
+            }
+            Ok(allocation.host_visible_pages()?.alias(place, len))
         }
     }
 }

@@ -17,5 +17,6 @@ mod kfd;
 mod memory;
 mod os;
 mod queue;
+mod sharing;
 mod tool;
 mod uapi;

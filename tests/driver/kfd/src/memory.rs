@@ -4,8 +4,9 @@
 //! lie elsewhere, so the host reaches them only if it maps them.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use executor::Region;
 use test_driver::log::Memory;
@@ -13,9 +14,10 @@ use test_driver::settings::Settings;
 
 use crate::gpu::Gpu;
 use crate::os::{Errno, Pages};
+use crate::sharing::Dmabuf;
 use crate::uapi;
 
-const PAGE: u64 = 4096;
+pub(crate) const PAGE: u64 = 4096;
 
 /// New device memory is not zero, as far as filling it costs little.
 const POISONED_BYTES: u64 = 2 << 20;
@@ -29,14 +31,69 @@ pub(crate) struct Allocation {
     flags: u32,
     host: usize,
     /// None for the program's own pages.
-    pages: Option<Pages>,
+    pages: Option<Arc<Pages>>,
+    /// What holds the pages, once they have been exported or if they were imported.
+    file: OnceLock<File>,
+    /// Whether it counts against its GPU.
+    is_own: bool,
 }
 
 impl Allocation {
     /// The program's own pages, at their own address.
     pub(crate) fn shared(start: u64, len: u64) -> Self {
         let (kind, flags, host) = (Memory::Locked, uapi::WRITABLE, start as usize);
-        Self { start, len, kind, owner: 0, flags, host, pages: None }
+        Self {
+            start,
+            len,
+            kind,
+            owner: 0,
+            flags,
+            host,
+            pages: None,
+            file: OnceLock::new(),
+            is_own: false,
+        }
+    }
+
+    pub(crate) fn imported(start: u64, dmabuf: Dmabuf) -> Result<Self, Errno> {
+        let Dmabuf { file, len, owner, flags } = dmabuf;
+        let pages = Pages::new(len as usize, true)?;
+        pages.replace(&file)?;
+        let kind = if flags & uapi::VRAM != 0 { Memory::Device } else { Memory::Host };
+        let (host, pages) = (pages.address, Some(pages.into()));
+        Ok(Self { start, len, kind, owner, flags, host, pages, file: file.into(), is_own: false })
+    }
+
+    /// A part of it at another address.
+    pub(crate) fn view(
+        &self,
+        offset: u64,
+        len: u64,
+        start: u64,
+        is_writable: bool,
+    ) -> Result<Self, Errno> {
+        let host = self.locate(self.start + offset, len).ok_or(libc::EINVAL)? as usize;
+        let flags = self.flags & !uapi::WRITABLE | if is_writable { uapi::WRITABLE } else { 0 };
+        let (pages, file) = (self.pages.clone(), OnceLock::new());
+        Ok(Self { start, len, flags, host, pages, file, is_own: false, ..*self })
+    }
+
+    /// Moves its pages into a file, the first time. What a kernel writes meanwhile may be lost.
+    pub(crate) fn file(&self) -> Result<&File, Errno> {
+        static MOVING: Mutex<()> = Mutex::new(());
+        let _moving = MOVING.lock().unwrap();
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        let file = Dmabuf::create(self.len, self.owner, self.flags)?;
+        let pages = self.pages.as_ref().ok_or(libc::EPERM)?;
+        pages.save(&file).and_then(|()| pages.replace(&file))?;
+        Ok(self.file.get_or_init(|| file))
+    }
+
+    /// The thunk maps every import for the host. Without a large BAR, touching that is a fault.
+    pub(crate) fn is_mapped_in_vain(&self) -> bool {
+        !self.is_own && !is_host_visible(self.flags)
     }
 
     pub(crate) fn region(&self) -> Region {
@@ -55,7 +112,7 @@ impl Allocation {
     }
 
     pub(crate) fn host_visible_pages(&self) -> Result<&Pages, Errno> {
-        self.pages.as_ref().filter(|_| is_host_visible(self.flags)).ok_or(libc::EPERM)
+        self.pages.as_deref().filter(|_| is_host_visible(self.flags)).ok_or(libc::EPERM)
     }
 }
 
@@ -98,16 +155,24 @@ impl Allocations {
             return Err(libc::ENOMEM);
         } else {
             let pages = Pages::new(len as usize, is_host_visible(flags))?;
-            (if on_device { Memory::Device } else { Memory::Host }, pages.address, Some(pages))
+            (
+                if on_device { Memory::Device } else { Memory::Host },
+                pages.address,
+                Some(pages.into()),
+            )
         };
         if on_device && !settings.count_only {
             // SAFETY: within the new pages.
             unsafe { (host as *mut u8).write_bytes(0xa5, len.min(POISONED_BYTES) as usize) };
         }
-        let allocation = Allocation { start, len, kind, owner: gpu.index, flags, host, pages };
+        let (owner, file) = (gpu.index, OnceLock::new());
+        Ok(self.add(Allocation { start, len, kind, owner, flags, host, pages, file, is_own: true }))
+    }
+
+    pub(crate) fn add(&self, allocation: Allocation) -> u64 {
         let handle = (self.created.fetch_add(1, Relaxed) + 1) * PAGE;
         self.live.lock().unwrap().insert(handle, Arc::new(allocation));
-        Ok(handle)
+        handle
     }
 
     pub(crate) fn get(&self, handle: u64) -> Result<Arc<Allocation>, Errno> {
@@ -120,7 +185,9 @@ impl Allocations {
 
     pub(crate) fn available(&self, gpu: &Gpu) -> u64 {
         let live = self.live.lock().unwrap();
-        let used = live.values().filter(|one| one.kind == Memory::Device && one.owner == gpu.index);
+        let used = live
+            .values()
+            .filter(|one| one.is_own && one.kind == Memory::Device && one.owner == gpu.index);
         gpu.memory.saturating_sub(used.map(|one| one.len).sum())
     }
 

@@ -2,8 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Write};
-use std::{mem, ptr};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
+use std::{mem, ptr, slice};
 
 /// An `errno`.
 pub(crate) type Errno = c_int;
@@ -32,6 +36,8 @@ pub(crate) fn gpu_ticks() -> u64 {
 pub(crate) struct Pages {
     pub(crate) address: usize,
     len: usize,
+    /// The latest second address, and its length.
+    alias: Mutex<Option<(usize, usize)>>,
 }
 
 impl Pages {
@@ -42,7 +48,45 @@ impl Pages {
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choice.
         let address = unsafe { libc::syscall(libc::SYS_mmap, 0, len, protection, flags, -1, 0) };
-        if address == -1 { Err(libc::ENOMEM) } else { Ok(Self { address: address as usize, len }) }
+        if address == -1 {
+            return Err(libc::ENOMEM);
+        }
+        Ok(Self { address: address as usize, len, alias: Mutex::default() })
+    }
+
+    /// Writes those that are not blank to a file.
+    pub(crate) fn save(&self, file: &File) -> Result<(), Errno> {
+        // SAFETY: the pages are mapped.
+        let pages =
+            unsafe { slice::from_raw_parts(self.address as *const u8, self.len) }.chunks(4096);
+        let mut written = (0..).step_by(4096).zip(pages).filter(|(_, page)| **page != [0; 4096]);
+        written.try_for_each(|(offset, page)| file.write_all_at(page, offset).or(Err(libc::ENOMEM)))
+    }
+
+    /// Puts a file in their place, at both of their addresses.
+    pub(crate) fn replace(&self, file: &File) -> Result<(), Errno> {
+        let (protection, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+        for (address, len) in
+            self.alias.lock().unwrap().iter().copied().chain([(self.address, self.len)])
+        {
+            // SAFETY: both mappings are of these pages, which the thunk keeps while it exports them.
+            if unsafe {
+                libc::syscall(
+                    libc::SYS_mmap,
+                    address,
+                    len,
+                    protection,
+                    flags,
+                    file.as_raw_fd(),
+                    0u64,
+                )
+            } == -1
+            {
+                return Err(libc::ENOMEM);
+            }
+        }
+        Ok(())
     }
 
     /// Makes the first `len` bytes appear at `place` too, or anywhere if that is null.
@@ -53,7 +97,9 @@ impl Pages {
     pub(crate) unsafe fn alias(&self, place: *mut c_void, len: usize) -> *mut c_void {
         let flags = libc::MREMAP_MAYMOVE | if place.is_null() { 0 } else { libc::MREMAP_FIXED };
         // SAFETY: an old size of zero leaves our own view in place.
-        unsafe { libc::mremap(self.address as _, 0, len.min(self.len), flags, place) }
+        let alias = unsafe { libc::mremap(self.address as _, 0, len.min(self.len), flags, place) };
+        *self.alias.lock().unwrap() = Some((alias as usize, len.min(self.len)));
+        alias
     }
 }
 

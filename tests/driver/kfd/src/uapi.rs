@@ -141,3 +141,54 @@ pub(crate) struct WaitEvents {
     pub(crate) milliseconds: u32,
     pub(crate) timed_out: u32,
 }
+
+#[repr(C)]
+pub(crate) struct SetMask {
+    pub(crate) queue: u32,
+    pub(crate) bits: u32,
+    pub(crate) words: *const u32,
+}
+
+#[repr(C)]
+pub(crate) struct DmabufInfo {
+    pub(crate) size: u64,
+    _metadata: u64,
+    pub(crate) metadata_size: u32,
+    pub(crate) gpu_id: u32,
+    pub(crate) flags: u32,
+    pub(crate) file: i32,
+}
+
+#[repr(C)]
+pub(crate) struct ImportDmabuf {
+    pub(crate) address: u64,
+    pub(crate) handle: u64,
+    _gpu_id: u32,
+    pub(crate) file: i32,
+}
+
+#[repr(C)]
+pub(crate) struct ExportDmabuf {
+    pub(crate) handle: u64,
+    _flags: u32,
+    pub(crate) file: i32,
+}
+
+/// This and the next are only in AMD's own build of the driver.
+#[repr(C)]
+pub(crate) struct ExportHandle {
+    pub(crate) handle: u64,
+    pub(crate) name: [u32; 4],
+    _gpu_id: u32,
+    pub(crate) flags: u32,
+}
+
+#[repr(C)]
+pub(crate) struct ImportHandle {
+    pub(crate) handle: u64,
+    pub(crate) address: u64,
+    pub(crate) offset: u64,
+    pub(crate) name: [u32; 4],
+    _gpu_id: u32,
+    pub(crate) flags: u32,
+}

@@ -6,7 +6,8 @@ use hsa_sys::*;
 
 use super::gpu::Gpu;
 use super::runtime::{Runtime, call};
-use crate::error::Result;
+use crate::error::{Result, error};
+use crate::process::Access;
 
 /// An address as GPUs see it, and the agent whose memory it is.
 #[derive(Clone, Copy)]
@@ -16,7 +17,7 @@ pub(super) struct Side {
 }
 
 pub(super) struct End {
-    /// Whose memory it is, unless the host's.
+    /// The GPU whose memory it is, or else one that was given access, unless it is the host's.
     pub(super) gpu: Option<&'static Gpu>,
     /// Where that GPU, or else the host, sees it.
     pub(super) address: u64,
@@ -32,13 +33,26 @@ impl Side {
 
 impl End {
     /// Goes by the range and the owner, since the type that ROCr gives to loaded code is "unknown".
-    pub(super) fn find(runtime: &'static Runtime, address: u64, size: usize) -> Result<Self> {
+    pub(super) fn find(
+        runtime: &'static Runtime,
+        address: u64,
+        size: usize,
+        access: Access,
+    ) -> Result<Self> {
         let on_host = |address, device, reached_by| {
             let side = Side { address: device, owner: runtime.gpus[0].host.agent };
             Self { gpu: None, address, side, reached_by }
         };
         if let Some(device) = runtime.locked(address, size) {
             return Ok(on_host(address, device, runtime.gpu_handles()));
+        }
+        if let Some(users) = runtime.views.users(address, size, access) {
+            let gpu = users
+                .first()
+                .ok_or_else(|| error!(InvalidArgument, "no GPU has access to {address:#x}"))?;
+            let (side, reached_by) =
+                (Side { address, owner: gpu.handle }, users.iter().map(|it| it.handle));
+            return Ok(Self { gpu: Some(gpu), address, side, reached_by: reached_by.collect() });
         }
         let mut info = hsa_amd_pointer_info_t::default();
         info.size = size_of_val(&info) as u32;

@@ -40,7 +40,7 @@ fn text(bytes: &[u8]) -> String {
 /// # Safety
 ///
 /// `T` must be the type that the headers give for the attribute.
-unsafe fn query<T>(api: &Hsa, agent: hsa_agent_t, attribute: u32) -> Result<T> {
+pub(super) unsafe fn query<T>(api: &Hsa, agent: hsa_agent_t, attribute: u32) -> Result<T> {
     // SAFETY: the caller's promise.
     unsafe { output(|to| call!(api, hsa_agent_get_info(agent, attribute, to))) }
 }
@@ -129,7 +129,7 @@ impl Gpu {
             version,
             pools,
             host,
-            is_on_xgmi: link.is_some_and(|link| link.is_xgmi),
+            is_on_xgmi: link.is_some_and(|link| link.is_xgmi()),
             kernarg_alignment,
             max_queue_size: info!(u32, HSA_AGENT_INFO_QUEUE_MAX_SIZE),
             max_scratch,

@@ -74,7 +74,7 @@ impl Kernargs {
         Ok(self.memory.address.byte_add(self.chunk * CHUNK_SIZE + start).get())
     }
 
-    /// Sees to it that what has been written reaches the GPU before a packet that is written next.
+    /// Sees to it that what has been written reaches the GPU before the packets that are announced next.
     #[inline]
     pub(super) fn publish(&self) {
         if self.is_posted {
@@ -98,6 +98,8 @@ impl Kernargs {
                 "{needed} bytes of arguments are more than {CHUNK_SIZE}"
             ));
         }
+        // The barrier announces whatever is before it.
+        self.publish();
         let (signal, position) = &mut self.barriers[self.chunk];
         signal.store(1);
         ring.barrier(NO_SIGNAL, signal.handle)?;

@@ -6,6 +6,7 @@ mod end;
 mod executable;
 mod gpu;
 mod health;
+mod ipc;
 mod kernargs;
 mod listener;
 mod loader_lock;
@@ -18,6 +19,8 @@ mod signal;
 mod stage;
 mod texture;
 mod transfer;
+mod views;
+mod virtual_memory;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -33,10 +36,10 @@ use self::ring::Purpose;
 pub(super) use self::runtime::Runtime;
 use super::amd::Heap;
 use super::{
-    Backend, Bindings, Descriptors, DeviceAddress, Extent, HostRange, Image, Memory, MemoryOptions,
-    Place, Priority, Properties, Queue, Span, Transfer, Usage,
+    Backend, Bindings, Descriptors, DeviceAddress, Extent, HostRange, Image, IpcHandle, Memory,
+    MemoryOptions, Place, Priority, Properties, Queue, Span, Transfer, Usage, VirtualMemory,
 };
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::sync::Lock;
 
 /// A GPU schedules only so many queues at once. Streams beyond this number share.
@@ -61,9 +64,14 @@ impl HsaAgent {
         let cooperation = Arc::new(Cooperation::new(runtime, gpu, heap.clone()));
         Self { runtime, gpu, usage, heap, cooperation, queues: Lock::default() }
     }
+
+    fn new_queue(&self, priority: Priority) -> Result<HsaQueue> {
+        let (heap, cooperation) = (self.heap.clone(), Some(self.cooperation.clone()));
+        HsaQueue::new(self.runtime, self.gpu, heap, Purpose::Streams(priority), cooperation)
+    }
 }
 
-fn gpu_of(backend: &dyn Backend) -> Option<&Gpu> {
+fn gpu_of(backend: &dyn Backend) -> Option<&'static Gpu> {
     (backend as &dyn Any).downcast_ref::<HsaAgent>().map(|agent| agent.gpu)
 }
 
@@ -125,7 +133,29 @@ impl Backend for HsaAgent {
     fn share(&self, memory: &[&Memory], peers: &[&dyn Backend]) -> Result<()> {
         let gpus = peers.iter().filter_map(|peer| gpu_of(*peer)).chain([self.gpu]);
         let handles: Vec<_> = gpus.map(|gpu| gpu.handle).collect();
-        memory.iter().try_for_each(|memory| self.runtime.allow(memory, &handles))
+        // Who reaches an import was settled when it was opened.
+        let mut own = memory.iter().filter(|it| !self.runtime.views.has(it.address.get()));
+        own.try_for_each(|memory| self.runtime.allow(memory, &handles))
+    }
+
+    /// AMD's HIP gives a kind of all ones where there is no link.
+    fn link(&self, other: &dyn Backend) -> Result<(u32, u32)> {
+        let other =
+            gpu_of(other).ok_or_else(|| error!(Unsupported, "the other agent is no AMD GPU"))?;
+        let link = other.pools.link_from(&self.runtime.api, self.gpu.handle)?;
+        Ok(link.map_or((u32::MAX, 0), |link| (link.kind, link.hops())))
+    }
+
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory> {
+        self.runtime.check_virtual_memory().map(|()| self as _)
+    }
+
+    fn export(&self, memory: &Memory, offset: usize) -> Result<IpcHandle> {
+        self.export_memory(memory, offset)
+    }
+
+    fn import(&self, handle: &IpcHandle) -> Result<(Memory, usize)> {
+        self.import_memory(handle)
     }
 
     unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
@@ -172,14 +202,25 @@ impl Backend for HsaAgent {
         if let Some(queue) = least_used.filter(|queue| Arc::strong_count(queue) == 1 || !may_add) {
             return Ok(queue.clone());
         }
-        let (heap, cooperation) = (self.heap.clone(), Some(self.cooperation.clone()));
-        let purpose = Purpose::Streams(priority);
-        let queue = match HsaQueue::new(self.runtime, self.gpu, heap, purpose, cooperation) {
+        let queue = match self.new_queue(priority) {
             Ok(queue) => Arc::new(queue),
             // Other processes may have taken the driver's last queue.
             Err(error) => return Ok(least_used.ok_or(error)?.clone()),
         };
         queues.push((priority, queue.clone()));
         Ok(queue)
+    }
+
+    fn masked_queue(&self, priority: Priority, mask: &[u32]) -> Result<Arc<dyn Queue>> {
+        // ROCr has a bit for each half of a workgroup processor.
+        let halves = if self.gpu.properties.target.has_workgroup_processors() { 2 } else { 1 };
+        let mut units = vec![0; mask.len() * halves];
+        for unit in 0..32 * units.len() {
+            let counted = unit / halves;
+            units[unit / 32] |= (mask[counted / 32] >> (counted % 32) & 1) << (unit % 32);
+        }
+        let queue = self.new_queue(priority)?;
+        queue.restrict(&units)?;
+        Ok(Arc::new(queue))
     }
 }

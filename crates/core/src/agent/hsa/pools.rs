@@ -27,7 +27,19 @@ pub(super) struct Pools {
 pub(super) struct Link {
     pub(super) distance: u32,
     pub(super) has_atomics: bool,
-    pub(super) is_xgmi: bool,
+    /// As `hsa_amd_link_info_type_t` numbers them.
+    pub(super) kind: u32,
+}
+
+impl Link {
+    pub(super) fn is_xgmi(&self) -> bool {
+        self.kind == HSA_AMD_LINK_INFO_TYPE_XGMI
+    }
+
+    /// ROCr gives every link as one hop, so they are counted by the distance that each kind adds.
+    pub(super) fn hops(&self) -> u32 {
+        self.distance / if self.is_xgmi() { 13 } else { 20 }
+    }
 }
 
 impl Pools {
@@ -89,9 +101,9 @@ impl Pools {
         access.is_ok_and(|access| access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
     }
 
-    /// The link from `agent` to its fine-grained memory, if there is one.
+    /// The link from `agent` to its memory, if there is one.
     pub(super) fn link_from(&self, api: &Hsa, agent: hsa_agent_t) -> Result<Option<Link>> {
-        let pool = self.get(Coherence::Fine);
+        let pool = self.get(Coherence::Coarse);
         // SAFETY: the count is a `u32`, and the list has room for so many hops.
         let hops = unsafe {
             let info =
@@ -106,7 +118,7 @@ impl Pools {
         Ok(hops.first().map(|first| Link {
             distance: hops.iter().map(|hop| hop.numa_distance).sum(),
             has_atomics: first.atomic_support_32bit || first.atomic_support_64bit,
-            is_xgmi: first.link_type == HSA_AMD_LINK_INFO_TYPE_XGMI,
+            kind: first.link_type,
         }))
     }
 }

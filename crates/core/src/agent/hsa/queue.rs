@@ -25,6 +25,9 @@ use crate::sync::Lock;
 /// It is pinned memory, so only a queue whose kernels buffer their `printf` has one.
 const PRINT_BUFFER_SIZE: usize = 64 << 20;
 
+/// So many of a graph's packets share one ring of the doorbell. The smallest ring holds more.
+const BATCH: usize = 32;
+
 /// Aligned so that two queues share no cache line.
 #[repr(align(128))]
 pub(super) struct HsaQueue {
@@ -82,17 +85,25 @@ impl HsaQueue {
         self.health.check().is_ok()
     }
 
+    pub(super) fn restrict(&self, mask: &[u32]) -> Result<()> {
+        self.state.lock().ring.restrict(mask)
+    }
+
     pub(super) fn enqueue(&self, dispatch: &Dispatch<'_>) -> Result<()> {
-        if let Some(buffer) = self.write(dispatch)? {
+        let mut state = self.state.lock();
+        let print_buffer = self.write(&mut state, dispatch)?;
+        state.announce();
+        drop(state);
+        if let Some(buffer) = print_buffer {
             self.print(buffer, dispatch);
         }
         Ok(())
     }
 
     /// Returns the kernel's `printf` buffer, if it takes one.
-    #[inline]
-    fn write(&self, dispatch: &Dispatch<'_>) -> Result<Option<PrintBuffer>> {
-        let (state, mut print_buffer) = (&mut *self.state.lock(), None);
+    #[inline(always)]
+    fn write(&self, state: &mut State, dispatch: &Dispatch<'_>) -> Result<Option<PrintBuffer>> {
+        let mut print_buffer = None;
         let layout = &dispatch.kernel.metadata.layout;
         let (mut size, mut grid_offset) = (layout.size(), 0);
         if dispatch.shape.cooperative {
@@ -207,10 +218,15 @@ impl State {
         let is_wide =
             reads_host || completions != self.acquired || matches!(gpu.version, (12, 0, ..2));
         let packet = packet(if is_wide { Scope::System } else { Scope::Agent })?;
-        self.kernargs.publish();
         self.ring.dispatch(packet)?;
         self.acquired = completions;
         Ok(())
+    }
+
+    #[inline]
+    fn announce(&mut self) {
+        self.kernargs.publish();
+        self.ring.announce();
     }
 
     #[inline]
@@ -255,6 +271,31 @@ impl Queue for HsaQueue {
         }
     }
 
+    fn dispatch_all(&self, dispatches: &mut dyn Iterator<Item = Dispatch<'_>>) -> Result<()> {
+        let (mut state, mut unannounced) = (self.state.lock(), 0);
+        for dispatch in dispatches {
+            if dispatch.shape.cooperative {
+                state.announce();
+                drop(state);
+                self.dispatch(&dispatch)?;
+                state = self.state.lock();
+                continue;
+            }
+            let print_buffer =
+                self.write(&mut state, &dispatch).inspect_err(|_| state.announce())?;
+            unannounced += 1;
+            if unannounced == BATCH || print_buffer.is_some() {
+                state.announce();
+                // Other streams may share the queue.
+                drop(state);
+                print_buffer.into_iter().for_each(|buffer| self.print(buffer, &dispatch));
+                (state, unannounced) = (self.state.lock(), 0);
+            }
+        }
+        state.announce();
+        Ok(())
+    }
+
     unsafe fn transfer(&self, transfer: &Transfer<'_>) -> Result<()> {
         let blit = self.gpu.engines.blit(self.runtime, self.gpu);
         let blit = blit.ok_or_else(|| error!(Unsupported, "the GPU has no kernel for copies"))?;
@@ -282,6 +323,7 @@ impl Queue for HsaQueue {
             let packet = amd::dispatch_packet(&dispatch, kernargs, [acquire, release]);
             Ok(hsa_kernel_dispatch_packet_t { completion_signal, ..packet })
         })?;
+        state.announce();
         // The wait that follows finds this fence, and so needs no packet of its own.
         if let Some(signal) = signal {
             state.reclaim();

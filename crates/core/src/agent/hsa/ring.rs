@@ -9,7 +9,7 @@ use hsa_sys::*;
 
 use super::gpu::Gpu;
 use super::health::{self, Health};
-use super::runtime::{Runtime, call, is_in_service};
+use super::runtime::{Runtime, call, check, is_in_service, lacks};
 use crate::agent::Priority;
 use crate::agent::amd::{self, APERTURES_OFFSET, Scope};
 use crate::error::Result;
@@ -34,8 +34,14 @@ pub(super) enum Purpose {
 pub(super) struct Ring {
     runtime: &'static Runtime,
     queue: *mut hsa_queue_t,
-    /// The write index, which nobody else moves.
+    base: *mut Packet,
+    /// In packets, a power of two.
+    size: u64,
+    /// How many packets have been written, and how many of them the GPU has been told of.
     written: u64,
+    announced: u64,
+    /// The header of the first packet after those. The GPU cannot get past its slot without it.
+    withheld: u32,
     /// A read index seen earlier, to spare the cache line that the GPU writes.
     read: u64,
     /// ROCr's error callback points at this.
@@ -70,7 +76,18 @@ impl Ring {
                     &mut queue
                 )
             )?;
-            let ring = Self { runtime, queue, written: 0, read: 0, health };
+            let (base, size) = ((*queue).base_address.cast(), (*queue).size.into());
+            let ring = Self {
+                runtime,
+                queue,
+                base,
+                size,
+                written: 0,
+                announced: 0,
+                withheld: 0,
+                read: 0,
+                health,
+            };
             call!(api, hsa_amd_profiling_set_profiler_enabled(queue, 1))?;
             match purpose {
                 Purpose::Streams(Priority::Low) => {
@@ -82,6 +99,19 @@ impl Ring {
                 _ => {}
             }
             Ok(ring)
+        }
+    }
+
+    /// Keeps its kernels to the compute units whose bits are set.
+    pub(super) fn restrict(&self, mask: &[u32]) -> Result<()> {
+        let name = "hsa_amd_queue_cu_set_mask";
+        let set_mask =
+            self.runtime.optional.hsa_amd_queue_cu_set_mask.ok_or_else(|| lacks(name))?;
+        // SAFETY: the queue is alive, and the mask has so many bits.
+        match unsafe { set_mask(self.queue, 32 * mask.len() as u32, mask.as_ptr()) } {
+            // `HSA_CU_MASK` has taken some of them away.
+            HSA_STATUS_CU_MASK_REDUCED => Ok(()),
+            status => check(&self.runtime.api, name, status),
         }
     }
 
@@ -102,6 +132,7 @@ impl Ring {
         unsafe { self.queue.byte_add(APERTURES_OFFSET).cast::<[u32; 2]>().read() }
     }
 
+    /// The GPU leaves the packet alone until it is announced.
     #[inline]
     pub(super) fn dispatch(&mut self, packet: hsa_kernel_dispatch_packet_t) -> Result<()> {
         // SAFETY: the packet has no padding.
@@ -122,30 +153,55 @@ impl Ring {
         };
         packet.dep_signal[0] = dependency;
         // SAFETY: the packet has no padding.
-        self.submit(unsafe { std::mem::transmute::<hsa_barrier_and_packet_t, Packet>(packet) })
+        self.submit(unsafe { std::mem::transmute::<hsa_barrier_and_packet_t, Packet>(packet) })?;
+        self.announce();
+        Ok(())
+    }
+
+    /// Moves the write index, which nobody else does, and rings the doorbell.
+    #[inline]
+    pub(super) fn announce(&mut self) {
+        if self.announced != self.written {
+            let first = self.slot(self.announced);
+            self.announced = self.written;
+            let api = &self.runtime.api;
+            // SAFETY: the queue is alive, and each packet up to there is whole.
+            unsafe {
+                api.hsa_queue_store_write_index_relaxed(self.queue, self.written);
+                AtomicU32::from_ptr(first).store(self.withheld, Ordering::Release);
+                api.hsa_signal_store_screlease(
+                    (*self.queue).doorbell_signal,
+                    self.written as i64 - 1,
+                );
+            }
+        }
+    }
+
+    #[inline]
+    fn slot(&self, index: u64) -> *mut u32 {
+        let slot = index as usize & (self.size as usize - 1);
+        self.base.wrapping_add(slot).cast()
     }
 
     #[inline]
     fn submit(&mut self, packet: Packet) -> Result<()> {
         self.health.check()?;
-        let api = &self.runtime.api;
+        // A running kernel still reads its packet, which is just behind the read index.
+        let (index, room) = (self.written, self.size - 1);
+        if index - self.read >= room {
+            self.await_room(room)?;
+        }
+        self.written += 1;
+        let slot = self.slot(index);
         // SAFETY: the slot is ours once the read index has passed the packet after its last use, and
         // the GPU leaves it alone until the header says otherwise.
         unsafe {
-            let hsa_queue_t { base_address, size, doorbell_signal, .. } = *self.queue;
-            let index = self.written;
-            // A running kernel still reads its packet, which is just behind the read index.
-            let room = u64::from(size - 1);
-            if index - self.read >= room {
-                self.await_room(room)?;
-            }
-            self.written += 1;
-            api.hsa_queue_store_write_index_relaxed(self.queue, self.written);
-            let slot = base_address.cast::<Packet>().add(index as usize & (size as usize - 1));
-            let slot = slot.cast::<u32>();
             ptr::copy_nonoverlapping(packet[1..].as_ptr(), slot.add(1), packet.len() - 1);
-            AtomicU32::from_ptr(slot).store(packet[0], Ordering::Release);
-            api.hsa_signal_store_screlease(doorbell_signal, index as i64);
+            if index == self.announced {
+                self.withheld = packet[0];
+            } else {
+                AtomicU32::from_ptr(slot).store(packet[0], Ordering::Release);
+            }
         }
         Ok(())
     }

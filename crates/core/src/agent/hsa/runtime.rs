@@ -14,6 +14,7 @@ use hsa_sys::*;
 use super::gpu::Gpu;
 use super::health::Health;
 use super::pools::Pools;
+use super::views::Views;
 use super::{HsaAgent, health, loader_lock};
 use crate::agent::{Backend, visible};
 use crate::error::{Error, ErrorKind, Result, error, say};
@@ -30,6 +31,20 @@ macro_rules! call {
     };
 }
 pub(super) use call;
+
+/// The same for a function that this release of ROCr may lack.
+macro_rules! call_optional {
+    ($runtime:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        $runtime.optional.$function.ok_or_else(|| $crate::agent::hsa::runtime::lacks(stringify!($function))).and_then(|function| {
+            $crate::agent::hsa::runtime::check(&$runtime.api, stringify!($function), function($($argument),*))
+        })
+    };
+}
+pub(super) use call_optional;
+
+pub(super) fn lacks(function: &str) -> Error {
+    error!(Unsupported, "this release of AMD's HSA runtime has no {function}")
+}
 
 pub(super) fn check(api: &Hsa, function: &str, status: hsa_status_t) -> Result<()> {
     if status == HSA_STATUS_SUCCESS { Ok(()) } else { Err(failure(api, status).context(function)) }
@@ -81,6 +96,7 @@ pub(super) fn collect<T>(
 
 pub(crate) struct Runtime {
     pub(super) api: Hsa,
+    pub(super) optional: Optional,
     pub(super) loader: hsa_ven_amd_loader_1_00_pfn_t,
     /// In the order of their NUMA nodes.
     pub(super) cpus: Vec<Pools>,
@@ -88,6 +104,7 @@ pub(crate) struct Runtime {
     pub(super) ticks_per_second: u64,
     /// Where GPUs see each locked range, and its size, by the host's address.
     pub(super) locks: Lock<BTreeMap<u64, (u64, usize)>>,
+    pub(super) views: Views,
 }
 
 static OPEN: OnceLock<Runtime> = OnceLock::new();
@@ -133,12 +150,12 @@ impl Runtime {
         if let Some(runtime) = OPEN.get() {
             return Ok(runtime);
         }
-        let api = load()?;
+        let (api, optional) = load()?;
         Health::default().check()?;
         // SAFETY: it may be called any number of times.
         loader_lock::holding(|| unsafe { call!(&api, hsa_init()) }).map_err(explain_absence)?;
         let shut_down = api.hsa_shut_down;
-        let runtime = Self::start(api).map_err(|cause| {
+        let runtime = Self::start(api, optional).map_err(|cause| {
             // SAFETY: it undoes the call above, and nothing of ROCr's is held.
             loader_lock::holding(|| unsafe { shut_down() });
             explain_absence(cause)
@@ -160,7 +177,7 @@ impl Runtime {
         OPEN.get()
     }
 
-    fn start(api: Hsa) -> Result<Self> {
+    fn start(api: Hsa, optional: Optional) -> Result<Self> {
         // SAFETY: each output has the type that hsa.h gives for it.
         unsafe {
             let agents = collect(|visit, to| call!(&api, hsa_iterate_agents(visit, to)))?;
@@ -188,7 +205,8 @@ impl Runtime {
             let ticks_per_second = output(|to| {
                 call!(&api, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, to))
             })?;
-            Ok(Self { api, loader, cpus, gpus, ticks_per_second, locks: Lock::default() })
+            let (locks, views) = Default::default();
+            Ok(Self { api, optional, loader, cpus, gpus, ticks_per_second, locks, views })
         }
     }
 
@@ -202,7 +220,7 @@ impl Runtime {
 }
 
 /// Looks where the dynamic loader does, then in ROCm's own folder.
-fn load() -> Result<Hsa> {
+fn load() -> Result<(Hsa, Optional)> {
     use libloading::os::unix::{Library, RTLD_NOW};
 
     let rocm = env::var_os("ROCM_PATH").unwrap_or_else(|| OsString::from("/opt/rocm"));
@@ -217,7 +235,9 @@ fn load() -> Result<Hsa> {
         if !IS_WATCHED.swap(true, Ordering::Relaxed) {
             libc::atexit(on_exit);
         }
+        let optional = Optional::from_library(&library);
         Hsa::from_library(library)
+            .map(|api| (api, optional))
             .map_err(|cause| error!(NoAgent, "AMD's HSA runtime is too old ({cause})"))
     }
 }

@@ -18,6 +18,7 @@ use super::stage::{PART, Stage};
 use crate::agent::amd::Heap;
 use crate::agent::{Extent, Place, Priority, Queue, Source, Span, Transfer, fill_host};
 use crate::error::{Result, error};
+use crate::process::Access;
 use crate::sync::Lock;
 
 /// A fill up to this size is copied from the host.
@@ -92,8 +93,8 @@ unsafe fn run_kernel(
     queue.fence(false)?.wait()
 }
 
-fn find(runtime: &'static Runtime, span: Span, extent: Extent) -> Result<End> {
-    End::find(runtime, span.address, span.reach(extent).unwrap_or(usize::MAX))
+fn find(runtime: &'static Runtime, span: Span, extent: Extent, access: Access) -> Result<End> {
+    End::find(runtime, span.address, span.reach(extent).unwrap_or(usize::MAX), access)
 }
 
 /// A span as kernels see it.
@@ -113,7 +114,8 @@ pub(super) unsafe fn copy(
     if extent.bytes() == 0 {
         return Ok(());
     }
-    let (writer, reader) = (find(runtime, to, extent)?, find(runtime, from, extent)?);
+    let writer = find(runtime, to, extent, Access::Write)?;
+    let reader = find(runtime, from, extent, Access::Read)?;
     let gpus = || [reader.gpu, writer.gpu].into_iter().flatten();
     let worker = gpus().find(|gpu| writer.is_reached_by(gpu) && reader.is_reached_by(gpu));
     let is_row = extent.bytes() == extent.width;
@@ -199,7 +201,7 @@ pub(super) unsafe fn fill(
     if extent.bytes() == 0 {
         return Ok(());
     }
-    let (end, width) = (find(runtime, to, extent)?, extent.width);
+    let (end, width) = (find(runtime, to, extent, Access::Write)?, extent.width);
     let mut rows = extent.rows([to.moved_to(end.address)]).map(|[row]| row);
     let is_short_row = width <= SEED && width == extent.bytes();
     // SAFETY: the caller's promise. The seed fits in a half, and is a whole number of patterns.
