@@ -33,7 +33,7 @@ _LACKING = {
     ),
     "tensor cores (mma.h)": _headers(r"(?:crt/)?mma\.h") + "|" + _names("nvcuda|wmma"),
     "dynamic parallelism": r"reference to __global__ function .* in __(?:global|device)__ function",
-    "CUDA graphs": _names(r"cudaGraph(?!ics)\w*|cudaStream\w*Captur\w+|cuda\w+NodeParams"),
+    "conditional nodes of graphs": _names(r"cudaGraph\w*Cond\w+|cudaGraph(?:AddNode|NodeParams)"),
     "a cubemap's gradients": _names(r"texCubemap(?:Layered)?Grad"),
     "the driver API": _names(r"CU(?:result|device\w*|context|module|function|stream)|cuInit")
     + "|"

@@ -169,7 +169,7 @@ int main() {
         ("inline PTX", '__global__ void k(long *p) { asm("mov.u64 %0, %clock64;" : "=l"(*p)); }'),
         ("tensor cores (mma.h)", "#include <mma.h>"),
         ("dynamic parallelism", "__global__ void a() {} __global__ void b() { a<<<1, 1>>>(); }"),
-        ("CUDA graphs", "cudaGraph_t graph;"),
+        ("conditional nodes of graphs", "cudaGraphConditionalHandle handle;"),
         ("the driver API", "CUdevice device;"),
         ("cufft.h", "#include <cufft.h>"),
     ],

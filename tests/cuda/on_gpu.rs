@@ -1,9 +1,10 @@
 //! Launches by host address, from Rust in libraries that are opened after first use, and from C.
 
+use std::process::Command;
 use std::{env, thread};
 
 use hipstate::{Agent, Buffer, Grid, Kernel, KernelArgument, ProgramState, Stream};
-use test_support::{Build, full_cache, run};
+use test_support::{Build, full_cache, repository, run};
 
 use crate::libraries::{Library, TWIN_KERNELS, TWIN_VARIABLES, kernels, names};
 use test_support::cuda_programs::{assert_is_profiled, example, hip_calls};
@@ -243,5 +244,32 @@ fn ptx_that_the_driver_refuses() {
         // SAFETY: PTX has no constructors.
         let error = unsafe { gpu.state.load(ptx, &gpu.agent) }.unwrap_err().to_string();
         assert!(error.contains(said), "{error}");
+    }
+}
+
+/// What the HIP programs expect of graphs, virtual memory, IPC, pools and advice holds for CUDA too.
+#[test]
+#[ignore = "not run: needs an NVIDIA GPU"]
+fn the_twins_of_the_hip_programs() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let translate = |source: &str, name: &str| {
+        let text = std::fs::read_to_string(repository(source)).unwrap();
+        std::fs::write(folder.path().join(name), text.replace("hip", "cuda")).unwrap();
+        folder.path().join(name)
+    };
+    translate("tests/programs/check.h", "check.h");
+    translate("tests/hip/programs/status.h", "status.h");
+    let cases: [(_, &[_]); 4] = [
+        ("graphs", &["5000"]),
+        ("mapping", &["", "ungranted", "read-only", "unmapped"]),
+        ("sharing", &["memory", "descriptors"]),
+        ("streaming", &[""]),
+    ];
+    for (name, arguments) in cases {
+        let source = translate(&format!("tests/hip/programs/{name}.hip"), &format!("{name}.cu"));
+        let build = nvcc().args(NATIVE).args(["-std=c++17", "-lcuda", "-I"]);
+        let program =
+            build.args([repository("tests/cuda/programs/twin")]).input(source).output(name);
+        arguments.iter().for_each(|it| drop(run(Command::new(&program).arg(it)).passed()));
     }
 }

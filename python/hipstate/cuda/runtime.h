@@ -44,6 +44,7 @@
 
 #include "devices.h"
 #include "errors.h"
+#include "graphs.h"
 #include "launch.h"
 #include "memory.h"
 #include "names.h"

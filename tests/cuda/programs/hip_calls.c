@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 // A machine with an NVIDIA GPU need not have HIP's headers.
 typedef void *handle;
@@ -21,8 +23,17 @@ int hipModuleLoad(handle *, const char *), hipModuleLoadData(handle *, const voi
     hipStreamCreate(handle *), hipStreamDestroy(handle), hipStreamSynchronize(handle),
     hipStreamWaitEvent(handle, handle, int), hipEventCreate(handle *),
     hipEventRecord(handle, handle), hipEventSynchronize(handle), hipEventDestroy(handle),
-    hipEventElapsedTime(float *, handle, handle), hipDeviceSynchronize(void), hipDeviceReset(void);
-enum { ANY_DIRECTION = 4, INVALID_VALUE = 1, ILLEGAL_ADDRESS = 700, COUNT = 1 << 16 };
+    hipEventElapsedTime(float *, handle, handle), hipDeviceSynchronize(void), hipDeviceReset(void),
+    hipStreamBeginCapture(handle, int), hipStreamEndCapture(handle, handle *),
+    hipGraphInstantiateWithFlags(handle *, handle, long), hipGraphLaunch(handle, handle),
+    hipMemAddressReserve(int **, size_t, size_t, void *, long), hipMemAddressFree(void *, size_t),
+    hipMemCreate(handle *, size_t, const void *, long), hipMemRelease(handle),
+    hipMemMap(void *, size_t, size_t, handle, long), hipMemUnmap(void *, size_t),
+    hipMemSetAccess(void *, size_t, const void *, size_t), hipIpcCloseMemHandle(void *),
+    hipExtStreamCreateWithCUMask(handle *, int, const int *);
+typedef struct { char bytes[64]; } ipc_handle;
+int hipIpcGetMemHandle(ipc_handle *, void *), hipIpcOpenMemHandle(int **, ipc_handle, int);
+enum { ANY_DIRECTION = 4, INVALID_VALUE = 1, ILLEGAL_ADDRESS = 700, NOT_SUPPORTED = 801, COUNT = 1 << 16 };
 #define BYTES (COUNT * sizeof(int))
 
 #define EXPECT(condition) \
@@ -134,6 +145,52 @@ static void streams_and_events(handle module) {
   OK(hipEventDestroy(start) | hipEventDestroy(end));
 }
 
+static void graphs(handle module) {
+  handle stream, graph, exec;
+  int *data, mask = 1;
+  OK(hipStreamCreate(&stream) | hipMalloc(&data, BYTES) | hipMemset(data, 0, BYTES));
+  OK(hipStreamBeginCapture(stream, 0));
+  add(module, stream, data, 1);
+  add(module, stream, data, 2);
+  OK(hipStreamEndCapture(stream, &graph) || hipGraphInstantiateWithFlags(&exec, graph, 0));
+  OK(hipGraphLaunch(exec, stream) || hipGraphLaunch(exec, stream));
+  expect_all(data, 10);
+  EXPECT(hipExtStreamCreateWithCUMask(&stream, 1, &mask) == NOT_SUPPORTED);
+}
+
+// One allocation at two addresses.
+static void virtual_memory(handle module) {
+  const size_t size = 2 << 20;
+  const int pinned_on_device[8] = {1, 0, 1, 0}, writable_by_device[] = {1, 0, 3};
+  handle allocation;
+  int *data;
+  OK(hipMemAddressReserve(&data, 2 * size, 0, NULL, 0) || hipMemCreate(&allocation, size, pinned_on_device, 0));
+  int *alias = data + size / sizeof *data;
+  OK(hipMemMap(data, size, 0, allocation, 0) || hipMemMap(alias, size, 0, allocation, 0));
+  OK(hipMemRelease(allocation) || hipMemSetAccess(data, 2 * size, writable_by_device, 1));
+  OK(hipMemsetD32(data, 40, 2 * size / sizeof *data));
+  add(module, NULL, data, 1);
+  expect_all(alias, 42);
+  OK(hipMemUnmap(data, 2 * size) || hipMemAddressFree(data, 2 * size));
+}
+
+// The child is forked before the first call.
+static void two_processes(void) {
+  int ends[2], *data, status;
+  ipc_handle exported;
+  OK(pipe(ends));
+  if (!fork()) {
+    EXPECT(read(ends[0], &exported, sizeof exported) == sizeof exported);
+    OK(hipIpcOpenMemHandle(&data, exported, 1));
+    expect_all(data, 3);
+    exit(hipMemsetD32(data, 4, COUNT) || hipIpcCloseMemHandle(data));
+  }
+  OK(hipMalloc(&data, BYTES) || hipMemsetD32(data, 3, COUNT) || hipIpcGetMemHandle(&exported, data));
+  EXPECT(write(ends[1], &exported, sizeof exported) == sizeof exported);
+  EXPECT(wait(&status) > 0 && status == 0);
+  expect_all(data, 4);
+}
+
 static char *contents(const char *path) {
   char *bytes = calloc(1, 1 << 20);
   EXPECT(fread(bytes, 1, 1 << 20, fopen(path, "rb")) > 0);
@@ -143,6 +200,7 @@ static char *contents(const char *path) {
 int main(int count, char **arguments) {
   handle module;
   on_gpu = !strcmp(arguments[1], "gpu");
+  if (on_gpu) two_processes();
   for (int i = 2; i < count; i++) {
     OK(hipModuleLoad(&module, arguments[i]));
     launches(module);
@@ -154,6 +212,8 @@ int main(int count, char **arguments) {
   host_memory(module);
   the_drivers_memory(module);
   streams_and_events(module);
+  graphs(module);
+  if (on_gpu) virtual_memory(module);
 
   long number = 8;
   void *each[] = {&number};

@@ -62,6 +62,10 @@ static hipGraphNode_t add_append(hipGraph_t graph, std::vector<hipGraphNode_t> a
 static void every_kind_of_node(hipStream_t stream) {
   constexpr int kCount = 1 << 16;
   static std::vector<int> in(kCount), out(kCount);
+#ifdef __NVCC__
+  // CUDA may read pageable memory before a host node has written it.
+  CHECK(hipHostRegister(in.data(), 4 * kCount, 0));
+#endif
   DeviceArray<int> values(2 * kCount);
   const hipGraph_t graph = new_graph();
   hipGraphNode_t produce, upload, fill, joined, kernel, to_symbol, from_symbol, download, record;
@@ -107,7 +111,8 @@ static void every_kind_of_node(hipStream_t stream) {
   CHECK(hipEventSynchronize(done));
   EXPECT(out[0] == 0x01020305 && out[3] == 0x7b7b7b7b + 3 && out[6] == 0x01020305);
   CHECK(hipStreamSynchronize(stream));
-  EXPECT(*from_table == 16 && values.download()[kCount - 1] == 16);
+  expect_equal("the last value", values.download()[kCount - 1], 16);
+  expect_equal("the one through the table", *from_table, 16);
 }
 
 // Each node mixes two earlier ones. It is made before them, and linked afterwards.

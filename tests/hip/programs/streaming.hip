@@ -1,7 +1,6 @@
 // Waiting for values, pools that keep a reserve, advice, masks of compute units, and a barrier across devices.
 #include "status.h"
 
-#include <hip/hip_cooperative_groups.h>
 #include <unistd.h>
 
 __global__ void append(long *digits, int digit) { *digits = *digits * 10 + digit; }
@@ -105,6 +104,8 @@ static void advice_is_read_back() {
 }
 
 #ifndef __NVCC__
+#include <hip/hip_cooperative_groups.h>
+
 static void streams_have_masks() {
   long *digits = new_pinned<long>(1);
   const uint32_t first_unit = 1;

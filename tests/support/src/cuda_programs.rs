@@ -59,7 +59,9 @@ pub fn assert_is_profiled(calls: &Command) {
     let profile = printed.said(&["host to device", "CODE LOADED FROM"]).stderr;
     assert!(!profile.contains("INSTRUCTIONS"), "{profile}");
     let row = profile.lines().find(|line| line.ends_with("  add")).expect(&profile);
-    assert_eq!(row.split_whitespace().next(), Some("23"), "{profile}");
+    // Only a GPU has virtual memory, which takes one more.
+    let launches = 27 + usize::from(calls.get_args().any(|it| it == "gpu"));
+    assert_eq!(row.split_whitespace().next(), Some(&*launches.to_string()), "{profile}");
 
     let trace: serde_json::Value = serde_json::from_reader(trace).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
@@ -69,7 +71,7 @@ pub fn assert_is_profiled(calls: &Command) {
     };
     // The GPU's clock is mapped onto the host's: no kernel runs before the first load, or long after.
     let (kernels, loaded) = (times("name", "add"), times("cat", "load")[0][0]);
-    assert_eq!(kernels.len(), 23);
+    assert_eq!(kernels.len(), launches);
     assert!(
         kernels.iter().all(|&[start, time]| time > 0.0 && (0.0..6e8).contains(&(start - loaded))),
         "{kernels:?}"

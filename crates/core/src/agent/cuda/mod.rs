@@ -5,6 +5,7 @@ mod event;
 mod gpu;
 mod memory;
 mod module;
+mod sharing;
 mod stream;
 mod sys;
 
@@ -19,10 +20,10 @@ use self::gpu::Gpu;
 use self::module::CudaImage;
 use self::stream::CudaQueue;
 use super::{
-    Backend, Bindings, Coherence, DeviceAddress, HostRange, Image, Memory, MemoryOptions, Place,
-    Priority, Properties, Queue, Usage,
+    Backend, Bindings, Coherence, DeviceAddress, HostRange, Image, IpcHandle, Memory,
+    MemoryOptions, Place, Priority, Properties, Queue, Usage, VirtualMemory,
 };
-use crate::error::Result;
+use crate::error::{Result, error};
 
 struct CudaAgent(&'static Gpu, Arc<Usage>);
 
@@ -82,6 +83,19 @@ impl Backend for CudaAgent {
             }
         }
         Ok(())
+    }
+
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory> {
+        let missing = || error!(Unsupported, "the GPU or its driver has no virtual memory");
+        self.0.has_virtual_memory().then_some(self as _).ok_or_else(missing)
+    }
+
+    fn export(&self, memory: &Memory, _: usize) -> Result<IpcHandle> {
+        self.0.export(memory)
+    }
+
+    fn import(&self, handle: &IpcHandle) -> Result<(Memory, usize)> {
+        Ok((self.0.import(handle)?, 0))
     }
 
     unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {

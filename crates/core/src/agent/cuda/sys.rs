@@ -26,6 +26,7 @@ pub(super) const INVALID_VALUE: Status = 1;
 pub(super) const OUT_OF_MEMORY: Status = 2;
 pub(super) const NO_DEVICE: Status = 100;
 pub(super) const INVALID_IMAGE: Status = 200;
+pub(super) const INVALID_CONTEXT: Status = 201;
 pub(super) const NO_BINARY_FOR_GPU: Status = 209;
 pub(super) const INVALID_PTX: Status = 218;
 pub(super) const JIT_COMPILER_NOT_FOUND: Status = 221;
@@ -64,6 +65,7 @@ pub(super) enum DeviceAttribute {
     ComputeCapabilityMinor = 76,
     CooperativeLaunch = 95,
     MaxSharedMemoryPerBlockOptin = 97,
+    VirtualMemoryManagement = 102,
 }
 
 #[derive(Clone, Copy)]
@@ -100,27 +102,56 @@ pub(super) const LAUNCH_PARAM_END: usize = 0;
 pub(super) const LAUNCH_PARAM_BUFFER_POINTER: usize = 1;
 pub(super) const LAUNCH_PARAM_BUFFER_SIZE: usize = 2;
 
+pub(super) const LOCATION_DEVICE: c_uint = 1;
+pub(super) const ALLOCATION_PINNED: c_uint = 1;
+pub(super) const HANDLE_FILE_DESCRIPTOR: c_uint = 1;
+pub(super) const IPC_LAZY_PEER_ACCESS: c_uint = 1;
+
+/// `CUipcMemHandle`.
+#[repr(C)]
+pub(super) struct Handle(pub [u8; 64]);
+
+#[repr(C)]
+pub(super) struct Location {
+    pub kind: c_uint,
+    pub number: c_int,
+}
+
+#[repr(C)]
+pub(super) struct AllocationProperties {
+    pub kind: c_uint,
+    pub handle_types: c_uint,
+    pub location: Location,
+    pub rest: [u64; 2],
+}
+
+#[repr(C)]
+pub(super) struct AccessDescription {
+    pub location: Location,
+    pub flags: c_uint,
+}
+
 type GetParamInfo = unsafe extern "C" fn(Function, usize, *mut usize, *mut usize) -> Status;
 
+/// A table of functions, and after `+` of what is found in other ways.
 macro_rules! functions {
-    ($($name:ident($($parameter:ty),*);)*) => {
+    ($table:ident($library:ident): $($name:ident($($parameter:ty),*);)* $(+ $other:ident: $type:ty = $found:expr;)*) => {
         #[allow(non_snake_case)]
-        pub(super) struct Api {
+        pub(super) struct $table {
             $(pub(super) $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
-            /// Since CUDA 12.4. All the others were there in 11.1.
-            pub(super) cuFuncGetParamInfo: Option<GetParamInfo>,
+            $(pub(super) $other: $type,)*
         }
 
-        impl Api {
+        impl $table {
             /// # Safety
             ///
-            /// `library` must be NVIDIA's driver, and never be unloaded.
-            pub(super) unsafe fn find(library: &Library) -> Result<Self, libloading::Error> {
+            /// The library must be NVIDIA's driver, and never be unloaded.
+            pub(super) unsafe fn find($library: &Library) -> Result<Self, libloading::Error> {
                 // SAFETY: the types are those of `cuda.h`.
                 unsafe {
                     Ok(Self {
-                        $($name: *library.get(stringify!($name).as_bytes())?,)*
-                        cuFuncGetParamInfo: library.get(b"cuFuncGetParamInfo").ok().map(|it| *it),
+                        $($name: *$library.get(stringify!($name).as_bytes())?,)*
+                        $($other: $found,)*
                     })
                 }
             }
@@ -129,6 +160,26 @@ macro_rules! functions {
 }
 
 functions! {
+    Sharing(library):
+    cuMemGetAllocationGranularity(*mut usize, *const AllocationProperties, c_uint);
+    cuMemAddressReserve(*mut u64, usize, usize, u64, u64);
+    cuMemAddressFree(u64, usize);
+    cuMemCreate(*mut u64, usize, *const AllocationProperties, u64);
+    cuMemRelease(u64);
+    cuMemMap(u64, usize, usize, u64, u64);
+    cuMemUnmap(u64, usize);
+    cuMemSetAccess(u64, usize, *const AccessDescription, usize);
+    cuMemExportToShareableHandle(*mut c_int, u64, c_uint, u64);
+    cuMemImportFromShareableHandle(*mut u64, usize, c_uint);
+    cuMemGetAddressRange_v2(*mut u64, *mut usize, u64);
+    cuIpcGetMemHandle(*mut Handle, u64);
+    cuIpcOpenMemHandle_v2(*mut u64, Handle, c_uint);
+    cuIpcCloseMemHandle(u64);
+}
+
+// All were there in CUDA 11.1, but for `cuFuncGetParamInfo`, which came with 12.4.
+functions! {
+    Api(library):
     cuInit(c_uint);
     cuDriverGetVersion(*mut c_int);
     cuGetErrorName(Status, *mut *const c_char);
@@ -186,4 +237,7 @@ functions! {
     cuEventQuery(Event);
     cuEventSynchronize(Event);
     cuEventElapsedTime(*mut f32, Event, Event);
+
+    + cuFuncGetParamInfo: Option<GetParamInfo> = library.get(b"cuFuncGetParamInfo").ok().map(|it| *it);
+    + sharing: Option<Sharing> = Sharing::find(library).ok();
 }
