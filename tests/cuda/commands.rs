@@ -57,7 +57,7 @@ fn hips_calls_reach_the_driver() {
     let printed = run(command.env("FAKE_CUDA_PRINT", "1")).passed().said(&["ILLEGAL_ADDRESS"]);
     let count = |line| printed.stdout.matches(line).count();
     assert_eq!([count("load sm_90\n"), count("load compute_90\n"), count("unload\n")], [5, 2, 6]);
-    assert_eq!(count("launch add 256,1,1 256,1,1 0 "), 6 * 2 + 5);
+    assert_eq!(count("launch add 256,1,1 256,1,1 0 "), 6 * 2 + 5 + 4);
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use test_driver::Rocr;
-use test_support::{Build, cc, hipcc, run};
+use test_support::{Build, PREFIX, cc, hipcc, run};
 
-use crate::{On, build, installed, machine, rocm6, source, under};
+use crate::{On, build, machine, rocm6, source, under};
 
 /// Each symbol that a library defines, with its version.
 pub(crate) fn exports(library: &Path) -> BTreeSet<String> {
@@ -16,7 +16,7 @@ pub(crate) fn exports(library: &Path) -> BTreeSet<String> {
 }
 
 fn ours(name: &str) -> PathBuf {
-    installed().join("lib/hipstate").join(name)
+    PREFIX.join("lib/hipstate").join(name)
 }
 
 pub(crate) fn amds(rocr: Rocr) -> PathBuf {
@@ -66,7 +66,7 @@ fn module() -> PathBuf {
         .output("kernels.hipfb")
 }
 
-/// `fatal` are the calls on which AMD's crashes or corrupts memory. Each must give an error here.
+/// `fatal` are the calls on which AMD's crashes, corrupts memory or does nothing. Here they fail.
 fn assert_codes_alike(rocr: Rocr, program: &Path, fatal: &[&str]) {
     let module = module();
     assert_answers_alike(rocr, "gfx90a", program, &[&[module.to_str().unwrap()], fatal].concat());
@@ -88,6 +88,7 @@ fn bad_arguments_get_the_codes_of_5_2() {
     let fatal = [
         "hipMemGetInfo(NONE, NONE)",
         "hipMemPoolCreate(&pointer, NONE)",
+        "hipStreamUpdateCaptureDependencies(stream, NONE, 0L, 2)",
         "hipEventRecord(event, dead)",
         "hipMemcpyAsync(device, host, 8L, 1, dead)",
         "hipModuleLaunchKernel(function, 1, 1, 1, 64, 1, 1, 0, dead",

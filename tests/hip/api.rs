@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use test_support::{Build, clang22, hipcc, run};
+use test_support::{Build, clang22, hip7_client, hipcc, run};
 
 use crate::{On, build, machine, source};
 
@@ -70,6 +70,14 @@ fn modules_load_from_files_and_from_memory() {
     // The program expects nothing that AMD's own HIP does not do.
     let mut on_amd = std::process::Command::new(program);
     run(machine(&["gfx90a"]).apply(on_amd.args(&modules[..2]))).passed();
+}
+
+#[test]
+#[ignore = "full tier"]
+fn the_calls_of_hip_6_and_7_work() {
+    let (program, [module, ..]) = (hip7_client("gfx90a", &source("newer.hip")), modules());
+    let dot = tempfile::NamedTempFile::new().unwrap();
+    On::Soft.run(&TWO, program, &[module.as_ref(), dot.path().as_ref()]).passed();
 }
 
 #[test]

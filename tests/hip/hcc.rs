@@ -3,10 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use test_support::{Build, full_cache, repository, run};
+use test_support::{Build, PREFIX, full_cache, repository, run};
 
 use crate::abi::exports;
-use crate::{On, hipstate, installed, source, under};
+use crate::{On, hipstate, source, under};
 
 #[test]
 fn the_fixture_runs_on_both_agents() {
@@ -71,7 +71,7 @@ fn a_program_and_its_library_share_one_state() {
 #[ignore = "full tier"]
 fn every_c_function_of_that_era_is_exported() {
     let mut missing = exports(&full_cache("hcc/lib/libhip_hcc.so"));
-    let ours = exports(&installed().join("lib/hipstate/libhip_hcc.so"));
+    let ours = exports(&PREFIX.join("lib/hipstate/libhip_hcc.so"));
     assert!(missing.contains("hipMalloc"));
     missing.retain(|name| name.trim_start_matches('_').starts_with("hip") && !ours.contains(name));
     assert!(missing.is_empty(), "{missing:?}");

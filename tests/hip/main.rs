@@ -3,6 +3,7 @@
 mod abi;
 mod api;
 mod command;
+mod debugging;
 mod failures;
 mod graphs;
 mod hcc;
@@ -78,17 +79,6 @@ fn source(name: &str) -> String {
 /// One of this folder's programs, for gfx90a.
 fn build(name: &str) -> Build {
     hipcc(&["gfx90a"]).input(source(&format!("{name}.hip")))
-}
-
-/// The folder that `hipstate install` has filled for this build.
-fn installed() -> PathBuf {
-    static PREFIX: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
-    let install = || {
-        let prefix = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("prefix");
-        run(hipstate().args(["install", "--prefix"]).arg(&prefix)).succeeded();
-        prefix
-    };
-    PREFIX.get_or_init(install).clone()
 }
 
 fn rocm6() -> PathBuf {

@@ -1,11 +1,11 @@
 //! `hipstate.h`, from C, on libraries that register nothing.
 
-use test_support::{Build, cc, repository};
+use test_support::{Build, PREFIX, cc, repository};
 
-use crate::{On, installed, source};
+use crate::{On, source};
 
 fn client(name: &str) -> Build {
-    let prefix = installed();
+    let prefix = &*PREFIX;
     let build =
         cc().args(["-Werror", "-D_GNU_SOURCE", "-pthread", "-I"]).args([prefix.join("include")]);
     let build =

@@ -1,12 +1,12 @@
 //! Wheels as pip installs them, and hipRTC. No variable is set, but for a `PATH` with conda's ROCm.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use test_support::{Build, cc, full_cache, repository, run, run_within};
+use test_support::{cc, full_cache, hip7_client, repository, run, run_within};
 
 use crate::{c_program, on};
 
@@ -89,22 +89,7 @@ fn hiprtc_is_that_of_amds_runtime_or_the_message_says_how_to_get_it() {
 #[test]
 #[ignore = "full tier"]
 fn a_client_of_hip_7() {
-    let prefix = TempDir::new().unwrap();
-    run(Command::new(crate::HIPSTATE).args(["install", "--prefix"]).arg(prefix.path())).succeeded();
-    let headers = "stacks/triton/lib/python3.12/site-packages/triton/backends/amd/include";
-    let flag = |name: &str, path: &Path| format!("{name}{}", path.display());
-    let object = Build::new("clang++-22")
-        .args(["-xhip", "-c", "-O2", "-nogpuinc", "--offload-arch=gfx942"])
-        .args(["-include", "__clang_hip_runtime_wrapper.h"])
-        .args(["-isystem/usr/lib/llvm-22/lib/clang/22/include/cuda_wrappers"])
-        .args([flag("-I", &full_cache(headers))])
-        .args([flag("--hip-device-lib-path=", &full_cache("rocm-device-libs/lib/amdgcn/bitcode"))])
-        .input("tests/run/programs/hip7.hip")
-        .output("hip7.o");
-    let (program, libraries) = (prefix.path().join("hip7"), prefix.path().join("lib/hipstate"));
-    let mut link = Command::new("c++");
-    run(link.arg(object).arg(libraries.join("libamdhip64.so.7")).arg("-o").arg(&program))
-        .succeeded();
+    let program = hip7_client("gfx942", "tests/run/programs/hip7.hip");
     let printed = run(&mut on(AGENT, program)).passed().stdout;
     assert!(printed.starts_with("headers 7") && printed.contains("runtime 7"), "{printed}");
 }

@@ -239,9 +239,9 @@ HIPSTATE_GRAPH(GraphChildGraphNodeGetGraph, (cudaGraphNode_t node, cudaGraph_t *
 inline cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, cudaKernelNodeParams *launch) {
   hipKernelNodeParams it;
   const cudaError_t error = HIPSTATE_NEWER(GraphKernelNodeGetParams, node, launch ? &it : nullptr);
-  if (!error)
-    *launch = {it.func, {it.gridDim.x, it.gridDim.y, it.gridDim.z}, {it.blockDim.x, it.blockDim.y, it.blockDim.z},
-               it.sharedMemBytes, it.kernelParams, it.extra};
+  if (error) return error;
+  const auto grid = it.hip_gridDim, block = it.hip_blockDim;
+  *launch = {it.func, {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, it.sharedMemBytes, it.kernelParams, it.extra};
   return error;
 }
 

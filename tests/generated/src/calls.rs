@@ -25,7 +25,7 @@ overloads share its row when they behave as it does.
 | Profiler and tracer callbacks, `hipApiName`, `amd_dbgapi_*` | They are the hooks of AMD's own tools, which know its internals |
 | `hipHcc*`, `hipModuleGetFunctionEx` | They take or give objects of HCC's own runtime |
 | `__hipGetPCH` | It gives AMD's precompiled header to an old hipRTC |
-| `hipMemMapArrayAsync`, and occupancy of clusters | No target that hipstate runs has sparse arrays or clusters |
+| `hipMemMapArrayAsync` | It is for sparse arrays, which AMD's HIP lacks too |
 | `hipMemGetHandleForAddressRange` | It gives a dma-buf to a network card's driver |
 ";
 

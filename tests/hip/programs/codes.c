@@ -246,8 +246,42 @@ static void modules(const char *path) {
   TRY(hipDeviceSynchronize); TRY(hipModuleUnload, module);
 }
 
+static void graphs(void) {
+  void *graph, *other, *exec, *a, *b, *node, *found[4];
+  struct { void *to; unsigned element; size_t height, pitch; unsigned value; size_t width; } fill = {device, 3, 1, 0, 0, 8};
+  struct { void (*function)(); void *data; } no_function = {0};
+  TRY(hipGraphCreate, NONE, 0); TRY(hipGraphCreate, &graph, 1); TRY(hipGraphCreate, &graph, 0); TRY(hipGraphCreate, &other, 0);
+  TRY(hipGraphAddEmptyNode, NONE, graph, NONE, 0L); TRY(hipGraphAddEmptyNode, &a, NONE, NONE, 0L);
+  TRY(hipGraphAddEmptyNode, &a, graph, NONE, 1L); TRY(hipGraphAddEmptyNode, &a, graph, NONE, 0L);
+  TRY(hipGraphAddMemsetNode, &b, graph, &a, 1L, NONE); TRY(hipGraphAddMemsetNode, &b, graph, &a, 1L, &fill);
+  fill.element = 1;
+  TRY(hipGraphAddMemsetNode, &b, graph, &a, 1L, &fill); TRY(hipGraphNodeGetType, b, &number); SHOW(number);
+  TRY(hipGraphAddMemcpyNode1D, &node, other, NONE, 0L, device, host, 8L, 2);
+  TRY(hipGraphAddMemcpyNode1D, &node, other, NONE, 0L, device, host, 8L, 1); TRY(hipGraphNodeGetType, node, &number); SHOW(number);
+  TRY(hipGraphAddHostNode, &node, graph, NONE, 0L, &no_function); TRY(hipGraphAddKernelNode, &node, graph, NONE, 0L, NONE);
+  TRY(hipGraphAddEventRecordNode, &node, graph, NONE, 0L, NONE); TRY(hipGraphAddChildGraphNode, &node, graph, NONE, 0L, NONE);
+  TRY(hipGraphAddDependencies, graph, &a, &a, 1L); TRY(hipGraphAddDependencies, graph, NONE, NONE, 0L);
+  TRY(hipGraphRemoveDependencies, graph, &b, &a, 1L); TRY(hipGraphChildGraphNodeGetGraph, a, &pointer);
+  size = 4;
+  TRY(hipGraphGetNodes, graph, found, NONE); TRY(hipGraphGetNodes, graph, found, &size); SHOW(size); SHOW(found[1] == b);
+  TRY(hipGraphGetEdges, graph, found, NONE, &size); TRY(hipGraphGetEdges, graph, NONE, NONE, &size); SHOW(size);
+  TRY(hipGraphNodeFindInClone, &node, a, other); TRY(hipGraphClone, NONE, graph); TRY(hipGraphDestroyNode, NONE);
+  TRY(hipGraphInstantiateWithFlags, &exec, graph, 64L); TRY(hipGraphInstantiateWithFlags, &exec, graph, 0L);
+  TRY(hipGraphExecUpdate, exec, other, NONE, &number); TRY(hipGraphExecUpdate, exec, other, &node, &number); SHOW(number);
+  TRY(hipGraphLaunch, NONE, NONE); TRY(hipGraphExecDestroy, NONE); TRY(hipGraphExecDestroy, exec);
+  TRY(hipGraphDestroy, NONE); TRY(hipGraphDestroy, other); TRY(hipGraphDestroy, other);
+
+  TRY(hipStreamCreate, &stream); TRY(hipStreamBeginCapture, NONE, 0); TRY(hipStreamBeginCapture, stream, 3);
+  TRY(hipStreamEndCapture, stream, &graph); TRY(hipStreamEndCapture, NONE, &graph); TRY(hipStreamEndCapture, stream, NONE);
+  TRY(hipStreamUpdateCaptureDependencies, stream, NONE, 0L, 0);
+  TRY(hipStreamBeginCapture, stream, 0); TRY(hipStreamBeginCapture, stream, 0); TRY(hipMemsetAsync, device, 0, 8L, stream);
+  TRY(hipStreamIsCapturing, NONE, &number); TRY(hipStreamUpdateCaptureDependencies, stream, NONE, 0L, 2);
+  TRY(hipMalloc, &pointer, 8L); TRY(hipStreamIsCapturing, stream, &number); SHOW(number);
+  TRY(hipMemcpy, device, host, 8L, 1); TRY(hipMemsetAsync, device, 0, 8L, stream); TRY(hipStreamEndCapture, stream, &graph);
+}
+
 int main(int count, char **arguments) {
   left_out = arguments + 2;
-  errors(), devices(), allocations(), pointer_attributes(), transfers(), streams(), modules(arguments[1]);
+  errors(), devices(), allocations(), pointer_attributes(), transfers(), streams(), modules(arguments[1]), graphs();
   puts("the end");
 }

@@ -1,17 +1,10 @@
 //! The programs that call hipstate from C, built against an installed copy.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
-use crate::{Build, cc, run};
-
-static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
-    let prefix = crate::hipstate().with_file_name("cuda-prefix");
-    run(Command::new(crate::hipstate()).args(["install", "--prefix"]).arg(&prefix)).succeeded();
-    prefix
-});
+use crate::{Build, PREFIX, cc, run};
 
 /// Builds `source` with hipstate's header and libraries. `driver` is searched before the machine's.
 pub fn program(compiler: Build, source: &str, flags: &[&str], driver: Option<&Path>) -> Command {

@@ -7,6 +7,7 @@ mod cache;
 pub mod compare;
 pub mod cuda_programs;
 pub mod forge;
+mod installed;
 pub mod kernel_cases;
 mod run;
 pub mod server;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use build::{Build, cc, clang22, clang22_without_library, hipcc};
 pub use cache::{cache, full_cache, is_full_tier, rocsparse_flags, rocsparse_library};
+pub use installed::{PREFIX, hip7_client};
 pub use run::{Finished, run, run_within};
 
 /// A path inside the repository.

@@ -94,6 +94,9 @@ codes! {
     Tbd = 1054, c"hipErrorTbd", c"unknown error";
 }
 
+/// HIP 7 gave the last number a meaning.
+pub(super) const INVALID_CLUSTER_SIZE: Code = Code::Tbd;
+
 /// The name and the text of a number.
 pub(super) fn describe(number: i32) -> Option<(&'static CStr, &'static CStr)> {
     ALL.iter().find(|(code, ..)| *code as i32 == number).map(|&(_, name, text)| (name, text))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::CString;
 
-use super::code::Code;
+use super::code::{Code, INVALID_CLUSTER_SIZE};
 use super::entry::{Call, Failure, Outcome, Plain, ensure};
 use super::library::KERNELS;
 use super::status::Text;
@@ -218,6 +218,12 @@ pub(super) fn resident(
     let kernel = for_occupancy(call, function)?;
     ensure(workgroup_size > 0, Code::InvalidValue)?;
     Ok(count.set(occupancy::workgroups(&kernel, workgroup_size as u32, shared_memory))?)
+}
+
+/// No target that hipstate runs has clusters, and this is what AMD's HIP answers on those.
+pub(super) fn clusters(_: Call, count: Out<i32>, function: u64) -> Outcome {
+    count.set(0)?;
+    kernel(function).and(Err(INVALID_CLUSTER_SIZE.into()))
 }
 
 /// The most dynamic shared memory with which so many workgroups fit, or as many as ever do.

@@ -69,14 +69,17 @@ impl Target {
         self.set(call, |_| {
             let operation = node_parameters::copy_operation(form, start)?;
             let Action::Copy { spans, .. } = operation.action else { return Ok(operation) };
-            // Unlike a stream's copy, one to or from pageable memory must state the true direction.
+            // Since HIP 6, a node's copy to or from pageable memory must state the true direction.
             let direction = match spans.map(|span| CONTEXT.locate(span.address).is_some()) {
                 [true, false] => copy::TO_DEVICE,
                 [false, true] => copy::TO_HOST,
                 _ => kind,
             };
-            ensure(kind == direction || kind == copy::DEFAULT, Code::InvalidValue)
-                .map(|()| operation)
+            ensure(
+                kind == direction || kind == copy::DEFAULT || call.is_before_6(),
+                Code::InvalidValue,
+            )
+            .map(|()| operation)
         })
     }
 }

@@ -64,6 +64,9 @@ impl Default for Text {
 }
 
 fn describe(call: Call, number: i32) -> (&'static CStr, &'static CStr) {
+    if call.abi() == Abi::V7 && number == code::INVALID_CLUSTER_SIZE as i32 {
+        return (c"hipErrorInvalidClusterSize", c"invalid cluster size");
+    }
     let is_known = call.abi() == Abi::V7 || !(911..999).contains(&number);
     code::describe(number).filter(|_| is_known).unwrap_or((c"hipErrorUnknown", c"unknown error"))
 }
@@ -93,4 +96,9 @@ pub(super) fn driver_name(call: Call, number: i32, name: Out<*const c_char>) -> 
 pub(super) fn driver_text(call: Call, number: i32, text: Out<*const c_char>) -> Outcome {
     text.set(describe(call, number).1.as_ptr())?;
     Ok(code::describe(number).map(drop).ok_or(Code::InvalidValue)?)
+}
+
+/// It is there for a debugger to stop in, and does nothing in AMD's HIP either.
+pub(super) fn on_error(_: Call) -> Plain<()> {
+    Plain(())
 }
