@@ -18,12 +18,15 @@ fn half_shift(width: u32) -> u32 {
     15u32.saturating_sub(width)
 }
 
-#[inline]
-pub(crate) fn unpack(format: Format, mut bits: u128) -> Channels {
-    let mut channels = [0; 4];
-    if format.widths[0] == 32 {
-        return [0, 32, 64, 96].map(|shift| (bits >> shift) as u32);
-    }
+#[inline(always)]
+pub(crate) fn unpack(format: Format, bits: u128) -> Channels {
+    let bits = if format.widths[0] == 32 { bits } else { widen_all(format, bits as u64) };
+    [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
+}
+
+/// Gives each narrower channel a word. A number comes back in registers, where an array would not.
+fn widen_all(format: Format, mut bits: u64) -> u128 {
+    let mut words = 0;
     for (index, width) in format.widths.map(u32::from).into_iter().enumerate() {
         if width == 0 {
             break;
@@ -32,7 +35,7 @@ pub(crate) fn unpack(format: Format, mut bits: u128) -> Channels {
         let (unsigned, signed) =
             (bits as u32 & most, (bits as i32) << (32 - width) >> (32 - width));
         bits >>= width;
-        channels[index] = match format.number {
+        let word = match format.number {
             Number::Uint => unsigned,
             Number::Sint => signed as u32,
             Number::Uscaled => (unsigned as f32).to_bits(),
@@ -42,8 +45,9 @@ pub(crate) fn unpack(format: Format, mut bits: u128) -> Channels {
             Number::Unorm | Number::Srgb => (unsigned as f32 / most as f32).to_bits(),
             Number::Float => widen_f16(unsigned << half_shift(width)).to_bits(),
         };
+        words |= u128::from(word) << (32 * index);
     }
-    channels
+    words
 }
 
 /// A value that does not fit becomes the nearest that does.

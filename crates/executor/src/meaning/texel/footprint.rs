@@ -85,17 +85,15 @@ pub(super) struct View<'a> {
     has_layer: bool,
 }
 
-/// `value` in 256ths, rounded down. It stays far from overflow, and a NaN is 0.
-#[inline(always)]
-fn fixed(value: f64) -> i64 {
-    const FAR: f64 = (1u64 << 52) as f64;
-    let scaled = (value * ONE as f64).clamp(-FAR, FAR);
-    scaled as i64 - i64::from((scaled as i64 as f64) > scaled)
-}
-
+/// `value` in 256ths, and far from overflow. A NaN is the least there is.
 #[inline(always)]
 fn rounded(value: f64) -> i64 {
-    fixed(value + 0.5 / ONE as f64)
+    const FAR: f64 = (1u64 << 50) as f64;
+    // A sum with this has no bits for a fraction.
+    const WHOLE: f64 = 6.0 * FAR;
+    let scaled = value * ONE as f64;
+    let scaled = if scaled > -FAR { scaled } else { -FAR };
+    ((if scaled < FAR { scaled } else { FAR }) + WHOLE).to_bits() as i64 - WHOLE.to_bits() as i64
 }
 
 /// The texel that stands for `index` among `size`, or none for the border.
@@ -118,6 +116,15 @@ fn resolve(mode: Addressing, index: i64, size: i64) -> Option<u64> {
 /// The texels on each side of a coordinate, and how much the second counts.
 #[derive(Clone, Copy)]
 struct Pair([Option<u64>; 2], i64);
+
+/// What a level of detail decides.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    first: u32,
+    /// How much the level after it counts.
+    next: i64,
+    is_linear: [bool; 3],
+}
 
 impl<'a> View<'a> {
     pub(super) fn new(image: Image, place: &'a Place) -> Self {
@@ -161,11 +168,37 @@ impl<'a> View<'a> {
         self.address(level, [inside(x, 0), inside(y, 1), inside(z, 2)])
     }
 
+    /// `least` is the instruction's own bound on `lod`.
     #[inline]
-    pub(super) fn sample(
+    pub(super) fn choose(
         &self,
         sampling: &Sampling,
         sampler: &Sampler,
+        lod: f64,
+        least: f64,
+    ) -> Choice {
+        let lod = (rounded(lod) + i64::from(sampler.lod_bias)).max(rounded(least));
+        let lod = lod.max(sampler.lod_range[0].into()).min(sampler.lod_range[1].into());
+        let filter = sampler.filters[usize::from(lod > 0)];
+        let lod = lod.min(i64::from(self.image.view[1] - self.image.view[0]) * ONE);
+        // Integers are not filtered.
+        let (blends, gathers) = (!self.image.format.is_integer(), sampling.gathers.is_some());
+        let (first, next) = match sampler.level_filter {
+            None => (0, 0),
+            Some(Filter::Linear) if blends && !gathers => (lod / ONE, lod % ONE),
+            Some(_) => ((lod + ONE / 2) / ONE, 0),
+        };
+        let filters = [filter, filter, sampler.depth_filter.unwrap_or(filter)];
+        let is_linear = filters.map(|it| it == Filter::Linear && blends || gathers);
+        Choice { first: first as u32, next, is_linear }
+    }
+
+    /// `plain` is the choice for a level of detail of zero, which is what most fetches have.
+    #[inline(always)]
+    pub(super) fn sample(
+        &self,
+        sampling: &Sampling,
+        (sampler, plain): &(Sampler, Choice),
         (wave, lane): (&Wave, usize),
         footprint: &mut Footprint,
     ) {
@@ -177,50 +210,40 @@ impl<'a> View<'a> {
         if let Detail::Gradients { is_narrow } = sampling.detail {
             lod += self.detail_of(&mut reader, is_narrow, sampler.is_normalized);
         }
-        let mut at = [0.0; 3];
-        at[..self.axes].iter_mut().for_each(|it| *it = reader.float(is_narrow));
-        let mut layer =
-            if self.has_layer { rounded(reader.float(is_narrow) + 0.5) >> 8 } else { 0 };
-        let mut least = i64::from(sampler.lod_range[0]);
-        match sampling.detail {
-            Detail::Given => lod += reader.float(is_narrow),
-            _ if self.place.has_level => least = least.max(rounded(reader.float(is_narrow))),
-            _ => {}
-        }
+        let mut next = |is_there| if is_there { reader.float(is_narrow) } else { 0.0 };
+        let (mut x, mut y, z) = (next(true), next(self.axes > 1), next(self.axes > 2));
+        let mut layer = rounded(next(self.has_layer) + 0.5) >> 8;
+        let (last, mut least) = (next(self.place.has_level), 0.0);
+        *(if sampling.detail == Detail::Given { &mut lod } else { &mut least }) += last;
         if self.image.geometry == Geometry::Cube {
             // Faces come in eights. Graphics drivers count from 1 across one, and AMD's device
             // library from 0.
             layer = layer / 8 * 6 + layer % 8;
-            at = at.map(|it| if it > 1.0 { it - 1.0 } else { it });
+            [x, y] = [x, y].map(|it| if it > 1.0 { it - 1.0 } else { it });
         }
-
-        let lod = rounded(lod) + i64::from(sampler.lod_bias);
-        let lod = lod.max(least).min(sampler.lod_range[1].into());
-        let filter = sampler.filters[usize::from(lod > 0)];
-        let lod = lod.min(i64::from(self.image.view[1] - self.image.view[0]) * ONE);
-        // Integers are not filtered.
-        let blends = !self.image.format.is_integer();
-        let (first, next) = match sampler.level_filter {
-            None => (0, 0),
-            Some(Filter::Linear) if blends && sampling.gathers.is_none() => (lod / ONE, lod % ONE),
-            Some(_) => ((lod + ONE / 2) / ONE, 0),
-        };
-        let filters = [filter, filter, sampler.depth_filter.unwrap_or(filter)];
-        let is_linear = filters.map(|it| it == Filter::Linear && blends);
+        let is_plain = lod == 0.0 && least == 0.0;
+        let choice = if is_plain { *plain } else { self.choose(sampling, sampler, lod, least) };
 
         footprint.count = 0;
-        for (number, weight) in [(first, ONE - next), (first + 1, next)] {
-            let Some(level) = self.level(number as u32).filter(|_| weight != 0) else { continue };
-            let mut pairs = [Pair([Some(0); 2], 0); 3];
-            pairs[2].0[0] = Some(layer.clamp(0, i64::from(level.size[2]) - 1) as u64);
-            for axis in 0..self.axes.min(self.image.geometry.axes()) {
-                let offset = (offsets >> (8 * axis) << 26) as i32 >> 26;
-                let is_linear = is_linear[axis] || sampling.gathers.is_some();
-                pairs[axis] = self.pair(sampler, axis, level, at[axis], offset, is_linear);
+        let axes = self.axes.min(self.image.geometry.axes());
+        for step in 0..1 + u32::from(choice.next != 0) {
+            let Some(level) = self.level(choice.first + step) else { continue };
+            let layer = layer.clamp(0, i64::from(level.size[2]) - 1) as u64;
+            macro_rules! along {
+                ($axis:literal, $at:expr, $otherwise:expr) => {
+                    if $axis < axes {
+                        let offset = (offsets >> (8 * $axis) << 26) as i32 >> 26;
+                        self.pair(sampler, $axis, level, $at, offset, choice.is_linear[$axis])
+                    } else {
+                        Pair([Some($otherwise); 2], 0)
+                    }
+                };
             }
+            let pairs = [along!(0, x, 0), along!(1, y, 0), along!(2, z, layer)];
+            let share = if step == 0 { ONE - choice.next } else { choice.next };
             match sampling.gathers {
                 Some(_) => self.gather(level, pairs, footprint),
-                None => self.weigh(level, pairs, weight, footprint),
+                None => self.weigh(level, pairs, share, footprint),
             }
         }
     }
@@ -252,7 +275,7 @@ impl<'a> View<'a> {
         let mode = if is_cube { Addressing::Clamp } else { sampler.addressing[axis] };
         let size = i64::from(level.size[axis]);
         let texels = if sampler.is_normalized { coordinate * size as f64 } else { coordinate };
-        let at = if sampler.truncates && !is_linear { fixed(texels) } else { rounded(texels) };
+        let at = rounded(if sampler.truncates && !is_linear { texels.floor() } else { texels });
         let at = match (mode, at + i64::from(offset) * ONE) {
             (Addressing::HalfBorder, at) => at.clamp(0, size * ONE),
             (Addressing::MirrorOnceHalfBorder, at) => at.abs().min(size * ONE),
@@ -268,6 +291,10 @@ impl<'a> View<'a> {
     /// A texel that does not count is not read.
     #[inline(always)]
     fn weigh(&self, level: &Level, [x, y, z]: [Pair; 3], share: i64, footprint: &mut Footprint) {
+        if x.1 | y.1 | z.1 == 0 {
+            let address = self.address(level, [x.0[0], y.0[0], z.0[0]]);
+            return footprint.push(address, share as f64 / ONE as f64);
+        }
         let sides = |pair: Pair| 0..1 + usize::from(pair.1 != 0);
         let weight = |pair: Pair, side: usize| if side == 0 { ONE - pair.1 } else { pair.1 };
         for k in sides(z) {

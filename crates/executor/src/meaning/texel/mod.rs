@@ -4,7 +4,7 @@ mod footprint;
 
 use processors::image::{Border, Format, Image, Sampler};
 
-use self::footprint::{Footprint, View};
+use self::footprint::{Choice, Footprint, View};
 use super::observe;
 use crate::op::context::Context;
 use crate::op::texel::{Action, Data, TexelAccess};
@@ -27,7 +27,7 @@ struct Unit<'a> {
     swizzle: u32,
     /// None for a buffer.
     view: Option<View<'a>>,
-    sampler: Option<Sampler>,
+    sampler: Option<(Sampler, Choice)>,
     /// What a tap without an address gives.
     border: Channels,
     /// False once an observer has taken it upon itself to report bad addresses.
@@ -81,10 +81,11 @@ impl<'a> Unit<'a> {
             swizzle = IDENTITY & ((1 << absent) - 1) | 0o1000 >> absent << absent;
         }
         let (mut sampler, mut border) = (None, [0; 4]);
-        if let Action::Sample(sampling) = access.action {
+        if let (Action::Sample(sampling), Some(view)) = (access.action, &view) {
             let words = std::array::from_fn(|index| wave.sgpr(sampling.sampler, index));
-            let it = sampler.insert(Sampler::read(generation, &words)?);
+            let mut it = Sampler::read(generation, &words)?;
             it.is_normalized &= !sampling.is_unnormalized;
+            sampler = Some((it, view.choose(&sampling, &it, 0.0, 0.0)));
             border = match it.border {
                 Border::TransparentBlack => border,
                 Border::OpaqueBlack => [0, 0, 0, texel::one(format)],
@@ -153,6 +154,14 @@ impl<'a> Unit<'a> {
                 self.deliver(wave, lane, four);
                 return Ok(());
             }
+            (_, taps) if self.format.widths[1] == 0 => {
+                let mut sum = 0.0;
+                for tap in taps {
+                    sum += tap.weight
+                        * f64::from(f32::from_bits(self.fetch(context, tap.address)?[0]));
+                }
+                [(sum as f32).to_bits(), 0, 0, 0]
+            }
             (_, taps) => {
                 let mut sums = [0.0; 4];
                 for tap in taps {
@@ -167,7 +176,6 @@ impl<'a> Unit<'a> {
         Ok(())
     }
 
-    #[inline(always)]
     fn transfer(
         &self,
         context: &mut Context,
@@ -183,16 +191,33 @@ impl<'a> Unit<'a> {
     #[inline(always)]
     fn fetch(&self, context: &mut Context, address: Option<u64>) -> Result<Channels, FaultKind> {
         let Some(address) = address else { return Ok(self.border) };
-        let mut bytes = [0; 16];
-        self.transfer(context, address, &mut bytes, false)?;
-        Ok(texel::unpack(self.format, u128::from_le_bytes(bytes)))
+        let host = context.memory.find(Space::Global, address, self.size as u32, 0, false);
+        // SAFETY: `find` has checked that many bytes. Reading them as one number is much faster than
+        // a copy of a size that is not known.
+        let bits = unsafe {
+            match (host, self.size) {
+                (Some(host), 1) => host.read().into(),
+                (Some(host), 2) => host.cast::<u16>().read_unaligned().into(),
+                (Some(host), 4) => host.cast::<u32>().read_unaligned().into(),
+                (Some(host), 8) => host.cast::<u64>().read_unaligned().into(),
+                (Some(host), 16) => host.cast::<u128>().read_unaligned(),
+                _ => {
+                    std::hint::cold_path();
+                    let mut bytes = [0; 16];
+                    self.transfer(context, address, &mut bytes, false)?;
+                    u128::from_le_bytes(bytes)
+                }
+            }
+        };
+        Ok(texel::unpack(self.format, bits))
     }
 
     /// Puts a texel's channels where the descriptor wants them.
     #[inline(always)]
     fn select(&self, [x, y, z, w]: Channels) -> Channels {
         let choices = [0, texel::one(self.format), 0, 0, x, y, z, w];
-        [0, 3, 6, 9].map(|shift| choices[(self.swizzle >> shift & 7) as usize])
+        let chosen = |shift: u32| choices[(self.swizzle >> shift & 7) as usize];
+        [chosen(0), chosen(3), chosen(6), chosen(9)]
     }
 
     #[inline(always)]
