@@ -128,8 +128,10 @@ static void filters_and_modes(bool filters_depth) {
       if (is_linear && shape.depth && !filters_depth) continue;
       for (int mode = !is_normalized; mode < 4; mode += 2 - is_normalized) {
         hipTextureDesc how = reading(hipTextureAddressMode(mode), is_linear, is_normalized);
+        // NVIDIA samples a line as the upper edge of a plane.
+        if (shape.axes() == 1) how.addressMode[1] = hipAddressModeClamp;
         compare("an array", Texture(resource(array.handle), how), texels, shape, how);
-        if (is_common || !is_normalized) continue;
+        if (shape.axes() == 1 || is_common || !is_normalized) continue;
         for (int axis = 1; axis < 3; axis++) how.addressMode[axis] = hipTextureAddressMode((mode + axis) % 4);
         compare("an array", Texture(resource(array.handle), how), texels, shape, how);
       }
@@ -351,10 +353,10 @@ static void copies() {
   CHECK(hipStreamCreate(&stream));
   CHECK(hipMemcpy2DToArray(array.handle, 8, 1, other.data(), 40, 20, 3, hipMemcpyHostToDevice));
   block(2, 1, 5, 3, 0, 10);
-  // AMD's HIP 5.2 copies from the start of the allocation.
-  const int skipped = is_common ? 0 : 3;
-  CHECK(hipMemcpy2DToArrayAsync(array.handle, 120, 8, on_device.get() + skipped, 36, 28, 2, hipMemcpyDeviceToDevice, stream));
-  block(30, 8, 7, 2, skipped, 9);
+  // AMD's HIP 5.2 takes packed rows from the start of the allocation.
+  const int skipped = is_common ? 0 : 3, pitch = is_common ? 7 : 9;
+  CHECK(hipMemcpy2DToArrayAsync(array.handle, 120, 8, on_device.get() + skipped, 4 * pitch, 28, 2, hipMemcpyDeviceToDevice, stream));
+  block(30, 8, 7, 2, skipped, pitch);
   hipMemcpy3DParms copy = {};
   copy.srcArray = second.handle, copy.srcPos = make_hipPos(4, 5, 0);
   copy.dstArray = array.handle, copy.dstPos = make_hipPos(20, 0, 0);

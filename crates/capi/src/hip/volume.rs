@@ -55,7 +55,7 @@ impl Volume {
         extent.width = extent.width.saturating_mul(elements[0].or(elements[1]).unwrap_or(1));
         for (side, element) in sides.iter_mut().zip(elements) {
             side.position[0] = side.position[0].saturating_mul(element.unwrap_or(1));
-            side.check(call, extent)?;
+            side.check(call, if elements == [None; 2] { extent.width } else { 0 })?;
         }
         Region::new(sides.each_ref(), extent, self.kind)
     }
@@ -76,15 +76,15 @@ impl Side {
         Ok(entry.transpose()?.map(|it| it.array.shape().format.size() as usize))
     }
 
-    /// What `hipMemcpy3D` requires, and the driver-style calls do not.
-    fn check(&self, call: Call, extent: Extent) -> Outcome {
+    /// What `hipMemcpy3D` requires, and the driver-style calls do not. A row must hold `bytes`.
+    fn check(&self, call: Call, bytes: usize) -> Outcome {
         let Pitched { address, pitch, width, .. } = self.memory;
         ensure((address != 0) != (self.array != 0), Code::InvalidValue)?;
         if self.array != 0 {
             return Ok(());
         }
         ensure(width <= pitch || call.is_before_6(), Code::InvalidPitchValue)?;
-        ensure(self.position[0].saturating_add(extent.width) <= pitch, Code::InvalidValue)
+        ensure(self.position[0].saturating_add(bytes) <= pitch, Code::InvalidValue)
     }
 
     /// A pitch or a height of 0 means that the rows or the slices are packed.

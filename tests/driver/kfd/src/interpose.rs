@@ -217,7 +217,13 @@ extern "C" fn amdgpu_query_gpu_info(_device: usize, info: &mut [u32; 19]) -> c_i
     const COUNTER_KILOHERTZ: usize = 18;
     *info = [0; 19];
     info[EXTERNAL_REVISION] = 0x3c;
-    info[FAMILY] = 141;
+    // It picks the library that lays out images. All GPUs of a machine get that of the first.
+    info[FAMILY] = match Kfd::get().gpus.first().map(|gpu| gpu.major) {
+        Some(10) => 143,
+        Some(11) => 145,
+        Some(12) => 152,
+        _ => 141,
+    };
     info[COUNTER_KILOHERTZ] = (1_000_000 / NANOSECONDS_PER_GPU_TICK) as u32;
     0
 }

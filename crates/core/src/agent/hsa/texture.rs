@@ -14,6 +14,8 @@ use crate::error::{Result, error};
 
 const LINEAR_LAYOUT: u32 = 1;
 const READ_ONLY: u32 = 1;
+/// The bits of a descriptor's fourth word that give its geometry.
+const TYPE: u32 = 15 << 28;
 
 /// `hsa_ext_image_descriptor_t`.
 #[repr(C)]
@@ -66,6 +68,8 @@ fn image_request(image: &Image) -> ImageRequest {
     let (geometry, size, layers) = match image.geometry {
         Geometry::Line => (0, [width, 1, 0], 0),
         Geometry::Plane => (1, [width, height, 0], 0),
+        // There ROCr would tile it after all, so it is asked for as layers, which lie the same way.
+        Geometry::Volume if image.generation == Generation::Gfx11 => (4, [width, height, 0], depth),
         Geometry::Volume => (2, [width, height, depth], 0),
         Geometry::Lines => (3, [width, 1, 0], depth),
         Geometry::Planes | Geometry::Cube => (4, [width, height, 0], depth),
@@ -145,6 +149,7 @@ impl Runtime {
             destroy_sampler(agent, handle);
             Descriptors { image, sampler }
         };
+        made.image[3] = made.image[3] & !TYPE | image.write()[3] & TYPE;
         image.write_levels(&mut made.image);
         sampler.amend(image.generation, &mut made.sampler);
         // Copies go by our own idea of where the texels lie.
