@@ -123,6 +123,13 @@ fn with_other_compilers_and_targets() {
 }
 
 #[test]
+#[ignore = "full tier"]
+fn on_cdna4_rdna1_and_rdna4() {
+    const FAMILIES: &[&str] = &["gfx950", "gfx1010", "gfx1201"];
+    assert_advice(&built(clang22(FAMILIES).args([LINES]), "fences"), FAMILIES);
+}
+
+#[test]
 fn one_schedule_hides_that_workgroups_take_each_others_items() {
     for case in ["relay", "steal"] {
         let printed = Project::new(conf(case, case, 1), "2").advise(&["--schedules", "1"]);

@@ -292,6 +292,13 @@ fn with_a_newer_compiler() {
     assert_found("locals", &built(clang22(NEWER).args(["-O0", "-g"]), "locals"), NEWER, LOCALS);
 }
 
+#[test]
+#[ignore = "full tier"]
+fn on_cdna4_rdna1_and_rdna4() {
+    const FAMILIES: &[&str] = &["gfx950", "gfx1010", "gfx1201"];
+    assert_all(|| clang22(FAMILIES), FAMILIES, &[]);
+}
+
 /// Atomics are calls into HIP's headers there. Every call waits for all stores, as a release does.
 #[test]
 #[ignore = "full tier"]

@@ -27,6 +27,7 @@ pub(crate) fn kernel(seed: u64) -> String {
         generator.line(format!(
             "__attribute__(({inlining})) static void phase{phase}(State &s, const u32 *in) {{"
         ));
+        generator.line("save_return_address();".into());
         (0..6).for_each(|_| generator.statement(2));
         generator.line("}".into());
         let (kind, argument) = (generator.random.below(12), generator.random.below(1 << 16));

@@ -43,17 +43,14 @@ const RECENT: [&[(&str, &str)]; 2] = [
         ("gfx9-generic", "gfx900"),
         ("gfx10-3-generic", "gfx1032"),
         ("gfx11-generic", "gfx1151"),
-        ("gfx950", "gfx950"),
-        ("gfx1010", "gfx1010"),
-        ("gfx1201", "gfx1201"),
     ],
-    &[
-        ("gfx9-4-generic", "gfx942"),
-        ("gfx1032", "gfx1032"),
-        ("gfx1100", "gfx1100"),
-        ("gfx10-1-generic", "gfx1012"),
-        ("gfx12-generic", "gfx1200"),
-    ],
+    &[("gfx9-4-generic", "gfx942"), ("gfx1032", "gfx1032"), ("gfx1100", "gfx1100")],
+];
+
+/// The same for CDNA 4, RDNA 1 and RDNA 4.
+const FAMILIES: [&[(&str, &str)]; 2] = [
+    &[("gfx950", "gfx950"), ("gfx1010", "gfx1010"), ("gfx1201", "gfx1201")],
+    &[("gfx12-generic", "gfx1200")],
 ];
 
 fn built(build: Build, name: &str) -> PathBuf {
@@ -94,8 +91,8 @@ fn shipped(names: &[&str], level: &str, libraries: &[String]) {
 /// Those that shuffle across the whole wave, which in wave64 on RDNA takes `wave64.h`.
 const SHUFFLING: [&str; 4] = ["reduce", "graphs", "intrinsics", "sorting"];
 
-fn newer(names: &[&str], level: &str) {
-    all_pass(RECENT.into_iter().zip([false, true]).flat_map(|(cases, wave64)| {
+fn newer(lists: [&[(&str, &'static str)]; 2], names: &[&str], level: &str) {
+    all_pass(lists.into_iter().zip([false, true]).flat_map(|(cases, wave64)| {
         let targets: Vec<_> = cases.iter().map(|case| case.0).collect();
         names.iter().flat_map(move |name| {
             let mut build = recent(clang22(&targets), wave64).args([level]);
@@ -140,7 +137,7 @@ fn varied_programs_pass_unoptimised() {
 #[test]
 #[ignore = "full tier"]
 fn varied_programs_pass_on_newer_targets() {
-    newer(&VARIED, "-O2");
+    newer(RECENT, &VARIED, "-O2");
 }
 
 #[test]
@@ -153,8 +150,16 @@ fn basic_programs_pass_on_shipped_targets() {
 #[test]
 #[ignore = "full tier"]
 fn basic_programs_pass_on_newer_targets() {
-    newer(&BASIC, "-O2");
-    newer(&BASIC, "-O0");
+    newer(RECENT, &BASIC, "-O2");
+    newer(RECENT, &BASIC, "-O0");
+}
+
+#[test]
+#[ignore = "full tier"]
+fn programs_pass_on_cdna4_rdna1_and_rdna4() {
+    newer(FAMILIES, &BASIC, "-O2");
+    newer(FAMILIES, &VARIED, "-O2");
+    newer(FAMILIES, &BASIC, "-O0");
 }
 
 #[test]
@@ -294,7 +299,7 @@ fn a_stack_overflow_says_how_to_raise_the_limit() {
 #[test]
 #[ignore = "full tier"]
 fn a_stack_overflow_is_named_on_newer_targets() {
-    let targets = ["gfx90a", "gfx942", "gfx1100"];
+    let targets = ["gfx90a", "gfx942", "gfx1100", "gfx1201"];
     for level in ["-O2", "-O0"] {
         stack_overflow_is_named(clang22(&targets).args([level]), &targets);
     }

@@ -57,6 +57,13 @@ template <class T> INLINE T hidden_zero(T a) {
   else return hidden_if(kFloat<T> && __builtin_constant_p(a) && a == 0, a);
 }
 
+// At -O0, clang 22 may put the target of a long branch where the function's return address is.
+INLINE void save_return_address() {
+#if defined(__AMDGCN__) && !defined(__OPTIMIZE__) && !OLD_COMPILER
+  asm volatile("" : : : "s30", "s31");
+#endif
+}
+
 // Turns -0 into +0. The zero is hidden in a scalar register, so that a uniform sum stays uniform.
 template <class T> INLINE T plus_zero(T a) {
   T zero = 0;
