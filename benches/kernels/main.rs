@@ -1,14 +1,15 @@
 //! The software agent beside plain C. Run `scripts/setup --full` first.
 //!
 //! `cargo bench --bench kernels -- [TARGET...] [CASE...]`; the names choose among the defaults.
+//! The case `families` compares newer targets with older ones.
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 
 use executor::Simd;
-use test_support::kernel_cases::{KERNELS, LIBRARIES, TARGETS, built, chosen};
-use test_support::run;
+use test_support::kernel_cases::{KERNELS, LIBRARIES, TARGETS, built, built_by, chosen};
+use test_support::{clang22, run};
 
 /// What a case printed, by name: see `race.h`.
 type Figures = HashMap<String, f64>;
@@ -72,9 +73,36 @@ fn overheads(kernels: &Path, libraries: &Path, target: &str) {
     println!("peak memory for one rocSPARSE kernel: {sparse:.1} MiB");
 }
 
+/// The agent's time on each family over its time on the nearest older one, with the same compiler.
+fn families() {
+    const PAIRS: [[&str; 2]; 3] =
+        [["gfx950", "gfx942"], ["gfx1010", "gfx1030"], ["gfx1201", "gfx1100"]];
+    let program = built_by(clang22(PAIRS.as_flattened()), "kernels/bench");
+    let columns = |ratios: [f64; 3]| ratios.map(|it| format!("{it:17.2}x")).concat();
+    println!("\n{:14}{}", "", PAIRS.map(|[new, old]| format!("{new:>10}/{old:7}")).concat());
+    let mut means = [1.0; 3];
+    for case in KERNELS {
+        let ratios = PAIRS.map(|pair| {
+            let [new, old] = pair.map(|target| measure(&program, target, 1, case)["cpu"]);
+            new / old
+        });
+        println!("{case:14}{}", columns(ratios));
+        for (mean, ratio) in means.iter_mut().zip(ratios) {
+            *mean *= ratio.powf(1.0 / KERNELS.len() as f64);
+        }
+    }
+    println!("geometric mean{}", columns(means));
+}
+
 fn main() {
+    let cases = |names| chosen(names, &[&KERNELS, &LIBRARIES, &["overheads", "families"]]);
+    if !cases(&["families"]).is_empty() {
+        families();
+    }
+    if [&KERNELS[..], &LIBRARIES, &["overheads"]].iter().all(|names| cases(names).is_empty()) {
+        return;
+    }
     let (kernels, libraries) = (built("kernels/bench"), || built("kernels/libraries"));
-    let cases = |names| chosen(names, &[&KERNELS, &LIBRARIES, &["overheads"]]);
     for target in chosen(&TARGETS, &[&TARGETS]) {
         let paths: String = paths().iter().map(|name| format!("{name:>10}")).collect();
         println!("\n{target:14}  agent ms native ms   two threads{paths}");

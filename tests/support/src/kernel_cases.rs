@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{cc, hipcc};
+use crate::{Build, cc, hipcc};
 
 pub const TARGETS: [&str; 2] = ["gfx90a", "gfx1030"];
 pub const KERNELS: [&str; 8] =
@@ -17,12 +17,16 @@ pub fn chosen(names: &[&'static str], among: &[&[&str]]) -> Vec<&'static str> {
 
 /// Builds `benches/SOURCE.hip`.
 pub fn built(source: &str) -> PathBuf {
+    built_by(hipcc(&TARGETS), source)
+}
+
+pub fn built_by(compiler: Build, source: &str) -> PathBuf {
     let flags = ["-O3", "-march=native", "-fopenmp-simd", "-fno-math-errno", "-fPIC", "-shared"];
     let native = cc().args(flags).input("benches/kernels/bench_native.c");
     let native = native.depends_on("benches/kernels/native.h").output("libnative.so");
     let libraries = crate::rocsparse_flags().into_iter().chain(["-lrocrand".into()]);
     let libraries = libraries.filter(|_| source.ends_with("libraries"));
-    let build = hipcc(&TARGETS).input(format!("benches/{source}.hip"));
+    let build = compiler.input(format!("benches/{source}.hip"));
     let build = build.depends_on("benches/kernels/race.h").args(libraries);
     build.args([format!("-Wl,{}", native.display())]).output("cases")
 }

@@ -30,9 +30,9 @@ pub(crate) struct Llvm {
 }
 
 impl Llvm {
-    pub(crate) fn new(processor: &str, wave_size: u32) -> Self {
+    pub(crate) fn new(processor: &str, wave_size: u32, features: &str) -> Self {
         let processor = CString::new(processor).unwrap();
-        let features = CString::new(format!("+wavefrontsize{wave_size}")).unwrap();
+        let features = CString::new(format!("+wavefrontsize{wave_size}{features}")).unwrap();
         // SAFETY: the types are those of `llvm-c/Disassembler.h`, and the strings are terminated.
         unsafe {
             let create = LLVM.get::<Create>(&b"LLVMCreateDisasmCPUFeatures"[..]).unwrap();

@@ -49,16 +49,22 @@ struct Tables {
 impl Tables {
     fn add_family(&mut self, family: usize) {
         let (generation, processor) = Family::ALL[family];
-        let usual = Llvm::new(processor, if generation >= Generation::Gfx10 { 32 } else { 64 });
-        let wave64 = Llvm::new(processor, 64);
-        let mut oracle = Oracle { generation, usual, wave64, known: HashMap::new() };
+        let oracle = |features| {
+            let wave_size = if generation >= Generation::Gfx10 { 32 } else { 64 };
+            let [usual, wave64] = [wave_size, 64].map(|it| Llvm::new(processor, it, features));
+            Oracle { generation, usual, wave64, known: HashMap::new() }
+        };
+        // Unless asked, LLVM 22 lacks those of gfx12's instructions that only name halves of registers.
+        let mut oracles = vec![oracle("")];
+        oracles.extend((generation == Generation::Gfx12).then(|| oracle(",+real-true16")));
         let mut variants = Vec::new();
         for encoding in Encoding::ALL {
             let Some(layout) = encoding.layout(generation) else { continue };
             for opcode in 0..1 << layout.opcode_bits {
                 let word = layout.prefix | opcode << layout.opcode_shift;
                 if Encoding::classify(generation, word) == Some((encoding, opcode))
-                    && let Some((name, shapes)) = study(&mut oracle, encoding, word)
+                    && let Some((name, shapes)) =
+                        oracles.iter_mut().find_map(|it| study(it, encoding, word))
                 {
                     let shapes: Vec<_> =
                         shapes.into_iter().map(|it| self.shape(&name, it)).collect();
