@@ -47,7 +47,7 @@ fn the_barrier_is_opened_as_amd_hip_does_it(rocr: Rocr) {
 #[test]
 #[ignore = "full tier"]
 fn newer_gpus_count_arrivals_in_memory() {
-    let targets = ["gfx942", "gfx1100"];
+    let targets = ["gfx942", "gfx1100", "gfx1201"];
     let program = clang22(&targets).input("tests/hsa/programs/cooperative.hip");
     let program = program.output("cooperative");
     for target in targets {

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use test_driver::Rocr;
 use test_driver::log::{Record, Scope};
-use test_support::{hipcc, run};
+use test_driver::{Driver, Rocr};
+use test_support::{Build, clang22, hipcc, run};
 
 use crate::{build, on_each_rocr, on_hsa, one_gpu, program};
 
@@ -61,4 +61,18 @@ fn fences_make_results_visible(rocr: Rocr) {
 
 fn a_warm_launch_allocates_nothing(rocr: Rocr) {
     run(one_gpu(rocr).apply(&mut on_hsa(&program("allocations")))).passed();
+}
+
+/// The tests' ROCr knows all of the software agent's families but gfx950.
+#[test]
+#[ignore = "full tier"]
+fn programs_run_on_gfx940_rdna1_and_rdna4() {
+    for name in ["calls", "printf"] {
+        let built = |build: Build| build.input(format!("tests/programs/{name}.hip")).output(name);
+        let older = built(hipcc(&["gfx940", "gfx1010"]));
+        let newer = built(clang22(&["gfx1201"]));
+        for (target, program) in [("gfx940", &older), ("gfx1010", &older), ("gfx1201", &newer)] {
+            run(Driver::new().gpu(target).rocr(Rocr::V6).apply(&mut on_hsa(program))).passed();
+        }
+    }
 }

@@ -38,6 +38,7 @@ impl Instruction {
             (Form::Scalar(wait), "s_wait_storecnt_dscnt") => {
                 (wait.immediate & 0x3f00 == 0, Order::Release)
             }
+            (_, "s_wait_idle") => (generation == Generation::Gfx12, Order::Release),
             (Form::Flat(it), "global_inv" | "global_wbinv") => {
                 (it.flags.scope >= Some(Scope::Device), Order::Acquire)
             }

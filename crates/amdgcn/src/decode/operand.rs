@@ -19,6 +19,9 @@ pub enum Operand {
     PrivateBase,
     PrivateLimit,
     Scc,
+    /// Whether VCC is zero, and whether EXEC is.
+    Vccz,
+    Execz,
     /// A code that is reserved, or that no compiler uses for compute.
     Other,
 }
@@ -51,6 +54,8 @@ impl Operand {
             (237, _) => Self::PrivateBase,
             (238, _) => Self::PrivateLimit,
             (240..=248, _) => Self::Float(&FLOATS[code as usize - 240]),
+            (251, _) if generation < Generation::Gfx11 => Self::Vccz,
+            (252, _) if generation < Generation::Gfx11 => Self::Execz,
             (253, _) => Self::Scc,
             (256.., _) => Self::Vgpr(code as u16 - 256),
             _ => Self::Other,

@@ -245,19 +245,26 @@ fn writes_carry(name: &str, generation: Generation) -> bool {
 }
 
 impl Matrix {
+    /// The mnemonic of a scaled product's first two words.
+    pub(crate) const LOAD_SCALES: &str = "v_mfma_ld_scale_b32";
+
+    /// What a product is called when it follows those.
+    pub(crate) fn scaled_name(name: &str) -> Option<&'static str> {
+        match name {
+            "v_mfma_f32_16x16x128_f8f6f4" => Some("v_mfma_scale_f32_16x16x128_f8f6f4"),
+            "v_mfma_f32_32x32x64_f8f6f4" => Some("v_mfma_scale_f32_32x32x64_f8f6f4"),
+            _ => None,
+        }
+    }
+
     pub(super) fn decode(name: &'static str, words: &mut Words) -> Option<Self> {
         let bits = words.pair()?;
-        if name != "v_mfma_ld_scale_b32" {
+        if name != Self::LOAD_SCALES {
             return Some(Self::unscaled(name, bits, words));
         }
-        // That is the first half of an instruction.
         let product = words.pair_at(2)?;
         let (encoding, opcode) = Encoding::classify(words.generation(), product.0 as u32)?;
-        let name = match mnemonic(words.family, encoding, opcode)? {
-            "v_mfma_f32_16x16x128_f8f6f4" => "v_mfma_scale_f32_16x16x128_f8f6f4",
-            "v_mfma_f32_32x32x64_f8f6f4" => "v_mfma_scale_f32_32x32x64_f8f6f4",
-            _ => return None,
-        };
+        let name = Self::scaled_name(mnemonic(words.family, encoding, opcode)?)?;
         let scales = [0, 1].map(|index| Scale {
             src: words.operand(bits.field(32 + 9 * index, 9)),
             byte: bits.field(11 + index, 1) | bits.field(59 + index, 1) << 1,

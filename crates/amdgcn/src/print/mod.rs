@@ -8,6 +8,7 @@ mod dual;
 mod immediate;
 mod number;
 mod operand;
+mod scaled;
 mod shape;
 mod shapes;
 
@@ -17,7 +18,7 @@ pub(crate) use operand::Value;
 use shape::{Constant, INVALID, Piece, Shape, field, gather};
 use shapes::{PIECES, SHAPES};
 
-use crate::decode::{Encoding, Generation};
+use crate::decode::{Encoding, Generation, Matrix};
 
 /// One instruction, decoded for reading.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +33,8 @@ pub struct Statement {
     /// `None` for a dual-issue pair.
     shape: Option<&'static Shape>,
     words: u8,
+    /// The words that come before those of a scaled matrix product.
+    scales: Option<u64>,
 }
 
 /// An operand, as the analysis of registers needs it.
@@ -77,7 +80,8 @@ impl Statement {
         };
         let words = shape.map_or(2, |shape| shape.words);
         let literal = bits.checked_shr(32 * u32::from(words)).unwrap_or(0) as u32;
-        let mut this = Self { dialect, encoding, name, bits, fifth, literal, shape, words };
+        let mut this =
+            Self { dialect, encoding, name, bits, fifth, literal, shape, words, scales: None };
 
         let mut has_literal = false;
         this.pieces(|_, _, piece| {
@@ -98,6 +102,9 @@ impl Statement {
         })?;
         this.words += u8::from(has_literal);
         let valid = !has_literal || shape.is_none_or(|shape| shape.takes_literal);
+        if name == Matrix::LOAD_SCALES {
+            this = bytes.get(8..).and_then(|rest| this.with_product(rest)).unwrap_or(this);
+        }
         (valid && this.size() <= bytes.len()).then_some(this)
     }
 
@@ -141,6 +148,9 @@ impl Statement {
             self.write_piece(out, piece, label)?;
             if out.len() == after {
                 out.truncate(before);
+            }
+            if position == scaled::ADDEND && let Some(scales) = self.scales() {
+                scales.write_as_scales(out);
             }
             Some(())
         });
@@ -208,6 +218,15 @@ impl Statement {
 
     /// Visits the registers and constants that the text names.
     pub(crate) fn operands(&self, mut visit: impl FnMut(Operand)) {
+        if let Some(scales) = self.scales() {
+            scales.own_operands(&mut |it| {
+                visit(Operand { position: it.position + scaled::ADDEND + 1, ..it })
+            });
+        }
+        self.own_operands(&mut visit);
+    }
+
+    fn own_operands(&self, visit: &mut impl FnMut(Operand)) {
         self.pieces(|name, position, piece| {
             let mut visit =
                 |low, value, is_half| visit(Operand { name, position, low, value, is_half });

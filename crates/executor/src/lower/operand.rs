@@ -39,6 +39,8 @@ impl Lowering {
                 return Some(self.allocated(self.register(operand)?.into(), kind.words()));
             }
             (Operand::Scc, _) => return Some(Reg::SCC.into()),
+            (Operand::Vccz, _) => return Some(Reg::VCCZ.into()),
+            (Operand::Execz, _) => return Some(Reg::EXECZ.into()),
             (Operand::Other, _) => return None,
             (Operand::Null, _) => 0,
             (Operand::Integer(value), _) => value as u64,
@@ -53,6 +55,15 @@ impl Lowering {
             (Operand::PrivateBase, _) => aperture(PRIVATE_APERTURE),
             (Operand::PrivateLimit, _) => aperture(PRIVATE_APERTURE | 0xffff_ffff),
         }))
+    }
+
+    /// Works out those of an instruction's sources that no register holds.
+    pub(super) fn test_masks(&mut self, sources: &[Operand]) -> Option<()> {
+        let all = [(Operand::Vccz, Reg::VCCZ, Reg::VCC), (Operand::Execz, Reg::EXECZ, Reg::EXEC)];
+        for (_, flag, mask) in all.into_iter().filter(|it| sources.contains(&it.0)) {
+            self.compute_scalar(&format!("is_zero_{}", self.mask_type()), flag, &[mask.into()])?;
+        }
+        Some(())
     }
 
     /// `width` bits of a word, extended.

@@ -42,6 +42,7 @@ const IDLE: &[&str] = &[
 
 impl Lowering {
     pub(super) fn scalar(&mut self, name: &str, scalar: &Scalar) -> Option<()> {
+        self.test_masks(&scalar.src)?;
         let immediate = u32::from(scalar.immediate);
         let signed = scalar.immediate as i16 as u32;
         let target = self.next.wrapping_add_signed(4 * i64::from(scalar.immediate as i16));

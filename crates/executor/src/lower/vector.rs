@@ -29,6 +29,7 @@ fn disables_lanes(extension: Extension) -> bool {
 
 impl Lowering {
     pub(super) fn vector(&mut self, vector: &Vector, encoding: Encoding) -> Option<()> {
+        self.test_masks(&vector.src)?;
         let name = names::vector(vector.operation(), self.generation());
         let dst = self.register(vector.dst)?;
         let [a, b, c] = vector.src.map(|operand| self.source(operand, Type::B32));

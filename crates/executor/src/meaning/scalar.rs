@@ -66,7 +66,8 @@ macro_rules! sized {
             "status" => scalar!(|scc: u32, exec: $t, vcc: $t| -> u32 {
                 scc | u32::from(exec == 0) << 9 | u32::from(vcc == 0) << 10
             }),
-            // A step of block accesses.
+            // Steps of `vccz` and `execz` as sources, and of block accesses.
+            "is_zero" => scalar!(|a: $t| -> u64 { (a == 0).into() }),
             "if_bit" => scalar!(|a: $t, bits: u32, bit: u32| -> $t { a * (bits >> bit & 1) as $t }),
             "andn1" => sized::<$t>("andn2")?.swapped(),
             "orn1" => sized::<$t>("orn2")?.swapped(),

@@ -30,6 +30,9 @@ impl Reg {
     pub(crate) const OPENED: Self = Self(173);
     /// Holds the wave's number in its workgroup.
     pub(crate) const WAVE: Self = Self(174);
+    /// Pairs that say whether VCC and EXEC are zero, for an instruction that asks.
+    pub(crate) const VCCZ: Self = Self(176);
+    pub(crate) const EXECZ: Self = Self(178);
     /// Holds each lane's number.
     pub(crate) const LANE: Self = Self(256);
     /// Six through which compiled code hands over an access.
