@@ -109,7 +109,7 @@ fn scaled_matrix_products() {
     let product = "v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[4:11], v[12:15], a[0:3], v20, v21";
     let selectors = ["", "op_sel:[1,0,0] op_sel_hi:[0,1,0]", "op_sel_hi:[1,1,0]"];
     let lines = selectors.map(|it| format!("{product} {it} cbsz:1 blgp:4\n")).concat();
-    let file = assembled("gfx950", &format!(".type f,@function\nf:\n{lines}s_endpgm"));
+    let file = assembled("gfx950", &format!("{lines}s_endpgm"));
     assert_eq!(theirs(&file, None).len(), 4);
     assert_eq!(ours(&file), theirs(&file, None));
 }

@@ -105,7 +105,8 @@ fn sine(turns: f32, ahead: f64) -> f32 {
     let part = if ahead == 0.0 { part } else { ahead - part.abs() };
     let angle = TAU * if part.abs() > 0.25 { 0.5f64.copysign(part) - part } else { part };
     let value = angle * polynomial(-angle * angle, const { inverse_factorials::<8>(1, 2) });
-    if (turns == 0.0) & (ahead == 0.0) { turns } else { value as f32 }
+    let value = if turns.is_infinite() { -f32::NAN } else { value as f32 };
+    if (turns == 0.0) & (ahead == 0.0) { turns } else { value }
 }
 
 /// The helpers of division for one type. Operands whose Newton iteration would leave the normal
