@@ -144,7 +144,8 @@ impl Files {
             ("num_cp_queues", 24),
             ("num_gws", if major >= 9 { 64 } else { 0 }),
             ("max_engine_clk_fcompute", 1700),
-            ("fw_version", 1000),
+            // Above this, ROCr 6.3 gives gfx94x a second kind of scratch, which no firmware had then.
+            ("fw_version", 999),
             ("capability", capability),
             ("unique_id", number),
             ("num_xcc", 1),
