@@ -24,7 +24,7 @@ pub(crate) struct Conversion {
 
 /// The step of `v_prng_b32`, a linear feedback shift register.
 pub(crate) fn next_random(bits: u32) -> u32 {
-    bits << 1 ^ (bits >> 31) * 197
+    (bits << 1) ^ ((bits >> 31) * 197)
 }
 
 impl Conversion {
