@@ -21,8 +21,8 @@ pub(super) fn answer(name: &str, first: usize, second: &Out<u8>, third: &Out<u8>
     let agents = Some(agents()).filter(|agents| !agents.is_empty())?;
     let written = match call {
         "init" | "shut_down" => Ok(true),
-        // SAFETY: the caller passed a pointer to a count.
         "num_monitor_devices" => {
+            // SAFETY: the caller passed a pointer to a count.
             unsafe { Out::from_address(first) }.set(agents.len() as u32).map(|()| true)
         }
         "status_string" => {

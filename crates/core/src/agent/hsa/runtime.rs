@@ -227,8 +227,13 @@ fn load() -> Result<(Hsa, Optional)> {
     // SAFETY: a library of this name is ROCr, with the functions that the bindings declare.
     unsafe {
         let open = |path: &Path| Library::open(Some(path), RTLD_NOW | libc::RTLD_NODELETE);
-        let library = open(Path::new(SONAME))
-            .or_else(|cause| open(&Path::new(&rocm).join("lib").join(SONAME)).map_err(|_| cause))
+        let library = match open(Path::new(SONAME)) {
+            // Under `hipstate run` the name may be that of an empty stand-in.
+            Ok(library) if library.get::<usize>(b"hsa_init").is_ok() => Ok(library),
+            first => open(&Path::new(&rocm).join("lib").join(SONAME))
+                .map_err(|cause| first.err().unwrap_or(cause)),
+        };
+        let library = library
             .map_err(|cause| error!(NoAgent, "AMD's HSA runtime is not installed ({cause})"))?;
         // Registered after ROCr's destructors, so it runs before them.
         static IS_WATCHED: AtomicBool = AtomicBool::new(false);
