@@ -71,7 +71,8 @@ static void memory(bool is_owner) {
   hipEvent_t event;
   if (is_owner) {
     values = numbered(), event = new_event(hipEventInterprocess | hipEventDisableTiming);
-    const auto handle = exported(hipIpcGetMemHandle, values);
+    // Whichever address in the allocation is given, the other process gets its start.
+    const auto handle = exported(hipIpcGetMemHandle, values + 128);
     send(handle), send(exported(hipIpcGetEventHandle, event));
     void *own;
     EXPECT_STATUS(hipErrorInvalidContext, hipIpcOpenMemHandle(&own, handle, hipIpcMemLazyEnablePeerAccess));

@@ -150,6 +150,8 @@ static void devices_share_a_barrier() {
   // A grid that is refused must not leave the other waiting.
   launches[1].gridDim.x = 1 << 20;
   EXPECT_STATUS(hipErrorCooperativeLaunchTooLarge, hipLaunchCooperativeKernelMultiDevice(launches, 2, 0));
+  launches[1].blockDim.x = 0;
+  EXPECT_STATUS(hipErrorInvalidConfiguration, hipLaunchCooperativeKernelMultiDevice(launches, 2, 0));
   CHECK(hipDeviceSynchronize());
 }
 #endif

@@ -13,7 +13,7 @@ use super::thread::device;
 use crate::argument::{In, Out};
 use crate::shared::CONTEXT;
 use hipstate_core::agent::Coherence;
-use hipstate_core::runtime::{Advice, Backing, Processor};
+use hipstate_core::runtime::{Advice, Backing, Kind, Processor};
 
 const ATTACH_SINGLE: u32 = 4;
 const HOST: Processor = -1;
@@ -146,7 +146,7 @@ pub(super) fn attribute(
     let fits = room == 4 || which == ACCESSED_BY && room > 0 && room.is_multiple_of(4);
     ensure(!value.is_null() && fits, Code::InvalidValue)?;
     let (backing, range) = find_range(address, size)?;
-    ensure(backing.host.is_some() || which == 100, Code::InvalidValue)?;
+    ensure(backing.kind == Kind::Managed || which == 100, Code::InvalidValue)?;
     let all = backing.advice.lock().of(range);
     let agreed = |read: &dyn Fn(&Advice) -> Option<i32>| {
         read(&all[0]).filter(|&first| all.iter().all(|it| read(it) == Some(first)))
@@ -179,7 +179,7 @@ pub(super) fn attributes(
     address: u64,
     size: usize,
 ) -> Outcome {
-    ensure(count > 0 && find_range(address, size)?.0.host.is_some(), Code::InvalidValue)?;
+    ensure(count > 0 && find_range(address, size)?.0.kind == Kind::Managed, Code::InvalidValue)?;
     let mut each = values.slice(count)?.iter().zip(rooms.slice(count)?).zip(which.slice(count)?);
     each.try_for_each(|((value, &room), &which)| {
         attribute(call, value.at(0), room, which, address, size)

@@ -72,6 +72,7 @@ fn cooperate(call: Call, mut launches: Vec<Launch<'_>>, flags: u32) -> Outcome {
     ensure((1..=devices()?.len()).contains(&launches.len()), Code::InvalidValue)?;
     let (mut streams, mut grids) = (Vec::<stream::Found>::new(), Vec::new());
     for launch in &mut launches {
+        ensure(!launch.grid.workgroup.contains(&0), Code::InvalidConfiguration)?;
         ensure(launch.stream != 0, Code::InvalidHandle)?;
         let stream =
             stream::find(call, launch.stream).map_err(|it| it.with_code(Code::InvalidValue))?;

@@ -92,13 +92,13 @@ pub trait Backend: Any + Send + Sync {
         Err(error!(Unsupported, "this {} agent has no virtual memory", self.properties().kind))
     }
 
-    /// Names a place in its own memory to other processes, for as long as that is allocated.
-    fn export(&self, _: &Memory, _offset: usize) -> Result<IpcHandle> {
+    /// Names an allocation of its own to other processes, for as long as that is allocated.
+    fn export(&self, _: &Memory) -> Result<IpcHandle> {
         Err(error!(Unsupported, "this {} agent cannot share memory", self.properties().kind))
     }
 
-    /// All of the allocation that another process has exported, and the place in it.
-    fn import(&self, _: &IpcHandle) -> Result<(Memory, usize)> {
+    /// The allocation that another process has exported.
+    fn import(&self, _: &IpcHandle) -> Result<Memory> {
         Err(error!(Unsupported, "this {} agent cannot share memory", self.properties().kind))
     }
 

@@ -36,20 +36,20 @@ impl Pool {
 }
 
 impl Context {
-    /// The handle is good until the allocation is freed.
+    /// Names the whole allocation that holds `address`, until it is freed.
     pub fn export(&self, address: u64) -> Result<IpcHandle> {
         let unfit = || error!(InvalidArgument, "{address:#x} is in no allocation of a device");
-        let Location { backing, offset, .. } = self.locate(address).ok_or_else(unfit)?;
+        let Location { backing, .. } = self.locate(address).ok_or_else(unfit)?;
         let memory = backing.memory().filter(|_| backing.can_be_exported()).ok_or_else(unfit)?;
         backing.is_exported.store(true, Relaxed);
-        backing.agent.backend().export(memory, offset)
+        backing.agent.backend().export(memory)
     }
 
-    /// Maps the whole allocation for `device`, and returns the address that was exported.
+    /// Maps the allocation for `device`, and returns its start.
     pub fn import(&self, device: &Device, handle: &IpcHandle) -> Result<u64> {
-        let (memory, offset) = device.agent.backend().import(handle)?;
+        let memory = device.agent.backend().import(handle)?;
         let backing = Backing::owning(Kind::Device, &device.agent, memory);
-        Ok(self.map(Backing { is_imported: true, ..backing })? + offset as u64)
+        self.map(Backing { is_imported: true, ..backing })
     }
 
     /// Undoes `import`, after the work that may use the memory. False if `address` is in no import.

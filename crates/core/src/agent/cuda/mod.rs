@@ -90,12 +90,12 @@ impl Backend for CudaAgent {
         self.0.has_virtual_memory().then_some(self as _).ok_or_else(missing)
     }
 
-    fn export(&self, memory: &Memory, _: usize) -> Result<IpcHandle> {
+    fn export(&self, memory: &Memory) -> Result<IpcHandle> {
         self.0.export(memory)
     }
 
-    fn import(&self, handle: &IpcHandle) -> Result<(Memory, usize)> {
-        Ok((self.0.import(handle)?, 0))
+    fn import(&self, handle: &IpcHandle) -> Result<Memory> {
+        self.0.import(handle)
     }
 
     unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {

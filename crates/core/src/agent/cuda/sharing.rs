@@ -61,7 +61,6 @@ impl Gpu {
         self.api.sharing.is_some() && answer.is_ok_and(|has: i32| has != 0)
     }
 
-    /// The driver's handle has no room for a place, and stands for the start.
     pub(super) fn export(&self, memory: &Memory) -> Result<IpcHandle> {
         let (mut handle, address) = (Handle([0; 64]), memory.address.get());
         // SAFETY: the driver checks the address.

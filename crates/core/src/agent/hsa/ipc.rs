@@ -23,11 +23,11 @@ struct Handle {
     process: u32,
     user: u32,
     size: usize,
-    offset: usize,
+    padding: u64,
     memory: hsa_amd_ipc_memory_t,
 }
 
-// SAFETY: it is integers with no padding.
+// SAFETY: it is integers, with nothing between them.
 unsafe impl Zeroable for Handle {}
 // SAFETY: likewise.
 unsafe impl Pod for Handle {}
@@ -44,7 +44,7 @@ fn user() -> u32 {
 }
 
 impl HsaAgent {
-    pub(super) fn export_memory(&self, allocation: &Memory, offset: usize) -> Result<IpcHandle> {
+    pub(super) fn export_memory(&self, allocation: &Memory) -> Result<IpcHandle> {
         let (address, size, mut memory) = (allocation.address.get(), allocation.size, [0; 8]);
         let mut info = hsa_amd_pointer_info_t::default();
         info.size = size_of_val(&info) as u32;
@@ -67,17 +67,17 @@ impl HsaAgent {
             )
         })?;
         let (process, user) = (process::id(), user());
-        Ok(bytemuck::cast(Handle { version: VERSION, process, user, size, offset, memory }))
+        Ok(bytemuck::cast(Handle { version: VERSION, process, user, size, padding: 0, memory }))
     }
 
     /// As in AMD's HIP, each GPU that reaches this one gets access at once.
-    pub(super) fn import_memory(&self, handle: &IpcHandle) -> Result<(Memory, usize)> {
-        let Handle { version, process, user: exporter, size, offset, memory } =
+    pub(super) fn import_memory(&self, handle: &IpcHandle) -> Result<Memory> {
+        let Handle { version, process, user: exporter, size, memory, .. } =
             bytemuck::pod_read_unaligned(handle);
         let stale = |cause| {
             Rule::StaleHandle.broken(&format!("cannot open a handle of process {process}: {cause}"))
         };
-        if version != VERSION || offset >= size {
+        if version != VERSION || size == 0 {
             return Err(error!(InvalidArgument, "the handle is not one that this runtime made"));
         } else if process == process::id() {
             return Err(Rule::OwnHandle.broken("a handle is for other processes to open"));
@@ -94,7 +94,7 @@ impl HsaAgent {
             .map_err(|cause| stale(format!("it has ended, or has freed what the handle named, or this GPU does not reach it ({cause})")))?;
         let listing = runtime.views.list(address, size, gpu);
         users.for_each(|user| listing.grant(user, Some(Access::Write)));
-        Ok((Memory::new(address, size, Attachment { runtime, address, listing }), offset))
+        Ok(Memory::new(address, size, Attachment { runtime, address, listing }))
     }
 }
 

@@ -150,11 +150,11 @@ impl Backend for HsaAgent {
         self.runtime.check_virtual_memory().map(|()| self as _)
     }
 
-    fn export(&self, memory: &Memory, offset: usize) -> Result<IpcHandle> {
-        self.export_memory(memory, offset)
+    fn export(&self, memory: &Memory) -> Result<IpcHandle> {
+        self.export_memory(memory)
     }
 
-    fn import(&self, handle: &IpcHandle) -> Result<(Memory, usize)> {
+    fn import(&self, handle: &IpcHandle) -> Result<Memory> {
         self.import_memory(handle)
     }
 

@@ -79,25 +79,24 @@ impl Platform {
 }
 
 impl SoftAgent {
-    pub(super) fn export_memory(&self, memory: &Memory, offset: usize) -> Result<IpcHandle> {
+    pub(super) fn export_memory(&self, memory: &Memory) -> Result<IpcHandle> {
         let (address, mut handle) = (memory.address.get(), [0; 64]);
         handle[..NAME_SIZE].copy_from_slice(&self.platform.share_pages(address)?);
-        let numbers = [memory.size, offset];
-        handle[NAME_SIZE..][..16].copy_from_slice(bytemuck::bytes_of(&numbers));
+        handle[NAME_SIZE..][..8].copy_from_slice(&memory.size.to_ne_bytes());
         // What another process writes cannot be seen.
         self.platform.observer().inspect(|it| it.written(address, None, memory.size));
         Ok(handle)
     }
 
-    pub(super) fn import_memory(&self, handle: &IpcHandle) -> Result<(Memory, usize)> {
+    pub(super) fn import_memory(&self, handle: &IpcHandle) -> Result<Memory> {
         let pages = Arc::new(map_file(&SharedFile::open(handle, PURPOSE)?)?);
-        let [size, offset]: [usize; 2] = bytemuck::pod_read_unaligned(&handle[NAME_SIZE..][..16]);
-        if offset >= size || size > pages.len() {
+        let size: usize = bytemuck::pod_read_unaligned(&handle[NAME_SIZE..][..8]);
+        if size == 0 || size > pages.len() {
             return Err(error!(InvalidArgument, "the handle is corrupt"));
         }
         let range = HostRange { address: pages.as_ptr().addr(), size: pages.len(), writable: true };
         let watch = self.platform.observer().and_then(|it| it.pinned(HostRange { size, ..range }));
         let listing = self.platform.space.list_shared(range, pages, None);
-        Ok((Memory::new(range.address as u64, size, (listing, watch)), offset))
+        Ok(Memory::new(range.address as u64, size, (listing, watch)))
     }
 }
