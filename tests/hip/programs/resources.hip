@@ -58,6 +58,7 @@ static void run_out() {
   }
   // What is freed in a stream's order serves the next allocation in it.
   int *go = pinned_zero(), *block;
+  available = free_memory();
   Soon soon(go);
   for (int round = 0; round < 4; round++) {
     CHECK(hipMallocAsync((void **)&block, 10 * size, nullptr));
@@ -65,6 +66,8 @@ static void run_out() {
     CHECK(hipFreeAsync(block, nullptr));
   }
   CHECK_KERNELS();
+  // The first launch has loaded code, which must not look like a leak.
+  expect_equal("free memory after a launch", free_memory(), available);
 }
 
 static void small_blocks() {

@@ -18,7 +18,7 @@ use crate::process::{self, Access};
 use crate::sync::Lock;
 
 pub(super) const PAGE: usize = 4096;
-const HUGE_PAGE: usize = 2 << 20;
+pub(super) const HUGE_PAGE: usize = 2 << 20;
 
 #[derive(Default)]
 pub(super) struct AddressSpace {

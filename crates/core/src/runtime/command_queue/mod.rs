@@ -5,30 +5,29 @@
 //! A helper thread works that off, but whoever waits for a command may run it instead, so nothing
 //! depends on the helper ever starting.
 
+mod backlog;
+mod waiting;
+
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, MutexGuard, OnceLock, Weak};
-use std::time::Duration;
 
 use super::busy;
 use super::command::{Command, Launch};
 use super::event::EventRecord;
 use super::fault::StickyFault;
-use super::value::poll;
 use crate::agent::{Agent, Awaited, LoadedKernel, Priority, Queue, Shape, Work};
-use crate::error::{Error, Result, contain, error};
+use crate::error::{Error, Result, error};
 use crate::state::{Executable, Kernel, KernelCache, ProgramState, Resolved};
-use crate::sync::{self, Lock};
+use crate::sync::Lock;
 
 /// A caller that gets this many commands ahead waits for half of them.
 const MAX_BACKLOG: usize = 4096;
 /// So many bytes are zeroed without a call.
 const SHORT_ARGUMENTS: usize = 128;
-/// A helper that has had no work for so long ends, since a program may keep many idle streams.
-const HELPER_PATIENCE: Duration = Duration::from_millis(250);
 
 thread_local! {
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
@@ -331,86 +330,6 @@ impl CommandQueue {
         self.noted(self.run(command, &*queue)).map(drop)
     }
 
-    /// Whether all work is known to be done, without asking the agent.
-    pub(super) fn is_settled(&self) -> bool {
-        self.state.lock().is_settled()
-    }
-
-    /// Whether all work is done.
-    pub(super) fn is_idle(&self) -> Result<bool> {
-        let mut state = self.state.lock();
-        let is_reached = match state.queue.as_ref().filter(|_| state.given != state.drained) {
-            _ if state.added != state.done => false,
-            Some(queue) => self.noted(queue.fence(false).and_then(|it| it.is_reached()))?,
-            None => true,
-        };
-        if is_reached {
-            state.drained = state.given;
-            let _held = mem::take(&mut state.held);
-            drop(state);
-            self.show_waited();
-        }
-        Ok(is_reached)
-    }
-
-    /// Gives a test, which never waits, of whether the work so far is done. Later work is left out,
-    /// unless a GPU's queue has it.
-    pub(super) fn progress(self: Arc<Self>) -> impl Fn() -> Result<bool> {
-        let position = self.state.lock().added;
-        let fence = OnceCell::new();
-        move || {
-            let state = self.state.lock();
-            let queue = state.queue.as_ref().filter(|_| state.given != state.drained);
-            match queue {
-                _ if state.done < position => Ok(false),
-                Some(queue) => {
-                    let fence = fence.get_or_init(|| queue.fence(false)).clone();
-                    self.noted(fence.and_then(|fence| fence.is_reached()))
-                }
-                None => Ok(true),
-            }
-        }
-    }
-
-    /// The mangled name of the kernel that was last dispatched, unless the host's work is running.
-    pub(super) fn latest_kernel(&self) -> Option<String> {
-        let latest = self.state.lock().latest.clone();
-        latest.upgrade().map(|kernel| kernel.metadata.name.to_string())
-    }
-
-    /// Waits for the work so far. A failure is kept for `take_error`.
-    pub(super) fn wait(&self) -> Result<()> {
-        let state = self.state.lock();
-        let position = state.added;
-        let state = self.drive(state, position)?;
-        self.drain_queue(state).inspect(|()| self.show_waited())
-    }
-
-    /// Waits until no kernel that has host globals is left to run.
-    pub(super) fn wait_for_host_globals(&self) -> Result<()> {
-        let state = self.state.lock();
-        let position = state.uses_host_globals;
-        if position == 0 {
-            return Ok(());
-        }
-        self.drain_queue(self.drive(state, position)?)?;
-        let mut state = self.state.lock();
-        if state.uses_host_globals == position {
-            state.uses_host_globals = 0;
-        }
-        Ok(())
-    }
-
-    /// Waits for the work so far, and reports its first failure.
-    pub(super) fn synchronize(&self) -> Result<()> {
-        let waited = self.wait();
-        let outcome = self.take_error().and(waited.clone());
-        if waited.is_err_and(|it| self.is_confined(&it)) {
-            self.has_reported_trap.store(true, Ordering::Relaxed);
-        }
-        outcome
-    }
-
     /// Whether `error` is a fault that has stopped this stream and left its device working.
     pub(super) fn is_confined(&self, error: &Error) -> bool {
         error.is_fault() && self.agent.backend().confines_traps() && self.check().is_ok()
@@ -480,11 +399,6 @@ impl CommandQueue {
         self.posted.notify_one();
     }
 
-    /// Returns once the backlog has been worked off up to `position`.
-    pub(super) fn reach(&self, position: u64) -> Result<()> {
-        self.drive(self.state.lock(), position).map(drop)
-    }
-
     /// The state, listed as busy, with a queue and with room in the backlog.
     #[inline(always)]
     fn enter(&self) -> Result<Guard<'_>> {
@@ -511,201 +425,6 @@ impl CommandQueue {
             self.key.list(self.this.clone());
         }
         Ok(state)
-    }
-
-    #[inline(always)]
-    fn add(self: &Arc<Self>, mut state: Guard<'_>, command: Command<'static>) {
-        state.backlog.push_back(command);
-        self.start(state);
-    }
-
-    /// Sees to it that the command which has just entered the backlog will run.
-    fn start(self: &Arc<Self>, mut state: Guard<'_>) {
-        state.added += 1;
-        // A launch on a GPU only had to wait for the check of its host globals.
-        let is_quick = state.added == state.done + 1
-            && matches!(state.backlog[0], Command::Launch(..))
-            && state.is_asynchronous;
-        if is_quick {
-            drop(self.step(state));
-        } else {
-            self.rouse(state);
-        }
-    }
-
-    fn rouse(self: &Arc<Self>, mut state: Guard<'_>) {
-        match mem::replace(&mut state.helper, Helper::Awake) {
-            Helper::Awake => {}
-            Helper::Asleep => {
-                drop(state);
-                self.posted.notify_one();
-            }
-            Helper::None => {
-                drop(state);
-                let this = self.clone();
-                if sync::spawn(c"hipstate-stream", move || this.help()).is_err() {
-                    self.state.lock().helper = Helper::None;
-                    let _ = self.wait();
-                }
-            }
-        }
-    }
-
-    fn help(&self) {
-        let mut state = self.state.lock();
-        let mut is_bored = false;
-        while !((state.is_closed || is_bored) && state.backlog.is_empty()) {
-            if state.is_running || state.backlog.is_empty() {
-                state.helper = Helper::Asleep;
-                (state, is_bored) = sync::wait_for(&self.posted, state, HELPER_PATIENCE);
-                state.helper = Helper::Awake;
-            } else {
-                (state, is_bored) = (self.step(state), false);
-            }
-        }
-        state.helper = Helper::None;
-    }
-
-    fn drive<'a>(&'a self, mut state: Guard<'a>, position: u64) -> Result<Guard<'a>> {
-        if state.done < position && IN_CALLBACK.get() {
-            return Err(error!(Unsupported, "a stream's callback must not wait for a stream"));
-        }
-        while state.done < position {
-            if state.is_running {
-                state.waiters += 1;
-                state = sync::wait(&self.progressed, state);
-                state.waiters -= 1;
-            } else {
-                state = self.step(state);
-            }
-        }
-        Ok(state)
-    }
-
-    /// Runs the first command of the backlog, with the lock let go.
-    fn step<'a>(&'a self, mut state: Guard<'a>) -> Guard<'a> {
-        let (Some(command), Some(queue)) = (state.backlog.pop_front(), state.queue.clone()) else {
-            unreachable!("a backlog comes with a queue");
-        };
-        if let Command::Launch(launch) = &command {
-            launch.kernel.watch(&mut state.latest);
-        } else if state.given == state.drained {
-            state.latest = Weak::new();
-        }
-        state.is_running = true;
-        drop(state);
-
-        let was_sound = self.check().is_ok();
-        let outcome = self.noted(contain(|| {
-            self.show_running(&command, true);
-            if let Some(transfer) = command.transfer(&self.agent) {
-                // SAFETY: as in `submit`.
-                return unsafe { queue.transfer(&transfer) }.map(|()| true);
-            }
-            use Command::{Launch, Launches, Record, Wait};
-            if !matches!(command, Launch(_) | Launches(_) | Record(_) | Wait(_)) {
-                // A host call is owed even after a failure, and is told of it.
-                if let Err(error) = self.drain_queue(self.state.lock()) {
-                    self.fail(error);
-                }
-            }
-            self.run(&command, &*queue)
-        }));
-        if was_sound && outcome.is_err() && self.check().is_err() {
-            // Kernels of other streams may be waiting for what this one was to write.
-            busy::all(&self.agent).filter(|it| it.fault.is_some()).for_each(|it| it.cancel());
-        }
-        let is_given = queue.is_asynchronous() && matches!(outcome, Ok(true));
-        if is_given {
-            let state = &mut *self.state.lock();
-            state.given += 1;
-            state.note_launches(&command);
-        }
-        // Dropping it may free memory or unload code.
-        let spare = command.into_buffer();
-
-        let mut state = self.state.lock();
-        state.error = state.error.take().or(outcome.err());
-        state.spare.extend(spare);
-        state.is_running = false;
-        state.done += 1;
-        if state.waiters > 0 {
-            self.progressed.notify_all();
-        }
-        if state.helper == Helper::Asleep && !state.backlog.is_empty() {
-            state.helper = Helper::Awake;
-            self.posted.notify_one();
-        }
-        state
-    }
-
-    /// Returns whether it left the queue something to do.
-    fn run(&self, command: &Command<'_>, queue: &dyn Queue) -> Result<bool> {
-        match command {
-            Command::Launch(launch) => {
-                self.check()?;
-                launch.kernel.check_host_globals();
-                queue.dispatch(&launch.dispatch()).map(|()| true)
-            }
-            Command::Launches(all) if queue.is_asynchronous() => {
-                self.check().and_then(|()| dispatch_all(queue, all))
-            }
-            Command::Launches(all) => all.iter().try_fold(true, |_, launch| {
-                launch.kernel.watch(&mut self.state.lock().latest);
-                self.check().and_then(|()| queue.dispatch(&launch.dispatch())).map(|()| true)
-            }),
-            Command::WaitShared(record) => {
-                poll(|| self.may_go_on().and_then(|()| record.is_reached())).map(|()| false)
-            }
-            Command::Value(value) => value.run(|| self.may_go_on()).map(|()| false),
-            Command::Copy(copy) => copy.run(&self.agent, queue).map(|()| false),
-            Command::Fill(fill) => fill.run(&self.agent, queue).map(|()| false),
-            Command::Record(record) => {
-                record.place(|timed| self.check().and_then(|()| queue.fence(timed))).map(|()| true)
-            }
-            Command::Wait(record) => {
-                let fence = record.await_fence()?;
-                if queue.follow(fence)? { Ok(true) } else { fence.wait().map(|()| false) }
-            }
-            Command::HostCall(function) => {
-                let error = self.check().err().or_else(|| self.state.lock().error.clone());
-                IN_CALLBACK.set(true);
-                function(error);
-                IN_CALLBACK.set(false);
-                Ok(false)
-            }
-            Command::Free(pending) => {
-                pending.free();
-                Ok(false)
-            }
-        }
-    }
-
-    /// For a command that waits for what may never come.
-    fn may_go_on(&self) -> Result<()> {
-        self.check()?;
-        if self.is_cancelled.load(Ordering::Relaxed) {
-            return Err(error!(
-                Runtime,
-                "a stream was still waiting for a value or another process"
-            ));
-        }
-        Ok(())
-    }
-
-    /// Waits for what the queue has been given.
-    fn drain_queue(&self, mut state: Guard<'_>) -> Result<()> {
-        let Some(queue) = state.queue.clone().filter(|_| state.given != state.drained) else {
-            return Ok(());
-        };
-        let (fence, given) = (queue.fence(false), state.given);
-        let _held = mem::take(&mut state.held);
-        drop(state);
-        self.noted(fence.and_then(|fence| fence.wait()))?;
-        queue.reclaim();
-        let mut state = self.state.lock();
-        state.drained = state.drained.max(given);
-        Ok(())
     }
 }
 
