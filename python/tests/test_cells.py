@@ -12,8 +12,8 @@ import pytest
 
 CELLS = Path(__file__).with_name("cells")
 NAMES = sorted(path.stem for path in CELLS.glob("*.cu"))
-QUICK = """aggregated_filter cooperative_groups curand_pi device_query errors graphs hello hello_no_wait
-    libcu_atomic narrow_floats sample_helpers textures vector_operators visual_studio
+QUICK = """aggregated_filter cooperative_groups curand_pi device_query errors graphs hello
+    hello_no_wait libcu_atomic narrow_floats sample_helpers textures vector_operators visual_studio
     warp_collectives warp_handover"""
 # Debian 12 has none of these packages.
 TWINS = {
