@@ -33,7 +33,9 @@ def test_fixture(untidy): pass
 def test_the_test_that_has_the_bug_fails(tmp_path):
     (tmp_path / "fill.hip").write_text(LIBRARY)
     (tmp_path / "test_fill.py").write_text(TESTS)
-    build = "hipcc -O1 -gline-tables-only --offload-arch=gfx90a -shared -fPIC -o libfill.so fill.hip"
+    build = (
+        "hipcc -O1 -gline-tables-only --offload-arch=gfx90a -shared -fPIC -o libfill.so fill.hip"
+    )
     subprocess.run(build.split(), cwd=tmp_path, check=True)
 
     def outcomes(*options):

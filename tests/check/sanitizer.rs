@@ -139,6 +139,7 @@ const CORRECT: &[(&str, &str)] = &[
     ("races", "volatile_message"),
     ("races", "atomic_load_of_lds"),
     ("memory", "long_padding"),
+    ("memory", "zeros_in_lds"),
     ("memory", "padding"),
     ("memory", "widening"),
     ("memory", "long_loop"),

@@ -31,6 +31,7 @@ pub(crate) struct Table {
     freed: VecDeque<Arc<Allocation>>,
     freed_bytes: usize,
     count: u64,
+    pub(crate) serial: u64,
     /// What `count` was when a kernel last ran unwatched.
     trusted: u64,
 }
@@ -53,6 +54,8 @@ pub(super) struct Allocation {
     origin: Origin,
     /// Its place among the process's allocations, from 1.
     number: u64,
+    /// Its place among all that was ever tracked. A later one may have the addresses of an earlier.
+    pub serial: u64,
     is_freed: AtomicBool,
     /// A bit for each byte of device memory. The host writes other memory unseen.
     written: Option<Box<[AtomicU64]>>,
@@ -87,7 +90,8 @@ impl Checks {
         }
         let mut table = self.allocations.lock();
         table.count += u64::from(allocation.mapping().is_some());
-        allocation.number = table.count;
+        table.serial += 1;
+        (allocation.number, allocation.serial) = (table.count, table.serial);
         let allocation = Arc::new(allocation);
         table.known.insert(allocation.key(), allocation.clone());
         Tracked(allocation, self.clone())
@@ -247,6 +251,7 @@ impl Allocation {
             size,
             origin,
             number,
+            serial: 0,
             is_freed,
             written,
             is_trusted,

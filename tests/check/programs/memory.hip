@@ -164,6 +164,13 @@ CASE(unwritten_test) {
 
 // The rest is correct.
 
+// As Tensile's kernels do.
+__global__ void far_zero(int *out, int address) {
+  extern __shared__ int words[];
+  out[T] = words[address / 4];
+}
+CASE(zeros_in_lds) { far_zero<<<1, 64, 64>>>(Ints(64).get(), 0xf00000); }
+
 struct alignas(32) Particle {
   float x, y, z, mass;
 };

@@ -15,6 +15,9 @@ use crate::launch::{Regions, WaveId};
 /// How far outside the private segment an address still counts as beside it.
 const NEAR: i64 = 64 << 10;
 
+/// Tensile's kernels read this address of LDS on purpose, for the zeros that a card gives there.
+const ZEROS_IN_LDS: u64 = 0xf0_0000;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Severity {
     InBounds,
@@ -68,6 +71,9 @@ impl Sanitizer<'_> {
         };
         let (geometry, area) = (self.launch.geometry, self.recent[area_index(access)].area.clone());
         let (offset, size) = match (access.space, &area) {
+            (Space::Lds, _) if lane.address == ZEROS_IN_LDS && !access.writes => {
+                return (Severity::Recoverable, 0);
+            }
             (Space::Lds, _) => (lane.address as i32 as i64, geometry.lds_size.into()),
             (Space::Private, _) => (lane.address as i32 as i64, geometry.private_size.into()),
             (_, Area::Allocation(it)) if it.is_freed() => {

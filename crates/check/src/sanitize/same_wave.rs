@@ -1,8 +1,8 @@
 //! Finds lanes of one store that leave different values in one place. Which of them stays is undefined.
 
-use executor::{Access, Run};
+use executor::Access;
 
-use super::{At, Sanitizer};
+use super::{At, Sanitizer, lanes_of};
 use crate::code::{Marks, Spelling};
 use crate::race::AccessInfo;
 
@@ -18,23 +18,38 @@ pub(super) fn may_overlap(access: &Access<'_>) -> bool {
         })
 }
 
+/// Each lane's address and number. Scattered stores have a run for each, and need this to be quick.
+fn each_lane(access: &Access<'_>) -> impl Iterator<Item = (u64, u32)> {
+    access.runs.iter().flat_map(move |run| {
+        let offset =
+            move |index: u32| u64::from((index * access.step).min(run.bytes - access.size));
+        lanes_of(run.lanes).zip(0..).map(move |(lane, index)| (run.address + offset(index), lane))
+    })
+}
+
 impl Sanitizer<'_> {
     #[inline(never)]
     pub(super) fn compare_lanes(&mut self, at: At<'_>, access: &Access<'_>, marks: Marks) {
         if marks.spelling == Spelling::Atomic || marks.is_converted {
             return;
         }
-        let (mut room, mut count) = ([(0, 0); 64], 0);
-        let each = access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step));
-        for (place, Run { address, lanes, .. }) in room.iter_mut().zip(each) {
-            (*place, count) = ((address, lanes.trailing_zeros()), count + 1);
-        }
-        let lanes = &mut room[..count];
-        lanes.sort_unstable();
         let word = |lane, word| access.state.data(word, lane);
         let byte = |lane, index: u32| word(lane, index / 4).to_le_bytes()[index as usize % 4];
-        for &[(start, first), (address, second)] in lanes.array_windows() {
-            let skip = (address - start).min(access.size.into()) as u32;
+        // A hash table of the first lane at each address, from 1.
+        let (mut table, mut addresses, mut previous) = ([0u8; 256], [0; 64], None);
+        for (address, second) in each_lane(access) {
+            let mut slot = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
+            let entry = |slot: u8| u32::from(table[usize::from(slot)]).checked_sub(1);
+            while entry(slot).is_some_and(|lane| addresses[lane as usize] != address) {
+                slot = slot.wrapping_add(1);
+            }
+            let (same, before) = (entry(slot), previous.replace(second));
+            table[usize::from(slot)] = same.unwrap_or(second) as u8 + 1;
+            addresses[second as usize] = address;
+            // Lanes that share only some bytes are neighbours.
+            let Some(first) = same.or(before) else { continue };
+            let skip =
+                address.wrapping_sub(addresses[first as usize]).min(access.size.into()) as u32;
             let differs = match skip == 0 && access.size >= 4 {
                 true => (0..access.size / 4).any(|it| word(first, it) != word(second, it)),
                 false => (skip..access.size).any(|it| byte(first, it) != byte(second, it - skip)),

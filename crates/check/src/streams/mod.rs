@@ -38,6 +38,8 @@ struct Done {
     command: Arc<Command>,
     footprint: Footprint,
     actor: Actor,
+    /// The serial number of the newest allocation that it can have touched.
+    newest: u64,
 }
 
 enum Actor {
@@ -100,7 +102,7 @@ impl Checks {
             site: Site::default(),
         });
         let (footprint, actor) = (Footprint::new(ranges), Actor::Transfer("stream"));
-        self.end(Done { command: running.0, footprint, actor }, false);
+        self.end(running.0, footprint, actor, false);
     }
 
     /// Checks a copy, a fill or a free, by the start and the length of its rows, and whether it writes them.
@@ -127,12 +129,13 @@ impl Checks {
             ranges[touch as usize].extend(rows.into_iter().map(range));
         }
         let (footprint, actor) = (Footprint::new(ranges), Actor::Transfer(what));
-        self.end(Done { command: running.0, footprint, actor }, false);
+        self.end(running.0, footprint, actor, false);
     }
 
     /// `polls_host` says whether it has an atomic or volatile read of memory that the host writes.
-    fn end(&self, done: Done, polls_host: bool) {
-        let done = Arc::new(done);
+    fn end(&self, command: Arc<Command>, footprint: Footprint, actor: Actor, polls_host: bool) {
+        let newest = self.allocations.lock().serial;
+        let done = Arc::new(Done { command, footprint, actor, newest });
         let mut order = self.order.lock();
         if done.footprint.has_sync_reads {
             let mut clock = order.before_running();
@@ -173,6 +176,9 @@ impl Checks {
             return;
         }
         let address = sides[0].1.1.start.max(sides[1].1.1.start);
+        if self.allocation_at(address).is_some_and(|it| it.serial > sides[0].0.newest) {
+            return;
+        }
         let mut finding = Finding::new(Kind::StreamRace, "data race between streams", Vec::new());
         for (done, (touch, range)) in sides {
             let (stack, verb) = (&done.command.stack, ["read", "write", "atomic"][touch as usize]);
@@ -198,7 +204,7 @@ impl Launch {
         let Some(Running(command)) = &self.running else { return };
         let (name, program, sites) = (self.kernel.clone(), self.program.clone(), sites.clone());
         let (footprint, actor) = (recorder.finish(), Actor::Kernel { name, program, sites });
-        self.checks.end(Done { command: command.clone(), footprint, actor }, polls_host);
+        self.checks.end(command.clone(), footprint, actor, polls_host);
     }
 }
 

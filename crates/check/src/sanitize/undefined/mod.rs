@@ -164,11 +164,9 @@ impl Sanitizer<'_> {
             matches!(instruction.isa.family().generation(), Generation::Gfx10 | Generation::Gfx11);
         let reach = if within_halves { 31 } else { wave_size - 1 };
         let reading = |sources: u64| {
-            let source = |lane| {
-                value(state, lds.address, lane).unwrap_or(0).wrapping_add(lds.offset.into()) / 4
-                    & reach
-                    | lane & !reach
-            };
+            let address =
+                |lane| value(state, lds.address, lane).unwrap_or(0).wrapping_add(lds.offset.into());
+            let source = |lane| (address(lane) >> 2) & reach | lane & !reach;
             lanes_of(exec)
                 .filter(|&lane| sources >> source(lane) & 1 != 0)
                 .fold(0u64, |all, lane| all | 1 << lane)

@@ -226,12 +226,12 @@ impl Step<'_> {
             }
             // A 64-bit or packed instruction may name a register of which it needs nothing.
             if has(&["v_pk_"]) && writes.len() == 2 {
-                for word in 0..2 {
+                for (word, &register) in writes.iter().enumerate() {
                     let select = if word == 0 { vector.op_sel } else { vector.op_sel_hi };
                     let sources =
                         [0, 1, 2].map(|at| after(vector.src[at], (select >> at & 1).into()));
                     let value = self.any(sources.iter().filter(|it| reads.contains(it)));
-                    self.write(&[writes[word]], computed(value));
+                    self.write(&[register], computed(value));
                 }
             } else if has(&["v_mad_u64", "v_mad_i64", "v_mad_co_"]) {
                 let low = either(self.any(&[first, second]), self.any(&[third]));
