@@ -206,6 +206,7 @@ impl Agent {
         result
     }
 
+    #[inline]
     #[doc(hidden)]
     pub fn stack_size(&self) -> u32 {
         self.0.stack_size.load(Ordering::Relaxed)

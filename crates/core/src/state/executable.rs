@@ -166,6 +166,7 @@ impl Executable {
         Arc::downgrade(&self.0) as _
     }
 
+    #[inline]
     pub(super) fn needs_fini(&self) -> bool {
         self.0.needs_fini.load(Ordering::Relaxed)
     }

@@ -223,10 +223,8 @@ unsafe fn set_mask(kfd: &Kfd, arguments: &uapi::SetMask) -> Answer {
         return Err(libc::EINVAL);
     }
     // SAFETY: the mask has so many bits.
-    kfd.log(|| Record::Mask {
-        queue,
-        words: unsafe { slice::from_raw_parts(words, bits as usize / 32) }.into(),
-    });
+    let words = unsafe { slice::from_raw_parts(words, bits as usize / 32) };
+    kfd.log(|| Record::Mask { queue, words: words.into() });
     Ok(())
 }
 

@@ -22,7 +22,7 @@ pub(crate) enum Service {
 }
 
 /// Fills `segment`, which is as long as the kernel's layout says.
-#[inline]
+#[inline(always)]
 pub(crate) fn write_kernargs(
     segment: &mut [u8],
     dispatch: &Dispatch<'_>,
@@ -34,6 +34,9 @@ pub(crate) fn write_kernargs(
     }
     let (explicit, rest) = segment.split_at_mut(dispatch.arguments.len());
     explicit.copy_from_slice(dispatch.arguments);
+    if rest.is_empty() {
+        return Ok(());
+    }
     rest.fill(0);
 
     let shape = &dispatch.shape;

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 use std::{ptr, slice};
 
 use hsa_sys::hsa_kernel_dispatch_packet_t;
@@ -50,6 +50,8 @@ struct State {
     listener: Option<Arc<Listener>>,
     /// Those that no launch is using. Several streams may share the queue.
     print_buffers: Vec<PrintBuffer>,
+    /// The one that the latest launch took, until the lock is let go.
+    printing: Option<PrintBuffer>,
     /// Fences that were not yet seen reached, or else the latest, each with its position.
     fences: VecDeque<(u64, Arc<HsaFence>)>,
     /// What packets up to a position point to.
@@ -73,6 +75,7 @@ impl HsaQueue {
             kernargs,
             listener: None,
             print_buffers: Vec::new(),
+            printing: None,
             fences: VecDeque::new(),
             images: Vec::new(),
             followed: Vec::new(),
@@ -89,71 +92,85 @@ impl HsaQueue {
         self.state.lock().ring.restrict(mask)
     }
 
+    #[inline(always)]
     pub(super) fn enqueue(&self, dispatch: &Dispatch<'_>) -> Result<()> {
         let mut state = self.state.lock();
-        let print_buffer = self.write(&mut state, dispatch)?;
+        self.write(&mut state, dispatch)?;
         state.announce();
-        drop(state);
-        if let Some(buffer) = print_buffer {
-            self.print(buffer, dispatch);
+        if state.printing.is_some() {
+            self.print(state, dispatch);
         }
         Ok(())
     }
 
-    /// Returns the kernel's `printf` buffer, if it takes one.
     #[inline(always)]
-    fn write(&self, state: &mut State, dispatch: &Dispatch<'_>) -> Result<Option<PrintBuffer>> {
-        let mut print_buffer = None;
-        let layout = &dispatch.kernel.metadata.layout;
-        let (mut size, mut grid_offset) = (layout.size(), 0);
-        if dispatch.shape.cooperative {
-            grid_offset = size.next_multiple_of(self.gpu.kernarg_alignment);
-            size = grid_offset + size_of::<GridInformation>();
-        }
+    fn write(&self, state: &mut State, dispatch: &Dispatch<'_>) -> Result<()> {
+        let Dispatch { kernel, shape, .. } = dispatch;
+        let layout = &kernel.metadata.layout;
+        let size = if shape.cooperative {
+            self.grid_offset(dispatch) + size_of::<GridInformation>()
+        } else {
+            layout.size()
+        };
         let kernargs = state.allocate_kernargs(size, layout.alignment())?;
         // SAFETY: the host can write kernarg memory, and no packet in flight points to this part.
         let segment = unsafe { slice::from_raw_parts_mut(kernargs as *mut u8, layout.size()) };
-        amd::write_kernargs(segment, dispatch, |service| {
-            Ok(match service {
-                Service::Queue => state.ring.address(),
-                Service::SharedAperture => state.ring.apertures()[0].into(),
-                Service::PrivateAperture => state.ring.apertures()[1].into(),
-                Service::Hostcall => match &state.listener {
-                    Some(listener) => listener.address(),
-                    None => state.listener.insert(self.listen()?).address(),
-                },
-                Service::PrintBuffer => {
-                    let spare = print_buffer.take().or_else(|| state.print_buffers.pop());
-                    let buffer = spare.map_or_else(|| self.new_print_buffer(), Ok)?;
-                    print_buffer.insert(buffer).memory().address.get()
+        let serve = |service| self.serve(state, dispatch, kernargs, service);
+        let written = amd::write_kernargs(segment, dispatch, serve).and_then(|()| {
+            state.dispatch(self.gpu, false, |acquire| {
+                let packet = amd::dispatch_packet(dispatch, kernargs, [acquire, Scope::Agent]);
+                if packet.private_segment_size > self.gpu.max_scratch {
+                    return Err(self.refuse_scratch(dispatch, packet.private_segment_size));
                 }
-                // SAFETY: the memory is the GPU's, and new.
-                Service::Heap => self.heap.address(|new| unsafe {
-                    transfer::fill(
-                        self.runtime,
-                        Span::linear(new.address.get()),
-                        [0; 4],
-                        Extent::linear(new.size),
-                    )
-                })?,
-                Service::GridSync => {
-                    let place = kernargs + grid_offset as u64;
-                    let information = amd::grid_information(&dispatch.shape);
-                    // SAFETY: room was made for it behind the segment.
-                    unsafe { (place as *mut GridInformation).write(information) };
-                    place
-                }
+                Ok(packet)
             })
-        })?;
-        state.dispatch(self.gpu, false, |acquire| {
-            let packet = amd::dispatch_packet(dispatch, kernargs, [acquire, Scope::Agent]);
-            if packet.private_segment_size > self.gpu.max_scratch {
-                return Err(self.refuse_scratch(dispatch, packet.private_segment_size));
+        });
+        written.inspect_err(|_| state.printing = None)?;
+        state.hold(&kernel.image);
+        Ok(())
+    }
+
+    /// Where a cooperative launch's `GridInformation` lies behind its arguments.
+    #[cold]
+    fn grid_offset(&self, dispatch: &Dispatch<'_>) -> usize {
+        dispatch.kernel.metadata.layout.size().next_multiple_of(self.gpu.kernarg_alignment)
+    }
+
+    #[inline(never)]
+    fn serve(
+        &self,
+        state: &mut State,
+        dispatch: &Dispatch<'_>,
+        kernargs: u64,
+        service: Service,
+    ) -> Result<u64> {
+        Ok(match service {
+            Service::Queue => state.ring.address(),
+            Service::SharedAperture => state.ring.apertures()[0].into(),
+            Service::PrivateAperture => state.ring.apertures()[1].into(),
+            Service::Hostcall => match &state.listener {
+                Some(listener) => listener.address(),
+                None => state.listener.insert(self.listen()?).address(),
+            },
+            Service::PrintBuffer => {
+                let spare = state.printing.take().or_else(|| state.print_buffers.pop());
+                let buffer = spare.map_or_else(|| self.new_print_buffer(), Ok)?;
+                state.printing.insert(buffer).memory().address.get()
             }
-            Ok(packet)
-        })?;
-        state.hold(&dispatch.kernel.image);
-        Ok(print_buffer)
+            Service::Heap => self.heap.address(|new| {
+                let (span, extent) = (Span::linear(new.address.get()), Extent::linear(new.size));
+                // SAFETY: the memory is the GPU's, and new.
+                unsafe { transfer::fill(self.runtime, span, [0; 4], extent) }
+            })?,
+            Service::GridSync => {
+                let place = kernargs + self.grid_offset(dispatch) as u64;
+                // SAFETY: room was made for it behind the segment.
+                unsafe {
+                    (place as *mut GridInformation).write(amd::grid_information(&dispatch.shape))
+                };
+                place
+            }
+        })
     }
 
     /// `signal` is that of the latest packet.
@@ -172,7 +189,9 @@ impl HsaQueue {
 
     /// Waits for the kernel, as AMD's runtime does. A failure is left for the program's own wait.
     #[cold]
-    fn print(&self, mut buffer: PrintBuffer, dispatch: &Dispatch<'_>) {
+    fn print(&self, mut state: MutexGuard<'_, State>, dispatch: &Dispatch<'_>) {
+        let Some(mut buffer) = state.printing.take() else { return };
+        drop(state);
         let waited = self.fence(false).and_then(|fence| fence.wait());
         if let Err(error) = waited.and(buffer.drain(&dispatch.kernel.metadata)) {
             self.health.fail(&error);
@@ -195,7 +214,7 @@ impl HsaQueue {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     fn allocate_kernargs(&mut self, size: usize, alignment: usize) -> Result<u64> {
         let done = self.kernargs.done;
         let address = self.kernargs.allocate(&mut self.ring, size, alignment)?;
@@ -281,14 +300,12 @@ impl Queue for HsaQueue {
                 state = self.state.lock();
                 continue;
             }
-            let print_buffer =
-                self.write(&mut state, &dispatch).inspect_err(|_| state.announce())?;
+            self.write(&mut state, &dispatch).inspect_err(|_| state.announce())?;
             unannounced += 1;
-            if unannounced == BATCH || print_buffer.is_some() {
+            if unannounced == BATCH || state.printing.is_some() {
                 state.announce();
-                // Other streams may share the queue.
-                drop(state);
-                print_buffer.into_iter().for_each(|buffer| self.print(buffer, &dispatch));
+                // This lets go of the lock too, for other streams that share the queue.
+                self.print(state, &dispatch);
                 (state, unannounced) = (self.state.lock(), 0);
             }
         }

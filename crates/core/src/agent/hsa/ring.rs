@@ -21,6 +21,9 @@ const FULL_PAUSE: Duration = Duration::from_micros(100);
 
 pub(super) const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
 
+/// How far ahead a slot is claimed.
+const LOOKAHEAD: u64 = 8;
+
 /// Any packet: a header and a setup field, then sixty more bytes.
 type Packet = [u32; 16];
 
@@ -50,6 +53,16 @@ pub(super) struct Ring {
 
 // SAFETY: ROCr's queues belong to no thread.
 unsafe impl Send for Ring {}
+
+/// Starts to fetch a cache line for writing. The last to write a slot was whoever consumed it.
+#[inline(always)]
+fn claim(_line: *mut u32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no effect that a program can see.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, readonly, preserves_flags));
+    }
+}
 
 impl Ring {
     pub(super) fn new(runtime: &'static Runtime, gpu: &Gpu, purpose: Purpose) -> Result<Self> {
@@ -183,7 +196,7 @@ impl Ring {
         self.base.wrapping_add(slot).cast()
     }
 
-    #[inline]
+    #[inline(always)]
     fn submit(&mut self, packet: Packet) -> Result<()> {
         self.health.check()?;
         // A running kernel still reads its packet, which is just behind the read index.
@@ -193,6 +206,7 @@ impl Ring {
         }
         self.written += 1;
         let slot = self.slot(index);
+        claim(self.slot(index + LOOKAHEAD));
         // SAFETY: the slot is ours once the read index has passed the packet after its last use, and
         // the GPU leaves it alone until the header says otherwise.
         unsafe {
