@@ -137,6 +137,9 @@ __global__ void rotate(unsigned *values, unsigned rounds) {
 }
 
 static void devices_share_a_barrier() {
+  int device_count;
+  CHECK(hipGetDeviceCount(&device_count));
+  if (device_count < 2) return (void)std::puts("no barrier across devices, since there is only one");
   constexpr unsigned kEach = 128;
   unsigned *values = new_pinned<unsigned>(2 * kEach), rounds = 5;
   void *arguments[] = {&values, &rounds};

@@ -47,6 +47,8 @@ double wall_clock_khz() {
 }
 
 int main(int argc, char **) {
+  // HIP 5.2.3 may crash further on.
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   int count;
   CHECK(hipGetDeviceCount(&count));
   for (int device = 0; device < count; ++device) {
