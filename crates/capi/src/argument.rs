@@ -96,6 +96,14 @@ impl Out<u8> {
 #[repr(transparent)]
 pub(super) struct In<T>(*const T);
 
+impl<T> Copy for In<T> {}
+
+impl<T> Clone for In<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 impl<T> In<T> {
     pub(super) fn null() -> Self {
         Self(std::ptr::null())

@@ -76,7 +76,7 @@ pub(super) fn log_kernel(kernel: &Kernel) {
 
 /// Waits if `HIP_LAUNCH_BLOCKING` or `AMD_SERIALIZE_KERNEL` asks for it, so that the launch itself
 /// returns its kernel's fault.
-#[inline]
+#[inline(always)]
 pub(super) fn after_launch(stream: &Stream) -> Outcome {
     static BLOCKS: LazyLock<bool> =
         LazyLock::new(|| number("HIP_LAUNCH_BLOCKING") != 0 || number("AMD_SERIALIZE_KERNEL") != 0);

@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::code::Code;
 use super::entry::{Abi, Call, Failure, Outcome, ensure};
@@ -17,7 +18,7 @@ use crate::shared::CONTEXT;
 use hipstate_core::agent::{Agent, Refusal, Shape};
 use hipstate_core::error::error;
 use hipstate_core::process::{self, Access};
-use hipstate_core::runtime::{Action, Grid, Limit, Stream};
+use hipstate_core::runtime::{Action, Event, Grid, Limit, Stream};
 use hipstate_core::state::Kernel;
 use hipstate_core::sync::Lock;
 
@@ -55,6 +56,7 @@ pub(super) struct Configuration {
     arguments: Vec<u8>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum Arguments<'a> {
     Pointers(In<In<u8>>),
     Buffer(In<u8>, usize),
@@ -62,7 +64,7 @@ pub(super) enum Arguments<'a> {
 }
 
 impl Arguments<'_> {
-    #[inline]
+    #[inline(always)]
     fn pack(&self, call: Call, kernel: &Kernel, packed: &mut [u8]) -> Outcome {
         let bytes = match self {
             Self::Pointers(pointers) => {
@@ -114,6 +116,7 @@ pub(super) enum Style {
     Module,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Launch<'a> {
     pub style: Style,
     pub function: u64,
@@ -125,8 +128,13 @@ pub(super) struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    #[inline]
     pub(super) fn submit(&self, call: Call) -> Outcome {
+        self.submit_inline(call)
+    }
+
+    /// The common call has a copy of its own, without what it never asks for.
+    #[inline(always)]
+    fn submit_inline(self, call: Call) -> Outcome {
         let stream = stream::find(call, self.stream).map_err(|failure| match failure.code {
             Code::ContextIsDestroyed if call.abi() == Abi::V6 => {
                 failure.with_code(Code::InvalidValue)
@@ -137,22 +145,30 @@ impl Launch<'_> {
             return self.capture(call, &stream);
         }
         let function = self.function(call, stream.agent())?;
-        let prepare = |kernel: &Kernel, packed: &mut [u8]| self.prepare(call, kernel, packed);
+        let is_timed = self.events != [0; 2];
+        let stop = if is_timed { self.record_start(&stream)? } else { None };
         // SAFETY: HIP's caller vouches for the kernel and its arguments.
-        let launch = || unsafe { stream.launch_with(function.callee(), prepare) };
-        if self.events == [0; 2] {
-            launch()?;
-        } else {
-            let start = event::for_stream(self.events[0], &stream)?;
-            let stop = event::for_stream(self.events[1], &stream)?;
-            start.map_or(Ok(()), |event| stream.record(&event))?;
-            launch()?;
-            stop.map_or(Ok(()), |event| stream.record(&event))?;
+        unsafe {
+            stream.launch_with(
+                function.callee(),
+                #[inline(always)]
+                |kernel, packed| self.prepare(call, kernel, packed),
+            )
+        }?;
+        if let Some(event) = stop {
+            stream.record(&event)?;
         }
         debug::after_launch(&stream)
     }
 
-    #[inline]
+    /// Returns the event for its end.
+    fn record_start(self, stream: &Stream) -> Outcome<Option<Arc<Event>>> {
+        let start = event::for_stream(self.events[0], stream)?;
+        let stop = event::for_stream(self.events[1], stream)?;
+        Ok(start.map_or(Ok(()), |event| stream.record(&event)).map(|()| stop)?)
+    }
+
+    #[inline(always)]
     fn function(&self, call: Call, agent: &Agent) -> Outcome<Function> {
         Ok(Function::find(self.function, agent)?.ok_or(match self.style {
             Style::Runtime => Code::InvalidDeviceFunction,
@@ -176,19 +192,19 @@ impl Launch<'_> {
 
     /// Its events become nodes, so that each launch of the graph records them.
     #[cold]
-    fn capture(&self, call: Call, stream: &Stream) -> Outcome {
+    fn capture(self, call: Call, stream: &Stream) -> Outcome {
         let record = |handle| {
             event::for_stream(handle, stream)?
                 .map(|_| event_operation(handle, Action::Record))
                 .transpose()
         };
-        let launch = launch_operation(call, self, stream.agent(), None)?;
+        let launch = launch_operation(call, &self, stream.agent(), None)?;
         let operations = [record(self.events[0])?, Some(launch), record(self.events[1])?];
         Ok(operations.into_iter().flatten().try_for_each(|it| stream.capture_operation(it))?)
     }
 
     #[cold]
-    fn refuse(&self, call: Call, limit: Limit, kernel: &Kernel) -> Failure {
+    fn refuse(self, call: Call, limit: Limit, kernel: &Kernel) -> Failure {
         let code = match limit {
             Limit::Empty => call.code(Code::InvalidValue, Code::InvalidConfiguration),
             Limit::Workgroup if call.abi() == Abi::V6 => Code::InvalidValue,
@@ -218,12 +234,12 @@ pub(super) fn kernel(
     shared_memory: usize,
     stream: u64,
 ) -> Outcome {
-    let outcome = timed(call, function, grid, block, arguments, shared_memory, stream, 0, 0);
-    unreturned(IS_CHEVRONS.take(), outcome)
+    let (grid, arguments) = (grid_of(grid, block, shared_memory), Arguments::Pointers(arguments));
+    let launch = Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] };
+    unreturned(IS_CHEVRONS.take(), launch.submit_inline(call))
 }
 
 /// `hipExtAnyOrderLaunch` allows a freedom that is not taken.
-#[inline]
 pub(super) fn timed(
     call: Call,
     function: u64,
