@@ -235,7 +235,8 @@ pub(super) fn kernel(
     stream: u64,
 ) -> Outcome {
     let (grid, arguments) = (grid_of(grid, block, shared_memory), Arguments::Pointers(arguments));
-    let launch = Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] };
+    let launch =
+        Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] };
     unreturned(IS_CHEVRONS.take(), launch.submit_inline(call))
 }
 

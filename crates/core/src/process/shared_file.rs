@@ -109,6 +109,7 @@ impl SharedFile {
         Self::adopt(file.as_fd(), purpose)
     }
 
+    #[cfg(feature = "soft")]
     pub(crate) fn size(&self) -> usize {
         self.0.metadata().map_or(0, |it| it.len() as usize)
     }

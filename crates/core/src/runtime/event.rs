@@ -25,10 +25,16 @@ pub struct Event {
     agent: Agent,
     is_timed: bool,
     fault: Option<Arc<StickyFault>>,
-    /// Its latest record, and one made in a capture since.
-    records: ParentOnly<Lock<(Option<Arc<EventRecord>>, Option<CapturedRecord>)>>,
+    records: ParentOnly<Lock<Records>>,
     /// None unless other processes may open it. It is made when the first is to.
     shared: ParentOnly<Option<OnceCell<Arc<SharedEvent>>>>,
+}
+
+#[derive(Default)]
+struct Records {
+    latest: Option<Arc<EventRecord>>,
+    /// One made in a capture since.
+    captured: Option<CapturedRecord>,
 }
 
 impl Event {
@@ -98,17 +104,18 @@ impl Event {
             queue.submit(finish).inspect_err(|_| record.finish(true))?;
         }
         let record = queue.record(self.is_timed)?;
-        let _before = mem::replace(&mut *self.records.lock(), (Some(record), None));
+        let records = Records { latest: Some(record), captured: None };
+        let _before = mem::replace(&mut *self.records.lock(), records);
         Ok(())
     }
 
     pub(super) fn set_captured(&self, record: CapturedRecord) {
-        self.records.lock().1 = Some(record);
+        self.records.lock().captured = Some(record);
     }
 
     /// Its latest record and the capture of that, if that is going on.
     pub(super) fn captured(&self) -> Option<(Arc<Capture>, CapturedRecord)> {
-        let record = self.records.lock().1.clone()?;
+        let record = self.records.lock().captured.clone()?;
         Some((record.capture()?, record))
     }
 
@@ -129,7 +136,7 @@ impl Event {
     fn latest(&self) -> Result<Option<Arc<EventRecord>>> {
         process::check_not_forked()?;
         self.fault.as_deref().map_or(Ok(()), StickyFault::poll)?;
-        Ok(self.records.lock().0.clone())
+        Ok(self.records.lock().latest.clone())
     }
 
     fn shared(&self) -> Option<&Arc<SharedEvent>> {

@@ -174,9 +174,9 @@ impl Physical for Storage {
         address: u64,
         size: usize,
     ) -> Result<Box<dyn Mapped>> {
+        let handle = self.handle;
         // SAFETY: the caller's promise.
-        self.gpu
-            .share("cuMemMap", |api| unsafe { (api.cuMemMap)(address, size, 0, self.handle, 0) })?;
+        self.gpu.share("cuMemMap", |api| unsafe { (api.cuMemMap)(address, size, 0, handle, 0) })?;
         Ok(Box::new(View { storage: self, address, size, _reservation: reservation.clone() }))
     }
 }
