@@ -44,6 +44,7 @@ const GLOBAL: &str = "data race in global memory";
 const RACES: &[(&str, &str)] = &[
     ("missing_barrier", IN_LDS),
     ("reused_tile", IN_LDS),
+    ("replicated_tile", IN_LDS),
     ("late_zero", IN_LDS),
     ("late_ticket", IN_LDS),
     ("early_total", IN_LDS),

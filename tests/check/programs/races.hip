@@ -11,6 +11,16 @@ template <bool Bug> __global__ void reverse(int *out) {
 }
 PLANTED(missing_barrier, reverse, 2, 256, ZEROS(512))
 
+// Every wave stores the whole tile, as Triton's do when it is smaller than the workgroup.
+template <bool Bug> __global__ void replicate(int *out) {
+  __shared__ int4 tile[32];
+  const int lane = T % 32, last = lane + (Bug && T >= 192 && lane == 31);
+  tile[lane] = make_int4(lane, 1, 2, last); // @replicated_tile
+  __syncthreads();
+  out[G] = tile[31 - lane].x + tile[31 - lane].y + tile[31 - lane].z + tile[31 - lane].w;
+}
+PLANTED(replicated_tile, replicate, 1, 256, ZEROS(256))
+
 template <bool Bug> __global__ void tiles(int *out, int rounds) {
   __shared__ int tile[256];
   int sum = 0;

@@ -383,12 +383,17 @@ impl<'a> Sanitizer<'a> {
         {
             return;
         }
-        let mut failed = None;
+        let mut idle = None;
         if marks.is_compare_and_swap && self.swaps_nothing(access) {
-            failed.insert(*access).writes = false;
+            idle.insert(*access).writes = false;
+        } else if access.space == Space::Lds
+            && !access.reads
+            && same_wave::rewrites_lds(access, marks)
+        {
+            idle.insert(*access).rewrites = true;
         }
         let (whole, access, is_checked) =
-            (access, failed.as_ref().unwrap_or(access), owner == Owner::Program);
+            (access, idle.as_ref().unwrap_or(access), owner == Owner::Program);
         if is_checked && access.space == Space::Global {
             self.record_footprint(at.site, access, marks);
         }

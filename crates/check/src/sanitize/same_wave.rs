@@ -1,4 +1,5 @@
-//! Finds lanes of one store that leave different values in one place. Which of them stays is undefined.
+//! What the lanes of one store leave. Where they leave different values in one place, which of them stays
+//! is undefined.
 
 use executor::Access;
 
@@ -25,6 +26,20 @@ fn each_lane(access: &Access<'_>) -> impl Iterator<Item = (u64, u32)> {
             move |index: u32| u64::from((index * access.step).min(run.bytes - access.size));
         lanes_of(run.lanes).zip(0..).map(move |(lane, index)| (run.address + offset(index), lane))
     })
+}
+
+/// Whether each lane stores what its place in LDS holds already. Triton has several waves store one tile.
+#[inline(never)]
+pub(super) fn rewrites_lds(access: &Access<'_>, marks: Marks) -> bool {
+    let lds = access.state.lds();
+    let is_there = |(address, lane): (u64, u32)| {
+        let place = lds.get(address as usize..).and_then(|it| it.get(..access.size as usize));
+        place.is_some_and(|bytes| {
+            let stored = |word| access.state.data(word, lane).to_le_bytes();
+            bytes.chunks(4).zip(0..).all(|(old, word)| stored(word).starts_with(old))
+        })
+    };
+    !marks.is_converted && !marks.is_direct && each_lane(access).all(is_there)
 }
 
 impl Sanitizer<'_> {
