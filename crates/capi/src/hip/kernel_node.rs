@@ -140,7 +140,7 @@ fn set_attributes(call: Call, node: Node, attributes: Attributes) -> Outcome {
             return Err(Code::InvalidValue.into());
         };
         let grid = Grid { cooperative: attributes.is_cooperative, ..given.grid };
-        let action = Action::launch(launch.kernel.clone().into_owned(), |kernel, packed| {
+        let action = Action::launch(launch.kernel.clone(), |kernel, packed| {
             packed.copy_from_slice(&launch.arguments);
             grid.check(kernel).map_err(|limit| grid.explain(limit, kernel))
         })?;

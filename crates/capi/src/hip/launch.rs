@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::hint::black_box;
 use std::sync::Arc;
 
 use super::code::Code;
@@ -132,7 +133,8 @@ impl Launch<'_> {
         self.submit_inline(call)
     }
 
-    /// The common call has a copy of its own, without what it never asks for.
+    /// The common call has a copy of its own, without what it never asks for. The rare paths get a
+    /// copy through `black_box`, so that the launch itself can stay in registers.
     #[inline(always)]
     fn submit_inline(self, call: Call) -> Outcome {
         let stream = stream::find(call, self.stream).map_err(|failure| match failure.code {
@@ -142,17 +144,17 @@ impl Launch<'_> {
             _ => failure,
         })?;
         if stream.is_capturing() {
-            return self.capture(call, &stream);
+            return black_box(self).capture(call, &stream);
         }
         let function = self.function(call, stream.agent())?;
         let is_timed = self.events != [0; 2];
-        let stop = if is_timed { self.record_start(&stream)? } else { None };
+        let stop = if is_timed { black_box(self).record_start(&stream)? } else { None };
         // SAFETY: HIP's caller vouches for the kernel and its arguments.
         unsafe {
             stream.launch_with(
                 function.callee(),
                 #[inline(always)]
-                |kernel, packed| self.prepare(call, kernel, packed),
+                |kernel, packed, shape| self.prepare(call, kernel, packed, shape),
             )
         }?;
         if let Some(event) = stop {
@@ -177,17 +179,29 @@ impl Launch<'_> {
     }
 
     #[inline(always)]
-    fn prepare(&self, call: Call, kernel: &Kernel, packed: &mut [u8]) -> Outcome<Shape> {
+    fn prepare(
+        &self,
+        call: Call,
+        kernel: &Kernel,
+        packed: &mut [u8],
+        shape: &mut Shape,
+    ) -> Outcome {
         debug::log_kernel(kernel);
         let grid = Grid { is_bounded: call.abi() != Abi::Hcc, ..self.grid };
-        let shape = grid.check(kernel).map_err(|limit| self.refuse(call, limit, kernel))?;
-        self.arguments.pack(call, kernel, packed).map(|()| shape)
+        match grid.check(kernel) {
+            Ok(checked) => *shape = checked,
+            Err(limit) => return Err(black_box(*self).refuse(call, limit, kernel)),
+        }
+        self.arguments.pack(call, kernel, packed)
     }
 
     /// The launch as a graph's node has it, for `agent` unless its function belongs to another.
     pub(super) fn action(&self, call: Call, agent: &Agent) -> Outcome<Action> {
         let kernel = self.function(call, agent)?.on(agent)?;
-        Action::launch(kernel, |kernel, packed| self.prepare(call, kernel, packed))
+        Action::launch(kernel, |kernel, packed| {
+            let mut shape = Shape::default();
+            self.prepare(call, kernel, packed, &mut shape).map(|()| shape)
+        })
     }
 
     /// Its events become nodes, so that each launch of the graph records them.

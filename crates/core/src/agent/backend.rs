@@ -417,7 +417,7 @@ pub struct LoadedKernel {
 }
 
 /// How much of a kernel runs. It has been checked against the kernel's and the agent's limits.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Shape {
     /// In work-items.
     pub grid: [u32; 3],

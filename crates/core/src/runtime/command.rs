@@ -1,6 +1,5 @@
 //! What a stream is given. It is data, so that it can be kept, cloned and looked at.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::event::EventRecord;
@@ -12,12 +11,12 @@ use crate::agent::{Dispatch, Shape, Touched, Work};
 use crate::error::Error;
 use crate::state::Kernel;
 
-/// Each kind was checked when it was made. Only a launch borrows, so that a warm one allocates nothing.
+/// Each kind was checked when it was made.
 #[derive(Clone)]
-pub(crate) enum Command<'a> {
-    Launch(Launch<'a>),
+pub(crate) enum Command {
+    Launch(Launch),
     /// Those of a graph, none with host globals. An observer is given them one by one instead.
-    Launches(Arc<[Arc<Launch<'static>>]>),
+    Launches(Arc<[Arc<Launch>]>),
     Copy(Copy),
     Fill(Fill),
     /// Notes that the stream has got this far.
@@ -37,14 +36,14 @@ pub(crate) enum Command<'a> {
 pub(super) type HostFunction = Arc<dyn Fn(Option<Error>) + Send + Sync>;
 
 #[derive(Clone)]
-pub struct Launch<'a> {
-    pub kernel: Cow<'a, Kernel>,
+pub struct Launch {
+    pub kernel: Kernel,
     pub shape: Shape,
     /// The explicit arguments at their offsets.
-    pub arguments: Cow<'a, [u8]>,
+    pub arguments: Vec<u8>,
 }
 
-impl Command<'_> {
+impl Command {
     /// What it touches, unless it is a launch.
     pub(super) fn ranges(&self) -> Vec<Touched> {
         match self {
@@ -73,24 +72,23 @@ impl Command<'_> {
     /// Drops it, but for a launch's argument buffer.
     pub(super) fn into_buffer(self) -> Option<Vec<u8>> {
         match self {
-            Self::Launch(Launch { arguments: Cow::Owned(buffer), .. }) => Some(buffer),
+            Self::Launch(launch) => Some(launch.arguments),
             _ => None,
         }
     }
 }
 
-impl Launch<'_> {
+impl Launch {
     #[inline(always)]
     pub(super) fn dispatch(&self) -> Dispatch<'_> {
         Dispatch { kernel: self.kernel.loaded(), shape: self.shape, arguments: &self.arguments }
     }
 
-    /// A launch that borrows nothing, with its arguments in `buffer`.
+    /// Its arguments go in `buffer`, so that a warm launch allocates nothing.
     #[inline(always)]
-    pub(super) fn keep(&self, mut buffer: Vec<u8>) -> Launch<'static> {
+    pub(super) fn keep(kernel: &Kernel, dispatch: &Dispatch<'_>, mut buffer: Vec<u8>) -> Self {
         buffer.clear();
-        buffer.extend_from_slice(&self.arguments);
-        let kernel = Cow::Owned(Kernel::clone(&self.kernel));
-        Launch { kernel, shape: self.shape, arguments: buffer.into() }
+        buffer.extend_from_slice(dispatch.arguments);
+        Self { kernel: kernel.clone(), shape: dispatch.shape, arguments: buffer }
     }
 }

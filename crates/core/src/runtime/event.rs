@@ -120,7 +120,7 @@ impl Event {
     }
 
     /// What a stream is given that is to wait for it, outside a capture.
-    pub(super) fn wait_command(&self) -> Result<Option<Command<'static>>> {
+    pub(super) fn wait_command(&self) -> Result<Option<Command>> {
         let foreign = self.foreign_record().map(Command::WaitShared);
         Ok(foreign.or(self.latest()?.map(Command::Wait)))
     }

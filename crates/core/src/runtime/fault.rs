@@ -38,13 +38,14 @@ impl StickyFault {
     }
 
     /// Fails if a fault has been recorded.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self) -> Result<()> {
-        if self.is_set.load(Acquire) {
-            self.error.lock().clone().map_or(Ok(()), Err)
-        } else {
-            Ok(())
-        }
+        if self.is_set.load(Acquire) { self.recorded() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn recorded(&self) -> Result<()> {
+        self.error.lock().clone().map_or(Ok(()), Err)
     }
 
     /// As `check`, after asking the agent for a fault that no wait has met yet.

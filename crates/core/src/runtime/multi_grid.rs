@@ -28,7 +28,7 @@ impl Context {
     /// # Safety
     ///
     /// As for `Stream::launch`.
-    pub unsafe fn launch_multi_grid(&self, grids: &[(&Stream, &Launch<'_>)]) -> Result<()> {
+    pub unsafe fn launch_multi_grid(&self, grids: &[(&Stream, &Launch)]) -> Result<()> {
         let agent = grids[0].0.agent();
         if agent.kind() == AgentKind::Cuda
             || grids.iter().any(|it| it.0.agent().kind() != agent.kind())
@@ -43,7 +43,7 @@ impl Context {
         let memory = Arc::new(agent.backend().allocate((grids.len() + 1) * size, Place::Host)?);
         // SAFETY: the memory is new.
         unsafe { agent.backend().fill(memory.address, [0; 4], memory.size) }?;
-        let count = |launch: &Launch<'_>| launch.shape.grid.map(u64::from).iter().product::<u64>();
+        let count = |launch: &Launch| launch.shape.grid.map(u64::from).iter().product::<u64>();
         let (barrier, mut work_items_before) = (memory.address.get(), 0);
         for (number, &(stream, launch)) in grids.iter().enumerate() {
             let information = GridInformation {

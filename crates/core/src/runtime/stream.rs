@@ -149,12 +149,15 @@ impl Stream {
         if self.is_capturing() {
             return self.capture_operation(Action::launch(kernel.clone(), prepare)?.into());
         }
+        let prepare = |kernel: &Kernel, packed: &mut [u8], shape: &mut Shape| {
+            prepare(kernel, packed).map(|checked| *shape = checked)
+        };
         // SAFETY: the same promise.
         unsafe { self.launch_with(Callee::Kernel(kernel), prepare) }
     }
 
-    /// `prepare` checks the launch, and packs the explicit arguments into zeroed bytes. It is the
-    /// caller's to see that the stream is not being captured.
+    /// `prepare` checks the launch, packs the explicit arguments into zeroed bytes, and sets the shape.
+    /// It is the caller's to see that the stream is not being captured.
     ///
     /// # Safety
     ///
@@ -164,7 +167,7 @@ impl Stream {
     pub unsafe fn launch_with<E: From<Error>>(
         &self,
         callee: Callee<'_>,
-        prepare: impl FnOnce(&Kernel, &mut [u8]) -> Result<Shape, E>,
+        prepare: impl FnOnce(&Kernel, &mut [u8], &mut Shape) -> Result<(), E>,
     ) -> Result<(), E> {
         // SAFETY: the same promise.
         self.in_order(|queue| unsafe { queue.launch(callee, prepare) })
@@ -173,10 +176,11 @@ impl Stream {
     /// # Safety
     ///
     /// As for `launch`.
-    pub(super) unsafe fn launch_again(&self, launch: &Launch<'_>) -> Result<()> {
-        let prepare = |_: &Kernel, packed: &mut [u8]| {
+    pub(super) unsafe fn launch_again(&self, launch: &Launch) -> Result<()> {
+        let prepare = |_: &Kernel, packed: &mut [u8], shape: &mut Shape| {
             packed.copy_from_slice(&launch.arguments);
-            Ok(launch.shape)
+            *shape = launch.shape;
+            Ok(())
         };
         // SAFETY: the same promise.
         unsafe { self.launch_with(Callee::Kernel(&launch.kernel), prepare) }
@@ -292,19 +296,19 @@ impl Stream {
         Ok(())
     }
 
-    pub(super) fn submit(&self, command: Command<'static>) -> Result<()> {
+    pub(super) fn submit(&self, command: Command) -> Result<()> {
         self.in_order(|queue| queue.submit(command))
     }
 
     /// Runs `command` on this thread, after all that it would follow.
-    pub(super) fn run(&self, command: &Command<'_>) -> Result<()> {
+    pub(super) fn run(&self, command: &Command) -> Result<()> {
         self.order.resume();
         self.await_turn()?;
         self.queue.run_now(command).inspect(|()| self.queue.show_waited())
     }
 
     /// As `submit`, but a short command with nothing to follow is not worth waking a helper for.
-    pub(super) fn submit_short(&self, command: Command<'static>) -> Result<()> {
+    pub(super) fn submit_short(&self, command: Command) -> Result<()> {
         if !self.is_clear() {
             return self.submit(command);
         }

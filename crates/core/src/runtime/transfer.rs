@@ -200,7 +200,7 @@ fn capture(stream: &Stream, action: Action, when: When) -> Result<()> {
     stream.capture_operation(action.into())
 }
 
-fn start(stream: &Stream, command: Command<'static>, bytes: usize, when: When) -> Result<()> {
+fn start(stream: &Stream, command: Command, bytes: usize, when: When) -> Result<()> {
     let is_queued = command.transfer(stream.agent()).is_some();
     match when {
         When::Now if is_queued => {
@@ -213,7 +213,7 @@ fn start(stream: &Stream, command: Command<'static>, bytes: usize, when: When) -
     }
 }
 
-impl Command<'_> {
+impl Command {
     /// A copy or a fill as the queues of `agent` take it, if they need no help from the host. One
     /// that is to be timed does.
     pub(super) fn transfer(&self, agent: &Agent) -> Option<Transfer<'_>> {

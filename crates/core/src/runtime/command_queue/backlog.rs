@@ -18,7 +18,7 @@ const HELPER_PATIENCE: Duration = Duration::from_millis(250);
 
 impl CommandQueue {
     #[inline(always)]
-    pub(super) fn add(self: &Arc<Self>, mut state: Guard<'_>, command: Command<'static>) {
+    pub(super) fn add(self: &Arc<Self>, mut state: Guard<'_>, command: Command) {
         state.backlog.push_back(command);
         self.start(state);
     }
@@ -144,7 +144,7 @@ impl CommandQueue {
     }
 
     /// Returns whether it left the queue something to do.
-    pub(super) fn run(&self, command: &Command<'_>, queue: &dyn Queue) -> Result<bool> {
+    pub(super) fn run(&self, command: &Command, queue: &dyn Queue) -> Result<bool> {
         match command {
             Command::Launch(launch) => {
                 self.check()?;

@@ -8,7 +8,6 @@
 mod backlog;
 mod waiting;
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem;
@@ -19,7 +18,7 @@ use super::busy;
 use super::command::{Command, Launch};
 use super::event::EventRecord;
 use super::fault::StickyFault;
-use crate::agent::{Agent, Awaited, LoadedKernel, Priority, Queue, Shape, Work};
+use crate::agent::{Agent, Awaited, Dispatch, LoadedKernel, Priority, Queue, Shape, Work};
 use crate::error::{Error, Result, error};
 use crate::state::{Executable, Kernel, KernelCache, ProgramState, Resolved};
 use crate::sync::Lock;
@@ -63,7 +62,7 @@ struct State {
     kernels: KernelCache,
     /// For arguments that are too long for the stack.
     packed: Vec<u8>,
-    backlog: VecDeque<Command<'static>>,
+    backlog: VecDeque<Command>,
     /// The argument buffers of launches that have left the backlog.
     spare: Vec<Vec<u8>>,
     /// Positions count the commands that ever entered the backlog.
@@ -97,7 +96,7 @@ enum Helper {
 
 impl State {
     /// For a command that a GPU's queue has been given.
-    fn note_launches(&mut self, command: &Command<'_>) {
+    fn note_launches(&mut self, command: &Command) {
         match command {
             Command::Launch(launch) => hold(&mut self.held, &launch.kernel),
             Command::Launches(all) => {
@@ -113,7 +112,7 @@ impl State {
     }
 }
 
-fn dispatch_all(queue: &dyn Queue, launches: &[Arc<Launch<'static>>]) -> Result<bool> {
+fn dispatch_all(queue: &dyn Queue, launches: &[Arc<Launch>]) -> Result<bool> {
     queue.dispatch_all(&mut launches.iter().map(|launch| launch.dispatch())).map(|()| true)
 }
 
@@ -196,7 +195,8 @@ impl CommandQueue {
         &self.agent
     }
 
-    /// `prepare` checks the launch, and packs the explicit arguments into zeroed bytes.
+    /// `prepare` checks the launch, packs the explicit arguments into zeroed bytes, and sets the shape.
+    /// Returning that would copy it in pieces, each of which stalls the processor.
     ///
     /// # Safety
     ///
@@ -205,7 +205,7 @@ impl CommandQueue {
     pub(super) unsafe fn launch<E: From<Error>>(
         self: &Arc<Self>,
         callee: Callee<'_>,
-        prepare: impl FnOnce(&Kernel, &mut [u8]) -> Result<Shape, E>,
+        prepare: impl FnOnce(&Kernel, &mut [u8], &mut Shape) -> Result<(), E>,
     ) -> Result<(), E> {
         let (_stale, found);
         let mut guard = self.enter()?;
@@ -230,13 +230,13 @@ impl CommandQueue {
         }
         let (mut short, size) = ([0; SHORT_ARGUMENTS], kernel.layout().explicit_size());
         let arguments = short.get_mut(..size).unwrap_or_else(|| zeroed(&mut state.packed, size));
-        let shape = prepare(kernel, arguments)?;
-
-        let launch =
-            Launch { kernel: Cow::Borrowed(kernel), shape, arguments: Cow::Borrowed(arguments) };
+        let mut dispatch =
+            Dispatch { kernel: kernel.loaded(), shape: Shape::default(), arguments: &[] };
+        prepare(kernel, arguments, &mut dispatch.shape)?;
+        dispatch.arguments = arguments;
 
         if let Some(observer) = self.agent.observer() {
-            observer.submitted(self.key.serial, Work::Launch(&launch.dispatch()));
+            observer.submitted(self.key.serial, Work::Launch(&dispatch));
             state.is_unawaited = observer.wants_order();
         }
 
@@ -245,18 +245,18 @@ impl CommandQueue {
             state.given += 1;
             kernel.watch(&mut state.latest);
             hold(&mut state.held, kernel);
-            return Ok(self.noted(queue.dispatch(&launch.dispatch()))?);
+            return Ok(self.noted(queue.dispatch(&dispatch))?);
         }
         if kernel.guard_host_globals(busy::wait_for_host_globals) {
             state.uses_host_globals = state.added + 1;
         }
-        let kept = launch.keep(state.spare.pop().unwrap_or_default());
+        let kept = Launch::keep(kernel, &dispatch, state.spare.pop().unwrap_or_default());
         self.add(guard, Command::Launch(kept));
         Ok(())
     }
 
     /// Puts `command` behind all that came before.
-    pub(super) fn submit(self: &Arc<Self>, command: Command<'static>) -> Result<()> {
+    pub(super) fn submit(self: &Arc<Self>, command: Command) -> Result<()> {
         if let Command::Wait(record) = &command
             && (record.is_in(self) || record.is_reached().unwrap_or(false))
         {
@@ -291,14 +291,14 @@ impl CommandQueue {
         Ok(())
     }
 
-    fn show(&self, state: &mut State, command: &Command<'_>) {
+    fn show(&self, state: &mut State, command: &Command) {
         if let Some(observer) = self.agent.observer() {
             command.show(|work| observer.submitted(self.key.serial, work));
             state.is_unawaited = observer.wants_order();
         }
     }
 
-    fn show_running(&self, command: &Command<'_>, was_queued: bool) {
+    fn show_running(&self, command: &Command, was_queued: bool) {
         if let Some(observer) = self.agent.observer().filter(|it| it.wants_order()) {
             command.show(|it| observer.running(self.key.serial, it, was_queued, &command.ranges()));
         }
@@ -321,7 +321,7 @@ impl CommandQueue {
     }
 
     /// Runs a command on this thread, for a caller who has waited for all that it must follow.
-    pub(super) fn run_now(&self, command: &Command<'_>) -> Result<()> {
+    pub(super) fn run_now(&self, command: &Command) -> Result<()> {
         let mut state = self.enter()?;
         let queue = state.queue.clone().expect("entering makes one");
         self.show(&mut state, command);
@@ -402,7 +402,9 @@ impl CommandQueue {
     /// The state, listed as busy, with a queue and with room in the backlog.
     #[inline(always)]
     fn enter(&self) -> Result<Guard<'_>> {
-        self.fault.as_deref().map_or(Ok(()), StickyFault::check)?;
+        if let Some(fault) = &self.fault {
+            fault.check()?;
+        }
         let state = self.state.lock();
         let is_ready =
             state.backlog.len() < MAX_BACKLOG && state.queue.is_some() && state.is_listed;

@@ -1,6 +1,5 @@
 //! What a graph's node does.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Graph, GraphMemory, Retained};
@@ -25,7 +24,7 @@ pub struct Operation {
 /// of it: each launch looks that up again, and finds out what has been freed.
 pub enum Action {
     Empty,
-    Launch(Arc<Launch<'static>>),
+    Launch(Arc<Launch>),
     /// As for `Context::copy`.
     Copy {
         spans: [Span; 2],
@@ -90,7 +89,7 @@ impl Action {
     ) -> Result<Self, E> {
         let mut arguments = vec![0; kernel.layout().explicit_size()];
         let shape = prepare(&kernel, &mut arguments)?;
-        let launch = Launch { kernel: Cow::Owned(kernel), shape, arguments: arguments.into() };
+        let launch = Launch { kernel, shape, arguments };
         Ok(Self::Launch(launch.into()))
     }
 

@@ -29,7 +29,7 @@ pub(super) struct Plan {
 }
 
 enum Step {
-    Launches(Arc<[Arc<Launch<'static>>]>),
+    Launches(Arc<[Arc<Launch>]>),
     /// Any other, by its place.
     Task(usize),
     /// Records are numbered as they are made.
@@ -130,7 +130,7 @@ impl Plan {
         Ok(plan)
     }
 
-    fn add(&mut self, branch: usize, before: &mut Vec<Arc<Launch<'static>>>, step: Option<Step>) {
+    fn add(&mut self, branch: usize, before: &mut Vec<Arc<Launch>>, step: Option<Step>) {
         let launches = (!before.is_empty()).then(|| Step::Launches(before.drain(..).collect()));
         self.steps.extend(launches.into_iter().chain(step).map(|step| (branch, step)));
     }
