@@ -7,7 +7,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use test_support::{Finished, hipcc, run};
 
-use crate::{LINES, built, checked, marked, place, program, reported, source};
+use crate::{LINES, built, checked, marked, place, program, reported};
 
 /// Runs a planted bug in `folder`.
 fn planted(folder: &TempDir, options: &[&str], name: &str, case: &str) -> Finished {
@@ -30,14 +30,12 @@ fn a_report_has_the_stacks_of_the_device_and_the_host() {
     finished.said(&["#0 atomicAdd /", "\n  launched at /", "\n  allocated at /", "check.h:"]);
 
     let folder = TempDir::new().unwrap();
-    let [allocated, freed] = ["allocated", "freed"].map(|it| {
-        format!(
-            "{it} at {}:{}\n",
-            source("streams").display(),
-            marked("streams", it).first().unwrap()
-        )
-    });
-    planted(&folder, &[], "streams", "double_free").said(&[&allocated, &freed]);
+    let said = planted(&folder, &[], "streams", "double_free").stderr;
+    for what in ["allocated", "freed"] {
+        let line = said.lines().find(|it| it.starts_with(&format!("  {what} at /"))).expect(&said);
+        let place = format!("/streams.hip:{}", marked("streams", what).first().unwrap());
+        assert!(line.ends_with(&place), "{said}");
+    }
 }
 
 #[test]
