@@ -29,6 +29,8 @@ template <bool Bug> __global__ void some_wait(int *out, int count) {
     tile[T] = T;
     if (Bug)
       __syncthreads(); // @lanes_skip_barrier @waves_skip_barrier
+    else
+      __threadfence_block();
     value = tile[T ^ 1];
   }
   out[T] = value;

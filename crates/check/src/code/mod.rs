@@ -47,7 +47,7 @@ pub(crate) struct Probe {
 pub(crate) struct Indexing {
     pub pointer: [Operand; 2],
     pub offset: Operand,
-    pub shift: u32,
+    pub shift: Operand,
 }
 
 impl Analysis {
@@ -144,17 +144,20 @@ fn indexing(code: &[Option<Instruction>]) -> Option<Indexing> {
             _ => None,
         });
     let (0, low) = vectors.next()? else { return None };
+    let unshifted = Operand::Integer(0);
     match (low.name, low.src) {
-        ("v_lshl_add_u64", [offset, Operand::Integer(shift @ 1..), pointer]) => {
-            Some(Indexing { pointer: [pointer, after(pointer, 1)], offset, shift: shift as u32 })
-        }
-        ("v_lshl_add_u64", [pointer, Operand::Integer(0), offset]) => {
-            Some(Indexing { pointer: [pointer, after(pointer, 1)], offset, shift: 0 })
-        }
+        (
+            "v_lshl_add_u64",
+            [pointer, shift @ Operand::Integer(0), offset] | [offset, shift, pointer],
+        ) => Some(Indexing { pointer: [pointer, after(pointer, 1)], offset, shift }),
         ("v_add_co_u32" | "v_add_u32", [pointer, offset, _]) => {
             let carries = |name| matches!(name, "v_addc_co_u32" | "v_add_co_ci_u32" | "v_addc_u32");
-            let (_, high) = vectors.next().filter(|it| carries(it.1.name))?;
-            Some(Indexing { pointer: [pointer, high.src[0]], offset, shift: 0 })
+            let mut vectors = vectors.map(|it| it.1).peekable();
+            // Before gfx10 the carry leaves no room for a scalar operand, which is moved first.
+            let moved = vectors.next_if(|it| it.name == "v_mov_b32");
+            let high = vectors.next().filter(|it| carries(it.name))?.src[0];
+            let high = moved.filter(|it| it.dst == high).map_or(high, |it| it.src[0]);
+            Some(Indexing { pointer: [pointer, high], offset, shift: unshifted })
         }
         _ => None,
     }

@@ -53,8 +53,8 @@ impl Sanitizer<'_> {
         let stray = |lane| {
             let [pointer, high] = indexing.pointer.map(|it| value(state, it, lane));
             let pointer = pointer.filter(|_| high == Some((PRIVATE_APERTURE >> 32) as u32))?;
-            let address = pointer
-                .wrapping_add(value(state, indexing.offset, lane)?.wrapping_shl(indexing.shift));
+            let [index, shift] = [indexing.offset, indexing.shift].map(|it| value(state, it, lane));
+            let address = pointer.wrapping_add(index?.wrapping_shl(shift?));
             let &(start, variable) =
                 variables.iter().find(|it| pointer.wrapping_sub(it.0) < it.1.size)?;
             // A pointer to the start of one variable may be one to the end of another.
