@@ -66,8 +66,11 @@ impl Build {
     /// Adds arguments.
     pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
         for argument in arguments {
-            // Where the checkout lies does not change the result.
+            // Where the checkout lies changes only debug information, which leads to the sources.
             let path = Path::new(&argument);
+            if path.as_os_str().as_encoded_bytes().starts_with(b"-g") {
+                repository("").hash(&mut self.key);
+            }
             path.strip_prefix(repository("")).unwrap_or(path).hash(&mut self.key);
             self.arguments.push(argument.as_ref().into());
         }
