@@ -1,25 +1,13 @@
-// Eight kernels, each timed from launch to completion beside its twin in bench_native.c, and then
-// compared with it. Floats are small integers wherever that keeps the results exact.
+// The benchmark's kernels, and the cases that measure a launch's overheads.
 #include "race.h"
 
 #include <semaphore.h>
 #include <thread>
 
-constexpr int kLength = 1 << 24, kBlock = 256;
-
 __global__ void saxpy(int n, float a, const float *x, float *y) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n)
     y[i] = a * x[i] + y[i];
-}
-
-void race_saxpy(const char *name, int n) {
-  const auto x = Random(1).integers<float>(n, 1, 7);
-  auto y = Random(2).integers<float>(n, 0, 10);
-  DeviceArray<float> d_x(x), d_y(y);
-  race(name, [&] { saxpy<<<n / kBlock, kBlock>>>(n, 2, d_x.get(), d_y.get()); },
-       [&] { native_saxpy(n, 2, x.data(), y.data()); });
-  expect_equal(name, d_y.download(), y);
 }
 
 __global__ void matmul(int n, const float *a, const float *b, float *c) {
@@ -38,25 +26,14 @@ __global__ void matmul(int n, const float *a, const float *b, float *c) {
   c[row * n + col] = sum;
 }
 
-void race_matmul(const char *name) {
-  const auto a = Random(1).integers<float>(SIDE * SIDE, -5, 7);
-  const auto b = Random(2).integers<float>(SIDE * SIDE, -7, 9);
-  std::vector<float> c(SIDE * SIDE);
-  DeviceArray<float> d_a(a), d_b(b), d_c(c.size());
-  const dim3 grid(SIDE / TILE, SIDE / TILE), block(TILE, TILE);
-  race(name, [&] { matmul<<<grid, block>>>(SIDE, d_a.get(), d_b.get(), d_c.get()); },
-       [&] { native_matmul(a.data(), b.data(), c.data()); });
-  expect_equal(name, d_c.download(), c);
-}
-
 // A grid-stride loop, a tree in LDS, and one atomic for each workgroup.
 __global__ void reduce(int n, const unsigned *values, unsigned *total) {
-  __shared__ unsigned sums[kBlock];
+  __shared__ unsigned sums[BLOCK];
   unsigned sum = 0;
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
     sum += values[i];
   sums[threadIdx.x] = sum;
-  for (int half = kBlock / 2; half > 0; half /= 2) {
+  for (int half = BLOCK / 2; half > 0; half /= 2) {
     __syncthreads();
     if (threadIdx.x < half)
       sums[threadIdx.x] += sums[threadIdx.x + half];
@@ -65,31 +42,11 @@ __global__ void reduce(int n, const unsigned *values, unsigned *total) {
     atomicAdd(total, sums[0]);
 }
 
-void race_reduce(const char *name) {
-  const auto values = Random(1).integers<unsigned>(kLength, 0, 1 << 30);
-  std::vector<unsigned> total(1);
-  DeviceArray<unsigned> d_values(values), d_total(total);
-  race(name, [&] { reduce<<<4096, kBlock>>>(kLength, d_values.get(), d_total.get()); },
-       [&] { total[0] += native_reduce(kLength, values.data()); });
-  expect_equal(name, d_total.download(), total);
-}
-
 __global__ void stencil(int side, const float *in, float *out) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   const int i = y * side + x;
   if (x > 0 && y > 0 && x < side - 1 && y < side - 1)
     out[i] = 0.5f * in[i] + 0.125f * (in[i - 1] + in[i + 1] + in[i - side] + in[i + side]);
-}
-
-void race_stencil(const char *name) {
-  constexpr int side = 4096;
-  const auto in = Random(1).integers<float>(side * side, -99, 99);
-  std::vector<float> out(in.size());
-  DeviceArray<float> d_in(in), d_out(out);
-  const dim3 grid(side / TILE, side / TILE), block(TILE, TILE);
-  race(name, [&] { stencil<<<grid, block>>>(side, d_in.get(), d_out.get()); },
-       [&] { native_stencil(side, in.data(), out.data()); });
-  expect_equal(name, d_out.download(), out);
 }
 
 __global__ void hash(int n, const unsigned *in, unsigned *out) {
@@ -105,16 +62,6 @@ __global__ void hash(int n, const unsigned *in, unsigned *out) {
   out[i] = h;
 }
 
-void race_hash(const char *name) {
-  constexpr int n = 1 << 22;
-  const auto in = Random(1).integers<unsigned>(n, 0, 1 << 30);
-  std::vector<unsigned> out(n);
-  DeviceArray<unsigned> d_in(in), d_out(n);
-  race(name, [&] { hash<<<n / kBlock, kBlock>>>(n, d_in.get(), d_out.get()); },
-       [&] { native_hash(n, in.data(), out.data()); });
-  expect_equal(name, d_out.download(), out);
-}
-
 __global__ void nbody(int n, const double *bodies, double *accelerations) {
   const double *x = bodies, *y = x + n, *z = y + n, *mass = z + n;
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -126,16 +73,6 @@ __global__ void nbody(int n, const double *bodies, double *accelerations) {
     ax += pull * dx, ay += pull * dy, az += pull * dz;
   }
   accelerations[i] = ax, accelerations[n + i] = ay, accelerations[2 * n + i] = az;
-}
-
-void race_nbody(const char *name) {
-  constexpr int n = 2048;
-  const auto bodies = Random(1).reals<double>(4 * n, 0, 1);
-  std::vector<double> out(3 * n);
-  DeviceArray<double> d_bodies(bodies), d_out(out.size());
-  race(name, [&] { nbody<<<n / kBlock, kBlock>>>(n, d_bodies.get(), d_out.get()); },
-       [&] { native_nbody(n, bodies.data(), out.data()); });
-  expect_near(name, d_out.download(), out, 1e-9);
 }
 
 __global__ void mandelbrot(int side, int *steps) {
@@ -150,15 +87,6 @@ __global__ void mandelbrot(int side, int *steps) {
   steps[i] = step;
 }
 
-void race_mandelbrot(const char *name) {
-  constexpr int side = 512;
-  std::vector<int> steps(side * side);
-  DeviceArray<int> d_steps(steps.size());
-  race(name, [&] { mandelbrot<<<side * side / kBlock, kBlock>>>(side, d_steps.get()); },
-       [&] { native_mandelbrot(side, steps.data()); });
-  expect_equal(name, d_steps.download(), steps);
-}
-
 // Counts in LDS, and then adds each workgroup's counts to the whole.
 __global__ void histogram(int n, const unsigned *values, unsigned *bins) {
   __shared__ unsigned counts[BINS];
@@ -170,14 +98,121 @@ __global__ void histogram(int n, const unsigned *values, unsigned *bins) {
   atomicAdd(&bins[threadIdx.x], counts[threadIdx.x]);
 }
 
-void race_histogram(const char *name) {
-  const auto values = Random(1).integers<unsigned>(kLength, 0, 1 << 30);
-  std::vector<unsigned> bins(BINS);
-  DeviceArray<unsigned> d_values(values), d_bins(bins);
-  race(name, [&] { histogram<<<1024, BINS>>>(kLength, d_values.get(), d_bins.get()); },
-       [&] { native_histogram(kLength, values.data(), bins.data()); });
-  expect_equal(name, d_bins.download(), bins);
+// Flash attention without matrix instructions: a query for each work-item, keys and values through
+// LDS a tile at a time, and a running softmax.
+__global__ __launch_bounds__(QUERIES) void attention(int length, const float *q, const float *k,
+                                                     const float *v, float *out) {
+  __shared__ float keys[KEYS][HEAD], values[KEYS][HEAD];
+  const int head = blockIdx.y * length * HEAD;
+  const int row = head + (blockIdx.x * QUERIES + threadIdx.x) * HEAD;
+  float query[HEAD], sum[HEAD] = {}, top = -INFINITY, total = 0;
+#pragma unroll
+  for (int d = 0; d < HEAD; ++d)
+    query[d] = q[row + d] * rsqrtf(HEAD);
+  for (int base = 0; base < length; base += KEYS) {
+    for (int i = threadIdx.x; i < KEYS * HEAD; i += QUERIES) {
+      keys[i / HEAD][i % HEAD] = k[head + base * HEAD + i];
+      values[i / HEAD][i % HEAD] = v[head + base * HEAD + i];
+    }
+    __syncthreads();
+    float scores[KEYS] = {}, new_top = top;
+#pragma unroll
+    for (int j = 0; j < KEYS; ++j) {
+#pragma unroll
+      for (int d = 0; d < HEAD; ++d)
+        scores[j] += query[d] * keys[j][d];
+      new_top = fmaxf(new_top, scores[j]);
+    }
+    const float shrink = __expf(top - new_top);
+    top = new_top, total *= shrink;
+#pragma unroll
+    for (int d = 0; d < HEAD; ++d)
+      sum[d] *= shrink;
+#pragma unroll
+    for (int j = 0; j < KEYS; ++j) {
+      const float weight = __expf(scores[j] - top);
+      total += weight;
+#pragma unroll
+      for (int d = 0; d < HEAD; ++d)
+        sum[d] += weight * values[j][d];
+    }
+    __syncthreads();
+  }
+#pragma unroll
+  for (int d = 0; d < HEAD; ++d)
+    out[row + d] = sum[d] * (1 / total);
 }
+
+// Four products of signed bytes, added to `sum`.
+__device__ int dot4(int a, int b, int sum) {
+#if defined(__GFX11__) || defined(__GFX12__)
+  return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
+#elif defined(__gfx1010__)
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += int8_t(a >> shift) * int8_t(b >> shift);
+  return sum;
+#else
+  return __builtin_amdgcn_sdot4(a, b, sum, false);
+#endif
+}
+
+// As llama.cpp does it: a warp for each row, half a block of weights for each work-item at a time,
+// and shuffles to add up the warp.
+__global__ void q4_matvec(int blocks, const Q4 *weights, const Q8 *x, float *y) {
+  const int row = blockIdx.x * MATVEC_ROWS + threadIdx.y, first = threadIdx.x % 2 * 2;
+  float sum = 0;
+  for (int i = threadIdx.x / 2; i < blocks; i += WARP / 2) {
+    const Q4 &weight = weights[row * blocks + i];
+    const auto pairs = reinterpret_cast<const uint16_t *>(weight.pairs);
+    const auto values = reinterpret_cast<const int *>(x[i].values);
+    int dot = 0;
+    for (int word = first; word < first + 2; ++word) {
+      const int packed = pairs[2 * word] | pairs[2 * word + 1] << 16;
+      dot = dot4(packed & 0x0f0f0f0f, values[word], dot);
+      dot = dot4(packed >> 4 & 0x0f0f0f0f, values[word + 4], dot);
+    }
+    sum += float(weight.scale) * (dot * float(x[i].scale) - 4 * float(x[i].sum));
+  }
+  for (int distance = WARP / 2; distance > 0; distance /= 2)
+    sum += __shfl_xor(sum, distance, WARP);
+  if (threadIdx.x == 0)
+    y[row] = sum;
+}
+
+// The running sums of a tile: in each work-item, then across its wave by shuffles, then through LDS.
+__global__ void scan_tiles(const unsigned *in, unsigned *out, unsigned *totals) {
+  __shared__ unsigned wave_totals[BLOCK / WARP];
+  const int first = (blockIdx.x * BLOCK + threadIdx.x) * SCAN_ITEMS;
+  const int lane = threadIdx.x % warpSize, wave = threadIdx.x / warpSize;
+  unsigned items[SCAN_ITEMS], own = 0;
+  for (int i = 0; i < SCAN_ITEMS; ++i)
+    items[i] = own += in[first + i];
+  unsigned sum = own;
+  for (int distance = 1; distance < warpSize; distance *= 2) {
+    const unsigned below = __shfl_up(sum, distance);
+    if (lane >= distance)
+      sum += below;
+  }
+  if (lane == warpSize - 1)
+    wave_totals[wave] = sum;
+  __syncthreads();
+  for (int i = 0; i < wave; ++i)
+    sum += wave_totals[i];
+  for (int i = 0; i < SCAN_ITEMS; ++i)
+    out[first + i] = items[i] + sum - own;
+  if (threadIdx.x == BLOCK - 1)
+    totals[blockIdx.x] = sum;
+}
+
+// Adds to each tile but the first the sum of those before it.
+__global__ void add_offsets(const unsigned *offsets, unsigned *out) {
+  for (int i = 0; i < SCAN_ITEMS; ++i)
+    out[((blockIdx.x + 1) * SCAN_ITEMS + i) * BLOCK + threadIdx.x] += offsets[blockIdx.x];
+}
+
+template <class T> using Buffer = DeviceArray<T>;
+#define LAUNCH(kernel, grid, block, ...) kernel<<<grid, block>>>(__VA_ARGS__)
+#include "cases.h"
 
 __global__ void empty() {}
 
@@ -204,7 +239,7 @@ void race_empty(const char *name) {
 }
 
 void launch_grid(int workgroups) {
-  empty<<<workgroups, kBlock>>>();
+  empty<<<workgroups, BLOCK>>>();
   CHECK_KERNELS();
 }
 
@@ -216,19 +251,11 @@ void idle(const char *name) {
 }
 
 int main(int count, char **arguments) {
-  return run_cases(count, arguments,
-                   {{"saxpy", [](const char *name) { race_saxpy(name, kLength); }},
-                    {"matmul", race_matmul},
-                    {"reduce", race_reduce},
-                    {"stencil", race_stencil},
-                    {"hash", race_hash},
-                    {"nbody", race_nbody},
-                    {"mandelbrot", race_mandelbrot},
-                    {"histogram", race_histogram},
-                    {"saxpy_tenfold", [](const char *name) { race_saxpy(name, 10 * kLength); }},
-                    {"empty", race_empty},
-                    {"idle", idle},
-                    {"grid", [](const char *name) { launch_grid(1 << 16), print_peak_memory(name); }},
-                    {"grid_tenfold",
-                     [](const char *name) { launch_grid(10 << 16), print_peak_memory(name); }}});
+  const std::vector<Case> overheads = {
+      {"saxpy_tenfold", [](const char *name) { race_saxpy(name, 10 * kLength); }},
+      {"empty", race_empty},
+      {"idle", idle},
+      {"grid", [](const char *name) { launch_grid(1 << 16), print_peak_memory(name); }},
+      {"grid_tenfold", [](const char *name) { launch_grid(10 << 16), print_peak_memory(name); }}};
+  return run_cases(count, arguments, kernel_cases(overheads));
 }

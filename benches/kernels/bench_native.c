@@ -1,8 +1,12 @@
-// The work of bench.hip and libraries.hip on one CPU core.
-// Build with: cc -O3 -march=native -fopenmp-simd -fno-math-errno -c bench_native.c
+// The work of bench.hip and libraries.hip on one CPU core. GCC 12 vectorises every twin but those of
+// the histogram and the sort, whose stores may collide. To see that:
+// cc -O3 -march=native -fopenmp-simd -fno-math-errno -fopt-info-vec -c bench_native.c
 #include "native.h"
 
 #include <math.h>
+
+// glibc has a vector form, which its header declares only under -ffast-math.
+__attribute__((simd("notinbranch"))) float expf(float);
 
 void native_saxpy(int n, float a, const float *x, float *y) {
   for (int i = 0; i < n; ++i)
@@ -75,17 +79,102 @@ void native_nbody(int n, const double *bodies, double *accelerations) {
   }
 }
 
-// In fixed point with twelve bits of fraction, so that both sides count the same steps.
+// In fixed point with twelve bits of fraction, so that both sides count the same steps. Neighbouring
+// points step together until the last has escaped.
 void native_mandelbrot(int side, int *steps) {
-  for (int i = 0; i < side * side; ++i) {
-    const int cx = i % side * 12288 / side - 8192, cy = i / side * 12288 / side - 6144;
-    int x = 0, y = 0, step = 0;
-    for (; step < ESCAPE_LIMIT && x * x + y * y <= 4 << 24; ++step) {
-      const int next = ((x * x - y * y) >> 12) + cx;
-      y = (x * y >> 11) + cy;
-      x = next;
+  enum { POINTS = 32 };
+  for (int first = 0; first < side * side; first += POINTS) {
+    const int cy = first / side * 12288 / side - 6144;
+    int cx[POINTS], x[POINTS] = {0}, y[POINTS] = {0}, taken[POINTS] = {0};
+    for (int i = 0; i < POINTS; ++i)
+      cx[i] = (first % side + i) * 12288 / side - 8192;
+    for (int step = 0, any = 1; step < ESCAPE_LIMIT && any; ++step) {
+      any = 0;
+#pragma omp simd reduction(| : any)
+      for (int i = 0; i < POINTS; ++i) {
+        const int xx = x[i] * x[i], yy = y[i] * y[i], inside = -(xx + yy <= 4 << 24);
+        y[i] ^= inside & (y[i] ^ ((x[i] * y[i] >> 11) + cy));
+        x[i] ^= inside & (x[i] ^ (((xx - yy) >> 12) + cx[i]));
+        taken[i] -= inside, any |= inside;
+      }
     }
-    steps[i] = step;
+    for (int i = 0; i < POINTS; ++i)
+      steps[first + i] = taken[i];
+  }
+}
+
+// out[j] is the sum over i of factors[i] * rows[i][j], for HEAD columns.
+static void combine_rows(int count, const float *factors, const float *rows, float *out) {
+  float sum[HEAD] = {0};
+  for (int i = 0; i < count; ++i) {
+#pragma omp simd
+    for (int j = 0; j < HEAD; ++j)
+      sum[j] += factors[i] * rows[i * HEAD + j];
+  }
+  for (int j = 0; j < HEAD; ++j)
+    out[j] = sum[j];
+}
+
+void native_attention(int heads, int length, const float *q, const float *k, const float *v,
+                      float *out) {
+  // The keys are transposed, a square at a time.
+  float keys[length / HEAD][HEAD][HEAD], scores[length];
+  for (int head = 0; head < heads * length * HEAD; head += length * HEAD) {
+    for (int j = 0; j < length; ++j)
+      for (int d = 0; d < HEAD; ++d)
+        keys[j / HEAD][d][j % HEAD] = k[head + j * HEAD + d] / sqrtf(HEAD);
+    for (int row = head; row < head + length * HEAD; row += HEAD) {
+      for (int j = 0; j < length; j += HEAD)
+        combine_rows(HEAD, q + row, keys[j / HEAD][0], scores + j);
+      float top = -INFINITY, total = 0;
+#pragma omp simd reduction(max : top)
+      for (int j = 0; j < length; ++j)
+        top = scores[j] > top ? scores[j] : top;
+#pragma omp simd reduction(+ : total)
+      for (int j = 0; j < length; ++j)
+        total += scores[j] = expf(scores[j] - top);
+      combine_rows(length, scores, v + head, out + row);
+      for (int d = 0; d < HEAD; ++d)
+        out[row + d] *= 1 / total;
+    }
+  }
+}
+
+// Each of sixteen lanes keeps its own sum, so that a block needs no sum across lanes.
+void native_q4_matvec(int rows, int blocks, const Q4 *weights, const Q8 *x, float *y) {
+  enum { LANES = QUANTS / 2 };
+  int16_t values[blocks][QUANTS];
+  float scales[blocks], offsets[blocks];
+  for (int i = 0; i < blocks; ++i) {
+    scales[i] = x[i].scale, offsets[i] = 8 * (float)x[i].sum;
+    for (int j = 0; j < QUANTS; ++j)
+      values[i][j] = x[i].values[j];
+  }
+  for (int row = 0; row < rows; ++row) {
+    float sums[LANES] = {0}, sum = 0;
+    for (int i = 0; i < blocks; ++i) {
+      const Q4 *weight = &weights[row * blocks + i];
+      const float scale = (float)weight->scale * scales[i];
+#pragma omp simd
+      for (int j = 0; j < LANES; ++j) {
+        const int16_t pair = weight->pairs[j];
+        sums[j] += scale * (int16_t)((pair & 15) * values[i][j] + (pair >> 4) * values[i][j + LANES]);
+      }
+      sum -= (float)weight->scale * offsets[i];
+    }
+    for (int j = 0; j < LANES; ++j)
+      sum += sums[j];
+    y[row] = sum;
+  }
+}
+
+void native_scan(int n, const uint32_t *in, uint32_t *out) {
+  uint32_t sum = 0;
+#pragma omp simd reduction(inscan, + : sum)
+  for (int i = 0; i < n; ++i) {
+    sum += in[i];
+#pragma omp scan inclusive(sum)
+    out[i] = sum;
   }
 }
 
@@ -94,16 +183,27 @@ void native_histogram(int n, const uint32_t *restrict values, uint32_t *restrict
     ++bins[values[i] % BINS];
 }
 
-// Philox 4x32-10 (Salmon and others, SC 2011), counting from zero.
+// Philox 4x32-10 (Salmon and others, SC 2011), counting from zero. The products' low halves are
+// computed apart, which spares the vector code a shuffle.
 void native_philox(int n, uint64_t seed, uint32_t *out) {
-  for (int i = 0; i < n / 4; ++i) {
-    uint32_t a = i, b = 0, c = 0, d = 0, low_key = seed, high_key = seed >> 32;
+  enum { COUNTERS = 64 };
+  for (int start = 0; start < n / 4; start += COUNTERS, out += 4 * COUNTERS) {
+    uint32_t a[COUNTERS], b[COUNTERS] = {0}, c[COUNTERS] = {0}, d[COUNTERS] = {0};
+    uint32_t low_key = seed, high_key = seed >> 32;
+    for (int i = 0; i < COUNTERS; ++i)
+      a[i] = start + i;
     for (int round = 0; round < 10; ++round) {
-      const uint64_t first = 0xd2511f53ull * a, second = 0xcd9e8d57ull * c;
-      a = second >> 32 ^ b ^ low_key, b = second, c = first >> 32 ^ d ^ high_key, d = first;
+#pragma omp simd
+      for (int i = 0; i < COUNTERS; ++i) {
+        const uint64_t first = 0xd2511f53ull * a[i], second = 0xcd9e8d57ull * c[i];
+        const uint32_t next_b = 0xcd9e8d57u * c[i], next_d = 0xd2511f53u * a[i];
+        a[i] = second >> 32 ^ b[i] ^ low_key, b[i] = next_b;
+        c[i] = first >> 32 ^ d[i] ^ high_key, d[i] = next_d;
+      }
       low_key += 0x9e3779b9, high_key += 0xbb67ae85;
     }
-    out[4 * i] = a, out[4 * i + 1] = b, out[4 * i + 2] = c, out[4 * i + 3] = d;
+    for (int i = 0; i < COUNTERS; ++i)
+      out[4 * i] = a[i], out[4 * i + 1] = b[i], out[4 * i + 2] = c[i], out[4 * i + 3] = d[i];
   }
 }
 
@@ -126,6 +226,7 @@ void native_csrmv(int rows, const int *starts, const int *columns, const float *
                   const float *x, float *y) {
   for (int row = 0; row < rows; ++row) {
     float sum = 0;
+#pragma omp simd reduction(+ : sum)
     for (int i = starts[row]; i < starts[row + 1]; ++i)
       sum += values[i] * x[columns[i]];
     y[row] = sum;

@@ -52,7 +52,7 @@ struct Case {
 };
 
 // Runs the cases that the arguments name, or else all.
-inline int run_cases(int count, char **arguments, std::initializer_list<Case> cases) {
+inline int run_cases(int count, char **arguments, const std::vector<Case> &cases) {
   const std::vector<std::string> names(arguments + 1, arguments + count);
   for (const Case &it : cases)
     if (names.empty() || std::count(names.begin(), names.end(), it.name))
