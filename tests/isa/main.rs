@@ -4,6 +4,7 @@ mod decoder;
 mod device;
 mod engines;
 mod generator;
+mod matrices;
 mod programs;
 mod random;
 mod table;

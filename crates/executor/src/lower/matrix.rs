@@ -4,9 +4,12 @@ use amdgcn::decode::{Matrix, Operand, Vector};
 
 use super::Lowering;
 use crate::meaning::matrix::PRODUCT;
+use crate::meaning::squares::{BY_SQUARES, offset};
 use crate::op::Payload;
 use crate::state::wave::{Reg, Source};
 use crate::value::matrix::Product;
+use crate::value::simd::Simd;
+use crate::value::squares::Squares;
 use crate::value::types::Type;
 
 impl Lowering {
@@ -39,7 +42,7 @@ impl Lowering {
         Some(())
     }
 
-    fn product(&mut self, product: Product, dst: Reg, mut sources: [Source; 4]) {
+    fn product(&mut self, mut product: Product, dst: Reg, mut sources: [Source; 4]) {
         if product.is_sparse() {
             (sources[2], sources[3]) = (dst.into(), sources[2]);
         }
@@ -47,6 +50,16 @@ impl Lowering {
         for (index, source) in sources[..3].iter_mut().enumerate() {
             *source = self.allocated(*source, product.words(index));
         }
-        self.emit(PRODUCT, dst, &sources).payload = Payload::Product(product.into());
+        if self.simd != Simd::Baseline && sources[..2].iter().all(|it| it.reg.is_vector()) {
+            product.squares = Squares::of(&product, offset);
+        }
+        let handlers = if product.squares.is_some() { BY_SQUARES } else { PRODUCT };
+        // With a copy each, a loop's products would push its registers out of the cache.
+        let shared = self.ops.iter().rev().find_map(|op| match &op.payload {
+            Payload::Product(earlier) if **earlier == product => Some(earlier.clone()),
+            _ => None,
+        });
+        self.emit(handlers, dst, &sources).payload =
+            Payload::Product(shared.unwrap_or_else(|| product.into()));
     }
 }

@@ -1,5 +1,5 @@
 //! Matrix products across a wave: CDNA's MFMA and SMFMAC, and RDNA's WMMA and SWMMAC.
-//! They ignore EXEC.
+//! They ignore EXEC. This runs any of them, and `squares.rs` runs the usual ones faster.
 
 use crate::op::context::Context;
 use crate::op::{Flow, Handlers, NEXT, Op, Payload, Step};

@@ -20,6 +20,7 @@ pub(crate) mod memory;
 pub(crate) mod observe;
 mod scalar;
 mod special;
+pub(crate) mod squares;
 mod step;
 pub(crate) mod texel;
 pub(crate) mod view;

@@ -127,7 +127,7 @@ pub(crate) enum Payload {
     Table(Box<[Row; 2]>, Fetch),
     /// For a shuffle: what is added to each lane's byte address.
     Offset(u16, Fetch),
-    Product(Box<Product>),
+    Product(std::sync::Arc<Product>),
     Conversion(Box<Conversion>),
     Transposition(Transposition),
 }

@@ -7,6 +7,7 @@ use amdgcn::Family;
 use amdgcn::decode::{Generation, Matrix, Vector};
 
 use super::mode::{Mode, Precision};
+use super::squares::Squares;
 use super::tiny::{E2M1, E2M3, E3M2, E4M3, E5M2, Tiny};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl Element {
 }
 
 /// Where an element lies: a lane, and a bit counted through its registers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Place {
     pub(crate) lane: u8,
     pub(crate) bit: u16,
@@ -66,6 +67,7 @@ fn place(lane: usize, bit: usize) -> Place {
 }
 
 /// Blocks of `side × depth` times `depth × side`.
+#[derive(PartialEq)]
 pub(crate) struct Product {
     pub(crate) side: usize,
     pub(crate) depth: usize,
@@ -84,6 +86,8 @@ pub(crate) struct Product {
     pub(crate) flushes: bool,
     pub(crate) absolute_addend: bool,
     pub(crate) clamp: bool,
+    /// Set where the tuned path runs it.
+    pub(crate) squares: Option<Squares>,
 }
 
 /// The `(block, row, column)` of the first element in each run of up to sixteen along a row, in order.
@@ -142,6 +146,7 @@ impl Product {
             flushes,
             absolute_addend,
             clamp,
+            squares: None,
         }
     }
 
