@@ -6,6 +6,7 @@ mod endings;
 mod profile;
 mod reports;
 mod sanitizer;
+mod sources;
 
 use std::collections::BTreeSet;
 use std::fs;

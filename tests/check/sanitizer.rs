@@ -41,7 +41,7 @@ const MEMORY: &[(&str, &str)] = &[
 
 const IN_LDS: &str = "data race in LDS";
 const GLOBAL: &str = "data race in global memory";
-const RACES: &[(&str, &str)] = &[
+pub(crate) const RACES: &[(&str, &str)] = &[
     ("missing_barrier", IN_LDS),
     ("reused_tile", IN_LDS),
     ("replicated_tile", IN_LDS),
@@ -69,11 +69,15 @@ const RACES: &[(&str, &str)] = &[
     ("hidden_in_order", GLOBAL),
     ("hidden_in_reverse", GLOBAL),
     ("volatile_update", GLOBAL),
+    ("unlocked_first", GLOBAL),
+    ("unlocked_last", GLOBAL),
+    ("hasty_first", GLOBAL),
+    ("hasty_last", GLOBAL),
 ];
 
 const SHUFFLE: &str = "use of a value from an inactive lane";
 const WAIT: &str = "missing or short s_waitcnt";
-const WAVES: &[(&str, &str)] = &[
+pub(crate) const WAVES: &[(&str, &str)] = &[
     ("barrier_in_test", "divergent barrier"),
     ("lanes_skip_barrier", "divergent barrier"),
     ("waves_skip_barrier", "divergent barrier"),
@@ -126,7 +130,7 @@ const LOCALS: &[(&str, &str)] = &[
     ("past_own", "out-of-bounds read in private memory"),
 ];
 
-const CORRECT: &[(&str, &str)] = &[
+pub(crate) const CORRECT: &[(&str, &str)] = &[
     ("waves", "waits_for_host"),
     ("waves", "early_returns"),
     ("waves", "specialised_waves"),
@@ -136,6 +140,7 @@ const CORRECT: &[(&str, &str)] = &[
     ("streams", "flags"),
     ("streams", "pipeline"),
     ("races", "copy_of_lock"),
+    ("races", "turnstile"),
     ("races", "unused_exchange"),
     ("races", "volatile_message"),
     ("races", "atomic_load_of_lds"),
@@ -224,6 +229,21 @@ fn races_are_found_at_their_lines() {
     assert_found("races", &program("races"), &TARGETS, RACES);
 }
 
+/// Only there does a workgroup's acquire leave an instruction.
+#[test]
+fn a_lock_needs_its_fence_within_a_workgroup_on_rdna() {
+    let cases = [("hasty_first_wave", GLOBAL), ("hasty_last_wave", GLOBAL)];
+    assert_found("races", &program("races"), &["gfx1030"], &cases);
+    assert_eq!(sanitized(&program("races"), "gfx90a", cases[0].0, true).passed().stderr, "");
+}
+
+#[test]
+fn a_program_that_uses_waits_for_values_and_pools_is_silent() {
+    let program = hipcc(&["gfx90a"]).input("tests/hip/programs/streaming.hip").output("streaming");
+    let finished = run(checked(&["--sanitize"], "gfx90a,soft:gfx90a", program).arg("quarantined"));
+    assert!(!finished.passed().stderr.contains("race"));
+}
+
 #[test]
 fn mistakes_inside_a_workgroup_are_found_at_their_lines() {
     let program = program("waves");
@@ -308,7 +328,7 @@ fn in_unoptimised_code() {
     assert_all(
         || hipcc(&TARGETS).args(["-O0"]),
         &TARGETS,
-        &["waves", "streams", "no_release", "last_workgroup", "polled_in_lds"],
+        &["waves", "streams", "no_release", "last_workgroup", "hasty_first"],
     );
 }
 

@@ -178,7 +178,8 @@ impl Checks {
             .allocation_at(from)
             .filter(|it| it.holds(from, size) && !it.is_written(from, size));
         let (Some(source), Some(bits)) = (source, &target.written) else {
-            return target.mark_written(to, size);
+            target.mark_written(to, size);
+            return;
         };
         let mut from = from;
         for (line, mask) in pieces(to - target.start, size) {
@@ -351,17 +352,20 @@ impl Allocation {
         ((word(offset / LINE + 1) << LINE | word(offset / LINE)) >> (offset % LINE)) as u64
     }
 
-    /// The range lies within it.
+    /// The range lies within it. Returns whether any of it was unwritten.
     #[inline]
-    pub(super) fn mark_written(&self, address: u64, bytes: u64) {
-        let Some(bits) = &self.written else { return };
+    pub(super) fn mark_written(&self, address: u64, bytes: u64) -> bool {
+        let (Some(bits), mut is_new) = (&self.written, false) else { return false };
         for (line, mask) in pieces(address - self.start, bytes) {
             let word = &bits[line as usize];
-            if mask == !0 {
-                word.store(mask, Relaxed);
-            } else if mask & !word.load(Relaxed) != 0 {
-                word.fetch_or(mask, Relaxed);
+            if mask & !word.load(Relaxed) != 0 {
+                is_new = true;
+                match mask {
+                    u64::MAX => word.store(mask, Relaxed),
+                    _ => _ = word.fetch_or(mask, Relaxed),
+                }
             }
         }
+        is_new && !self.is_trusted.load(Relaxed)
     }
 }

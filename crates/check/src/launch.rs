@@ -10,7 +10,7 @@ use super::checks::Checks;
 use super::profile::Counter;
 use super::program::{KernelInfo, Program};
 use super::record::{Counts, DEFAULT_SEED, schedule};
-use super::sanitize::{At, Sanitizer};
+use super::sanitize::{Acquired, At, Sanitizer};
 use super::site::{Site, Sites};
 use super::streams::Running;
 use hipstate_lock::Lock;
@@ -181,7 +181,6 @@ macro_rules! notify {
 
 impl Watcher<'_> {
     /// See `Machine::observe`.
-    #[inline]
     pub fn observe(&mut self, event: &Event<'_>, regions: Regions<'_>) -> bool {
         let wave_id = self.wave_id;
         match *event {
@@ -219,6 +218,7 @@ impl Watcher<'_> {
             Event::Release => self.sanitizer.iter_mut().for_each(|it| it.detector.release(wave_id)),
             Event::Acquire { pc, lanes } => {
                 self.sanitizer.iter_mut().for_each(|it| it.detector.acquire(wave_id));
+                self.may_have_acquired();
                 if let Some(adviser) = self.adviser.as_mut().filter(|_| lanes != 0) {
                     adviser.fence(wave_id, self.sites.at(pc, self.caller), lanes);
                 }
@@ -234,11 +234,13 @@ impl Watcher<'_> {
                 let site = self.sites.call(pc, self.caller);
                 self.slots[wave_id.slot].stacks[wave_id.wave].push((pc + 4, site));
                 self.caller = Some(site);
+                self.may_have_acquired();
             }
             Event::Jump { target } => {
                 let stack = &mut self.slots[wave_id.slot].stacks[wave_id.wave];
                 stack.pop_if(|call| call.0 == target);
                 self.caller = stack.last().map(|call| call.1);
+                self.may_have_acquired();
             }
             Event::End => self.end(),
             _ => {}
@@ -252,6 +254,11 @@ impl Watcher<'_> {
             let site = self.sites.at(pc, self.caller);
             check(sanitizer, At { wave_id: self.wave_id, site, sites: &self.sites });
         }
+    }
+
+    /// Also for a call or a return, since acquires of a workgroup's scope are not seen in every function.
+    fn may_have_acquired(&mut self) {
+        self.sanitizer.iter_mut().for_each(|it| it.note_acquire(self.wave_id, Acquired::Device));
     }
 
     /// Whether the launch has been seen never to end.

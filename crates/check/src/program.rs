@@ -9,7 +9,7 @@ use amdgcn::{Dialect, Function, Instruction, Isa, Liveness, Order};
 use rustc_hash::FxHashMap;
 
 use super::advice::Role;
-use super::code::{Analysis, Marks, SourceTexts, Spelling, polls};
+use super::code::{Analysis, Marks, SourceTexts, Spelling, place_in_clause, polls};
 use super::finding::{self, Action};
 use super::lines::Lines;
 use super::record::{Place, Source};
@@ -18,6 +18,8 @@ use hipstate_lock::Lock;
 
 /// The header that a kernel's symbol takes in, in code object v2.
 const V2_HEADER: u64 = 256;
+/// In a descriptor's `COMPUTE_PGM_RSRC1`. Before gfx10 it is 0.
+const WGP_MODE: u32 = 1 << 29;
 
 pub struct Program {
     /// Each chain's place, and whether fence advice leaves it out.
@@ -56,7 +58,9 @@ pub(super) struct KernelInfo {
     /// Whether it may load past the cache, poll, or use an atomic's result.
     pub has_sync_reads: bool,
     pub acquires: bool,
-    /// Whether it has atomics whose scope is a workgroup, and volatile loads of mere data.
+    /// Whether the waves of a workgroup may have different caches, as RDNA's do by default.
+    pub is_wgp_mode: bool,
+    /// Whether it has atomics whose scope is a workgroup, and volatile accesses of mere data.
     pub has_narrow_scope: bool,
     pub has_volatile_data: bool,
     /// Whether it may have barriers, and compare-and-swap.
@@ -168,14 +172,13 @@ impl Program {
         let descriptor = descriptor.wrapping_sub(self.base);
         let distance = self.bytes(descriptor.wrapping_add(16)).first_chunk().copied();
         let entry = descriptor.wrapping_add(distance.map_or(0, u64::from_le_bytes)) as u32;
-        self.kernels
-            .lock()
-            .entry(entry)
-            .or_insert_with(|| self.read_kernel_info(entry).into())
-            .clone()
+        let resources = self.bytes(descriptor.wrapping_add(48)).first_chunk().copied();
+        let is_wgp_mode = resources.is_some_and(|it| u32::from_le_bytes(it) & WGP_MODE != 0);
+        let read = || self.read_kernel_info(entry, is_wgp_mode).into();
+        self.kernels.lock().entry(entry).or_insert_with(read).clone()
     }
 
-    fn read_kernel_info(&self, entry: u32) -> KernelInfo {
+    fn read_kernel_info(&self, entry: u32, is_wgp_mode: bool) -> KernelInfo {
         let end = self.function(entry).map_or(entry, |it| it.0.end as u32);
         let code = Vec::from_iter(self.instructions(entry..end));
         let with = |order| code.iter().filter(move |it| it.1.order() == Some(order)).map(|it| it.0);
@@ -187,7 +190,10 @@ impl Program {
         let marks = Vec::from_iter(code.iter().filter(is_access).map(|it| self.marks(it.0)));
         KernelInfo {
             has_narrow_scope: marks.iter().any(|it| it.is_narrow),
-            has_volatile_data: marks.iter().any(|it| it.spelling == Spelling::VolatileData),
+            is_wgp_mode,
+            has_volatile_data: marks
+                .iter()
+                .any(|it| it.spelling == Spelling::VolatileData || it.may_be_volatile),
             has_swaps: is_unknown || marks.iter().any(|it| it.is_compare_and_swap),
             has_barriers: is_unknown
                 || code.iter().any(|it| it.1.mnemonic().starts_with("s_barrier")),
@@ -261,7 +267,9 @@ impl Program {
             let function = self.function(pc);
             let offset = u64::from(pc) - function.map_or(0, |it| it.0.start);
             let function = function.map_or_else(String::new, |it| it.1.clone());
-            finding::Frame { function, offset, source: None }.with_lines(self.nearest_frames(pc))
+            let mut lines = self.nearest_frames(pc);
+            lines.iter_mut().take(1).for_each(|it| place_in_clause(self, pc, it));
+            finding::Frame { function, offset, source: None }.with_lines(lines)
         };
         let mut action = Action::new(what, chain.iter().flat_map(frames).collect());
         if action.place().source.is_none() {

@@ -93,6 +93,8 @@ pub enum Record {
     Sanitized,
     Finding(Finding),
     Suppressed(Key),
+    /// A race, unless both its accesses are atomic.
+    Undecided(Finding),
     /// A refused launch, or a race in a kernel that is still running. It counts unless it is withdrawn:
     /// because the error was fetched, later accesses showed the race to be benign, or the kernel ended
     /// and gave its findings with their counts.

@@ -47,6 +47,13 @@ impl Checks {
         true
     }
 
+    /// For what is a finding unless its accesses are atomic, which nothing shows. It is only a note.
+    pub(crate) fn report_undecided(&self, finding: Finding) {
+        if !self.journals.filter.suppresses(&finding) {
+            self.journals.write([Record::Undecided(finding)]);
+        }
+    }
+
     fn confirm(&self, finding: Finding) {
         self.reporter.has_confirmed.store(true, Relaxed);
         let mut untaken = self.reporter.untaken.lock();

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::Space;
+use crate::state::wave::lanes_of;
 
 /// Something that the running wave is about to do. Places count bytes from the image's start.
 #[derive(Debug)]
@@ -137,6 +138,14 @@ pub struct Access<'a> {
     pub state: &'a dyn WaveState,
 }
 
+impl Access<'_> {
+    /// Each lane by itself.
+    #[inline]
+    pub fn each_lane(&self) -> impl Iterator<Item = Run> {
+        self.runs.iter().flat_map(|run| run.each_lane(self.size, self.step))
+    }
+}
+
 /// Lanes whose bytes follow or overlap one another. Any that are left over repeat the last one's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Run {
@@ -150,9 +159,9 @@ pub struct Run {
 
 impl Run {
     /// Each lane by itself, given the size and the step of its access.
+    #[inline]
     pub fn each_lane(self, size: u32, step: u32) -> impl Iterator<Item = Self> {
-        let lanes = (0..64).filter(move |lane| self.lanes >> lane & 1 != 0);
-        lanes.zip(0..).map(move |(lane, index)| Self {
+        lanes_of(self.lanes).zip(0..).map(move |(lane, index)| Self {
             address: self.address.wrapping_add((index * step).min(self.bytes - size).into()),
             bytes: size,
             lanes: 1 << lane,

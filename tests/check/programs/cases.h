@@ -47,12 +47,5 @@ int main(int count, char **arguments) {
 #if __clang_major__ >= 22
 #define __threadfence() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
 #define __threadfence_block() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup")
-// A report passes over the frames of system headers, where HIP has this one.
-#line 1 "/usr/include/hip/syncthreads.h"
-__device__ inline __attribute__((always_inline)) void __syncthreads_of_workgroup() {
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
-  __builtin_amdgcn_s_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
-}
-#define __syncthreads __syncthreads_of_workgroup
+#include "include/hip/syncthreads.h"
 #endif

@@ -272,7 +272,59 @@ template <bool Bug> __global__ void shares(volatile int *total) {
 }
 PLANTED(volatile_update, shares, 4, 64, ZEROS(4))
 
+// Whichever of the two is `late`, the other's read may come after its write.
+template <bool Bug> __global__ void after_unlock(int *lock, int *data, int *out, int late) {
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  out[B] = data[T]; // @unlocked_first @unlocked_last
+  const bool is_last = !Bug && ++data[1] == 2;
+  __threadfence();
+  atomicExch(lock, 0);
+  if (Bug ? B == late : is_last)
+    data[T] = 1; // @unlocked_first @unlocked_last
+}
+PLANTED(unlocked_first, after_unlock, 2, 1, ZEROS(1), ZEROS(2), ZEROS(2), 0)
+PLANTED(unlocked_last, after_unlock, 2, 1, ZEROS(1), ZEROS(2), ZEROS(2), 1)
+
+// One of two holders of a lock has no fence after it. They are workgroups, or else waves of one.
+template <bool Bug> __global__ void hasty(int *lock, int *sum, int which) {
+  if (T % 64 != 0)
+    return;
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  if (!Bug || B + T / 64 != which) {
+    if (gridDim.x == 1)
+      __threadfence_block();
+    else
+      __threadfence();
+  }
+  sum[T % 64] += T + 1; // @hasty_first @hasty_last @hasty_first_wave @hasty_last_wave
+  __threadfence();
+  atomicExch(lock, 0);
+}
+PLANTED(hasty_first, hasty, 2, 1, ZEROS(1), ZEROS(1), 0)
+PLANTED(hasty_last, hasty, 2, 1, ZEROS(1), ZEROS(1), 1)
+PLANTED(hasty_first_wave, hasty, 1, 128, ZEROS(1), ZEROS(1), 0)
+PLANTED(hasty_last_wave, hasty, 1, 128, ZEROS(1), ZEROS(1), 1)
+
 // The rest is correct.
+
+// The second passes through the lock only to wait for the first, which it knows to have taken it.
+__global__ void turnstile(int *words, int *data) {
+  while (B == 1 && atomicAdd(&words[1], 0) == 0) {
+  }
+  while (atomicCAS(words, 0, 1) != 0) {
+  }
+  __threadfence();
+  if (B == 0)
+    atomicAdd(&words[1], 1), data[T] = 5;
+  __threadfence();
+  atomicExch(words, 0);
+  if (B == 1)
+    data[T + 1] = data[T];
+}
+CASE(turnstile) { turnstile<<<2, 1>>>(ZEROS(2), ZEROS(2)); }
 
 struct Account {
   int lock, balance, deposits, payer;

@@ -187,7 +187,6 @@ template <bool Bug> __global__ void raise_bound(int *bounds, int *seen) {
     return;
   int *bound = bounds + (Bug ? 0 : B);
   __hip_atomic_fetch_max(bound, G, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);      // @narrow_scope
-  asm volatile("s_nop 0" : : : "memory"); // In one clause, both would have the first's line.
   const int best = __hip_atomic_load(bound, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP); // @narrow_scope
   seen[G] = best;
 }

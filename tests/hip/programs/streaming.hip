@@ -10,6 +10,7 @@ static void streams_wait_for_values() {
   DeviceArray<uint64_t> word(std::vector<uint64_t>{0x0f});
   const hipStream_t waiting = new_stream(), writing = new_stream();
   append<<<1, 1, 0, waiting>>>(digits, 0);
+  CHECK(hipStreamSynchronize(waiting));
   const struct {
     unsigned relation;
     uint64_t awaited, too_little, enough;
@@ -159,9 +160,11 @@ static void devices_share_a_barrier() {
 }
 #endif
 
-int main() {
+int main(int count, char **) {
   streams_wait_for_values();
-  pools_keep_a_reserve();
+  // The sanitizer keeps freed memory out of use, so there a pool has no reserve.
+  const bool is_quarantined = count > 1;
+  if (!is_quarantined) pools_keep_a_reserve();
   advice_is_read_back();
   HIP_ONLY(streams_have_masks(); devices_share_a_barrier());
   return pass();

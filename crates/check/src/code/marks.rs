@@ -1,23 +1,31 @@
 //! What kind of access an instruction is, beyond what it touches.
 //!
 //! A relaxed atomic store, an atomic load of LDS and a volatile access mostly leave no mark of their
-//! own in the code. There the source decides, at the line and the column that the line tables give.
+//! own in the code. Such an access may be atomic until something shows that it is not: its width, the
+//! target, or the source at the line and the column that the line tables give. So what is missing of
+//! sources and line tables can hide a race, and cannot make one up.
 
 use amdgcn::decode::{Form, Generation};
-use amdgcn::{Control, Dialect, Order, Registers, Statement};
+use amdgcn::{Dialect, Order, Statement};
+use executor::Access;
 use hipstate_format::Frame;
 
+use super::values::{Uses, updated_load};
 use crate::program::Program;
 
-/// How far an `atomicExch` may lie after the line that its store is counted to.
-const EXCHANGE_LINES: usize = 8;
-/// How many instructions may lie between a volatile load and the end of its value's life.
-const DATA_REACH: usize = 64;
+/// How far an atomic may lie after the line that it is counted to.
+const ATOMIC_LINES: usize = 8;
+/// So many lanes in a row go through an array.
+const SWEEP: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Marks {
     pub spelling: Spelling,
     pub is_atomic_load: bool,
+    /// Whether it would have a mark if it were atomic, unless its kernel runs in CU mode.
+    pub shows_scope: bool,
+    /// Whether it is a store that may be volatile, and so bypass the cache.
+    pub may_be_volatile: bool,
     /// Whether it is an atomic whose scope is a workgroup.
     pub is_narrow: bool,
     pub is_compare_and_swap: bool,
@@ -32,23 +40,64 @@ pub(crate) struct Marks {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Spelling {
+    /// The instruction says all that is known.
     #[default]
-    Unknown,
+    Evident,
     /// A store that is an atomic one.
     Atomic,
-    /// A store that is not.
+    /// A store that the source shows not to be, or that is volatile.
     Assignment,
-    /// One that is volatile, and so bypasses the cache.
-    VolatileStore,
     /// A volatile load whose value is stored and never tested, and so is no flag.
     VolatileData,
     /// What the race detector makes of an access that is narrow.
     Narrow,
+    /// A load or a store that may be plain or atomic. So may all that follow.
+    Unmarked,
+    /// The load or the store of an update. Two of those lose a value either way.
+    Update,
+    /// A load whose value is tested, as a flag's is.
+    Tested,
+    /// Its lanes go through an array, which atomics seldom do.
+    Sweep,
+    /// A store to bytes that nothing has written. Whoever reads them must wait for it either way.
+    First,
+    FirstSweep,
 }
 
 impl Spelling {
-    pub(crate) fn is_assignment(self) -> bool {
-        matches!(self, Self::Assignment | Self::VolatileStore)
+    #[inline(always)]
+    pub(crate) fn is_unmarked(self) -> bool {
+        matches!(
+            self,
+            Self::Unmarked
+                | Self::Update
+                | Self::Tested
+                | Self::Sweep
+                | Self::First
+                | Self::FirstSweep
+        )
+    }
+
+    /// What one access shows of an instruction that is unmarked.
+    #[inline(always)]
+    pub(crate) fn refined(self, access: &Access<'_>, is_first: bool) -> Self {
+        if self != Self::Unmarked {
+            return self;
+        }
+        let is_row = |run: &executor::Run| run.bytes >= SWEEP as u32 * access.size;
+        let is_sweep = is_row(&access.runs[0])
+            || access.runs.first_chunk::<SWEEP>().is_some_and(|runs| {
+                let [a, b, c, d] = runs.map(|it| it.address);
+                let stride = b.wrapping_sub(a);
+                is_row(&runs[1])
+                    || stride != 0 && [c.wrapping_sub(b), d.wrapping_sub(c)] == [stride; 2]
+            });
+        match (is_first, is_sweep) {
+            (false, false) => Self::Unmarked,
+            (false, true) => Self::Sweep,
+            (true, false) => Self::First,
+            (true, true) => Self::FirstSweep,
+        }
     }
 }
 
@@ -70,37 +119,62 @@ impl Marks {
                         || has("scope:SCOPE_SE")
                 }
             };
-        let is_sync_read =
-            || program.instruction(pc).is_some_and(|it| it.order() == Some(Order::SyncRead));
         let frame = program.frames(pc).into_iter().next();
-        let frame = frame.filter(|_| {
-            family.generation() < Generation::Gfx10 || !is_later_in_clause(program, pc)
-        });
-        let spelling = match &frame {
-            _ if stores && (is_narrow || has("sc1") && !has("sc0") || has("scope:SCOPE_DEV")) => {
-                Spelling::Atomic
+        let frame = frame.filter(|_| !is_later_in_clause(program, pc));
+        let source = frame.as_ref().map(|it| program.source_at(it)).unwrap_or_default();
+        let is_system_scope = has("sc0") && has("sc1") || has("scope:SCOPE_SYS");
+        let (is_lds, generation) = (name.starts_with("ds_"), family.generation());
+        let fits_atomic = (is_lds || is(&["global_", "flat_"]))
+            && !is(&[
+                "x3", "x4", "b96", "b128", "read2", "write2", "2addr", "addtid", "_tr_", "_lds",
+            ])
+            && (is_lds || !family.extends_gfx940() || is_system_scope);
+        let is_awaited = stores && is_awaited(program, pc);
+        let says_atomic = |verb| frame.as_ref().is_some_and(|it| is_atomic(it, &source, verb));
+        let spelling = if stores {
+            match &frame {
+                _ if is_narrow || has("sc1") && !has("sc0") || has("scope:SCOPE_DEV") => {
+                    Spelling::Atomic
+                }
+                Some(it) if assigns(&source) && (it.is_users() || is_system_scope) => {
+                    Spelling::Assignment
+                }
+                _ if says_atomic("") => Spelling::Atomic,
+                Some(_) if is_awaited => Spelling::Assignment,
+                _ if is_volatile_update(program, pc) => Spelling::Assignment,
+                _ if assigns(&source) || !fits_atomic => Spelling::Evident,
+                Some(_) if is_near_exchange(program, pc) => Spelling::Atomic,
+                _ if updated_load(program, pc).is_some() => Spelling::Update,
+                _ => Spelling::Unmarked,
             }
-            Some(frame) if stores => {
-                of_store(program, pc, frame, has("sc1") || has("scope:SCOPE_SYS"))
+        } else if !loads || says_atomic("load") {
+            Spelling::Evident
+        } else if is_sync_read(program, pc) {
+            let uses = Uses::of(program, pc);
+            let is_volatile = is_expression(&source)
+                || uses.stores.iter().any(|&it| is_volatile_update(program, it));
+            if uses.is_data && is_volatile { Spelling::VolatileData } else { Spelling::Evident }
+        } else if is_expression(&source) || !fits_atomic {
+            Spelling::Evident
+        } else {
+            match Uses::of(program, pc) {
+                Uses { update: Some(_), .. } => Spelling::Update,
+                Uses { is_tested: true, .. } => Spelling::Tested,
+                _ => Spelling::Unmarked,
             }
-            Some(frame)
-                if loads
-                    && is_sync_read()
-                    && is_expression(&program.texts.at(frame))
-                    && is_data(program, pc) =>
-            {
-                Spelling::VolatileData
-            }
-            _ => Spelling::Unknown,
         };
         // These have LLVM's `agent-scope-fine-grained-remote-memory-atomics`.
         let keeps_float_atomics =
             family.extends_gfx940() || family.generation() >= Generation::Gfx12;
         Self {
             spelling,
-            is_atomic_load: loads && frame.is_some_and(|it| is_atomic(program, &it, "load")),
+            is_atomic_load: loads && says_atomic("load"),
+            shows_scope: !is_lds
+                && !is_system_scope
+                && generation >= if loads { Generation::Gfx10 } else { Generation::Gfx12 },
+            may_be_volatile: is_awaited || stores && is_system_scope,
             is_narrow,
-            is_compare_and_swap: is(&["cmpswap", "cmpst"]),
+            is_compare_and_swap: super::is_compare_and_swap(name),
             is_unsafe_atomic: !keeps_float_atomics
                 && is(&["_atomic_"])
                 && is(&["_f16", "_f32", "_f64", "_fmin", "_fmax"])
@@ -118,10 +192,10 @@ fn identifier(text: &str) -> (&str, &str) {
 }
 
 /// Whether the frame is an atomic builtin, or a library's atomic function, with `verb` in its name.
-fn is_atomic(program: &Program, frame: &Frame, verb: &str) -> bool {
+fn is_atomic(frame: &Frame, source: &str, verb: &str) -> bool {
     let says = |name: &str| name.contains("atomic") && name.contains(verb);
     if frame.is_users() {
-        return says(identifier(&program.texts.at(frame)).0);
+        return says(identifier(source).0);
     }
     frame.line != 0
         && says(&format!(
@@ -133,22 +207,18 @@ fn is_atomic(program: &Program, frame: &Frame, verb: &str) -> bool {
 
 /// clang 15 turns an `atomicExch` whose result is unused into a store with no place of its own, which
 /// the line tables count to whatever precedes it.
-fn of_store(program: &Program, pc: u32, frame: &Frame, is_system_scope: bool) -> Spelling {
-    let assigns = assigns(&program.texts.at(frame));
-    let is_near_exchange = || {
-        let own = program.nearest_frames(pc).into_iter().find(Frame::is_users);
-        own.is_some_and(|it| program.texts.lines(&it, EXCHANGE_LINES).contains("atomicExch"))
-    };
-    match () {
-        _ if is_awaited(program, pc) && !is_atomic(program, frame, "") => Spelling::VolatileStore,
-        _ if assigns && is_system_scope => Spelling::VolatileStore,
-        _ if assigns && frame.is_users() => Spelling::Assignment,
-        _ if is_atomic(program, frame, "") || !assigns && is_near_exchange() => Spelling::Atomic,
-        _ => Spelling::Unknown,
-    }
+fn is_near_exchange(program: &Program, pc: u32) -> bool {
+    let own = program.nearest_frames(pc).into_iter().find(Frame::is_users);
+    let lines = own.and_then(|it| program.source_lines(&it, ATOMIC_LINES));
+    lines.is_some_and(|it| it.contains("atomicExch"))
 }
 
-/// Whether a wait for stores follows at once, from the same place. A fence's has a place of its own.
+fn is_sync_read(program: &Program, pc: u32) -> bool {
+    program.instruction(pc).is_some_and(|it| it.order() == Some(Order::SyncRead))
+}
+
+/// Whether a wait for stores follows at once, from the same place if there are places. A fence's has a
+/// place of its own.
 fn is_awaited(program: &Program, pc: u32) -> bool {
     let Some((next, wait)) = program.instructions(pc..u32::MAX).nth(1) else { return false };
     let waits = match &wait.form {
@@ -162,6 +232,15 @@ fn is_awaited(program: &Program, pc: u32) -> bool {
     waits && place(pc).eq(place(next))
 }
 
+/// Whether a store updates what was loaded past the cache, and both are waited for at once.
+fn is_volatile_update(program: &Program, pc: u32) -> bool {
+    let is_volatile = |load| {
+        let next = program.instructions(load..u32::MAX).nth(1);
+        is_sync_read(program, load) && next.is_some_and(|it| it.1.mnemonic().starts_with("s_wait"))
+    };
+    is_awaited(program, pc) && updated_load(program, pc).is_some_and(is_volatile)
+}
+
 /// Whether `text` starts with an operator that writes its operand.
 fn assigns(text: &str) -> bool {
     let operator = text.trim_start_matches(['+', '-', '*', '/', '%', '&', '|', '^']);
@@ -171,6 +250,9 @@ fn assigns(text: &str) -> bool {
 
 /// RDNA runs neighbouring accesses as a clause, which has one place in the line tables: the first's.
 fn is_later_in_clause(program: &Program, pc: u32) -> bool {
+    if program.isa.family().generation() < Generation::Gfx10 {
+        return false;
+    }
     let Some((start, flow)) = program.flow(pc, program.isa.wave_size()) else { return false };
     let before = &flow.0.steps()[..flow.0.step_at((pc - start).into()).unwrap_or(0)];
     let earlier = before.iter().rev().map_while(|it| program.instruction(start + it.offset as u32));
@@ -193,25 +275,15 @@ fn is_expression(text: &str) -> bool {
     }
 }
 
-/// Whether the load's value, or what is computed from it, is stored and dead before any branch.
-fn is_data(program: &Program, pc: u32) -> bool {
-    let Some((start, flow)) = program.flow(pc, program.isa.wave_size()) else { return false };
-    let ((function, liveness), none) = (&*flow, Registers::default());
-    let Some(load) = function.step_at((pc - start).into()) else { return false };
-    let (mut holders, mut is_stored) = (liveness[load].writes, false);
-    for (step, live) in function.steps().iter().zip(liveness).skip(load + 1).take(DATA_REACH) {
-        if holders & live.before == none {
-            return is_stored;
-        }
-        let name = program.instruction(start + step.offset as u32).map_or("", |it| it.mnemonic());
-        let is_read = holders & live.reads != none;
-        if step.control != Control::Next
-            || is_read && (name.contains("cmp") || name.contains("lane"))
+/// Moves a frame on from the start of a clause to the atomic load in it, if the source shows where that is.
+pub(crate) fn place_in_clause(program: &Program, pc: u32, frame: &mut Frame) {
+    if frame.is_users() && is_later_in_clause(program, pc) && is_sync_read(program, pc) {
+        let lines = program.source_lines(frame, ATOMIC_LINES).unwrap_or_default();
+        let mut loads = lines.lines().zip(frame.line..).filter(|it| it.0.contains("atomic_load"));
+        if let (Some((_, line)), None, true) =
+            (loads.next(), loads.next(), program.marks(pc).is_narrow)
         {
-            return false;
+            (frame.line, frame.column) = (line, 0);
         }
-        is_stored |= is_read && ["store", "ds_write", "atomic"].iter().any(|it| name.contains(it));
-        holders = if is_read { holders | live.writes } else { holders - live.writes };
     }
-    false
 }

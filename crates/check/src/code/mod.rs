@@ -4,6 +4,7 @@ mod guards;
 mod marks;
 mod polls;
 mod text;
+mod values;
 mod waits;
 
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use amdgcn::{File, Instruction, Liveness, Registers};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::guards::Guard;
-pub(crate) use self::marks::{Marks, Spelling};
+pub(crate) use self::marks::{Marks, Spelling, place_in_clause};
 pub(crate) use self::polls::polls;
 pub(crate) use self::text::SourceTexts;
 pub(crate) use self::waits::{Effect, Hazard, InFlight, VECTOR, Waits};
@@ -41,6 +42,8 @@ pub(crate) struct Probe {
     pub indexing: Option<Indexing>,
     /// It calls a function, which may be given pointers into this one's frame.
     pub lends_frame: bool,
+    /// It is an acquire of a workgroup's scope at least, in a function that may take a lock.
+    pub acquires: bool,
 }
 
 /// The words of a pointer, and the low word of what is added.
@@ -62,9 +65,11 @@ impl Analysis {
             this.probe(index).guard = Some(guard);
         }
         let has_locals = !program.locals(start).is_empty();
+        let has_swaps = code.iter().flatten().any(|it| is_compare_and_swap(it.mnemonic()));
         for (index, instruction) in code.iter().enumerate() {
             match instruction.as_ref().map_or("", Instruction::mnemonic) {
                 "ds_bpermute_b32" => this.probe(index).shuffle = instruction.clone(),
+                "buffer_gl0_inv" | "global_inv" if has_swaps => this.probe(index).acquires = true,
                 "s_swappc_b64" if has_locals => this.probe(index).lends_frame = true,
                 _ if has_locals => {
                     if let Some(indexing) = indexing(&code[index..]) {
@@ -81,7 +86,7 @@ impl Analysis {
         self.probes.entry(self.pc(index)).or_insert_with(|| Probe { index, ..Probe::default() })
     }
 
-    fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.flow.0.steps().len()
     }
 
@@ -117,6 +122,10 @@ impl Analysis {
         }
         seen
     }
+}
+
+fn is_compare_and_swap(mnemonic: &str) -> bool {
+    mnemonic.contains("cmpswap") || mnemonic.contains("cmpst")
 }
 
 /// The registers of a set, in the order of a load's words.

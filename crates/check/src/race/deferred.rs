@@ -6,6 +6,7 @@
 use super::happens_before::Epoch;
 use super::shadow::{AccessInfo, AccessKind};
 use crate::cache_line::LineMap;
+use crate::code::Spelling;
 use crate::site::Site;
 
 const PAGE: u64 = 16 << 10;
@@ -56,6 +57,7 @@ struct Load {
     lane: u8,
     size: u8,
     step: u8,
+    spelling: Spelling,
 }
 
 #[derive(Default)]
@@ -86,6 +88,7 @@ impl DeferredLoads {
             lane: part.lane,
             size: info.size,
             step: info.step,
+            spelling: info.spelling,
         });
         *page = Page { last: self.loads.len() as u32, count: page.count + 1 };
         true
@@ -106,21 +109,14 @@ impl DeferredLoads {
     fn replay(&self, start: u64, last: u32, mut each: impl FnMut(Part, AccessInfo, Epoch)) {
         let at = |index: u32| self.loads.get((index as usize).wrapping_sub(1));
         let loads = Vec::from_iter(std::iter::successors(at(last), |load| at(load.previous)));
-        for &&Load { epoch, site, origin, bytes, lane, size, step, .. } in loads.iter().rev() {
+        for &&Load { epoch, site, origin, bytes, lane, size, step, spelling, .. } in
+            loads.iter().rev()
+        {
             let (epoch, origin) =
                 (self.epochs[epoch as usize], start.wrapping_add_signed(origin.into()));
             let (kind, group, wave) = (AccessKind::Load, epoch.group, epoch.wave);
-            let info = AccessInfo {
-                kind,
-                spelling: Default::default(),
-                site,
-                group,
-                wave,
-                size,
-                step,
-                lane: 0,
-                origin: 0,
-            };
+            let info =
+                AccessInfo { kind, spelling, site, group, wave, size, step, lane: 0, origin: 0 };
             each(
                 Part { address: origin.max(start), bytes: bytes.into(), origin, lane },
                 info,

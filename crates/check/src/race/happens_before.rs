@@ -223,6 +223,23 @@ impl HappensBefore {
         wave.has_unfenced_lock = false;
     }
 
+    /// For a load that turns out to be synchronising, though no write has left clocks for it. The wave
+    /// follows all that its workgroup has done.
+    #[cold]
+    pub(super) fn follow_workgroup(&mut self, wave_id: WaveId) {
+        self.has_sync_reads = true;
+        let waves = &mut self.groups[wave_id.slot].waves;
+        let (mut clocks, mut unacquired) = (ScopedClocks::default(), VectorClock::default());
+        for wave in waves.iter_mut() {
+            self.now += 1;
+            wave.time = self.now;
+            clocks.workgroup.push(wave.time);
+            clocks.device.join(&wave.clocks.device);
+            unacquired.join(&wave.unacquired);
+        }
+        (waves[wave_id.wave].clocks, waves[wave_id.wave].unacquired) = (clocks, unacquired);
+    }
+
     pub(super) fn take_lock(&mut self, wave_id: WaveId) {
         self.groups[wave_id.slot].waves[wave_id.wave].has_unfenced_lock = true;
     }

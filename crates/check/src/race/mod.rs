@@ -18,8 +18,8 @@
 //!   millions of waves. See `shadow`.
 //! - For the same reason vector clocks share their memory, and are joined lazily. See `vector_clock`.
 //! - Loads enter shadow memory only once something else touches their page. See `deferred`.
-//! - A relaxed atomic store looks like a plain one, so whether two writes race depends on how their
-//!   bytes are read. See `races`.
+//! - A relaxed atomic store looks like a plain one, and so do some atomic loads. So whether two accesses
+//!   race depends on what else is known of them, and on how their bytes are read. See `races`.
 //! - Atomics of workgroup scope have a shadow of their own, in which they count as loads that only
 //!   other workgroups can race with.
 
@@ -82,7 +82,7 @@ impl GlobalShadow {
         mut report: impl FnMut(Race, u64, Option<Query>, &mut WriteConflicts),
     ) {
         let may_defer = info.kind == AccessKind::Load
-            && info.spelling == Spelling::Unknown
+            && (info.spelling == Spelling::Evident || info.spelling.is_unmarked())
             && !context.wave_clock.has_synchronised();
         for mut rest in runs {
             while let Some(part) = rest.take_page() {
@@ -170,6 +170,8 @@ pub(super) struct Detector {
     lds: Vec<LdsShadow>,
     lds_lines: usize,
     pub races: Races,
+    /// Set when a load without a mark has turned out to synchronise.
+    pub has_read_flag: bool,
 }
 
 impl Detector {
@@ -186,6 +188,7 @@ impl Detector {
             lds: Vec::new(),
             lds_lines: u64::from(launch.geometry.lds_size).div_ceil(LINE) as usize,
             races: Races::default(),
+            has_read_flag: false,
         }
     }
 
@@ -370,7 +373,7 @@ impl Detector {
             self.happens_before.take_lock(wave_id);
             self.synchronise(wave_id, is_lds, runs);
         }
-        let bypasses_cache = is_data || marks.spelling == Spelling::VolatileStore;
+        let bypasses_cache = is_data || marks.may_be_volatile;
         let before = (reads_first
             || bypasses_cache && !self.happens_before.has_unfenced_lock(wave_id))
         .then(|| self.happens_before.acquire_for_one(wave_id));
@@ -382,12 +385,17 @@ impl Detector {
             _ => Reported::All,
         };
         let parts = runs.iter().map(Part::whole);
-        match is_lds {
+        let may_read_flag = match is_lds {
             true => self.add::<true>(wave_id.slot, info, parts, stored.as_ref(), reported),
             false => self.add::<false>(wave_id.slot, info, parts, stored.as_ref(), reported),
-        }
+        };
         if let Some(before) = before {
             self.happens_before.restore(wave_id, before);
+        }
+        if may_read_flag {
+            self.has_read_flag = true;
+            self.flush_lds(wave_id.slot);
+            self.happens_before.follow_workgroup(wave_id);
         }
         // What another atomic reads orders what follows it, but not the atomic itself: it might have come first.
         if access.is_sync_read && !reads_first && !is_data {
@@ -462,6 +470,7 @@ impl Detector {
         }
     }
 
+    /// Returns whether it is a load that may be atomic, of another wave's write that may be so too.
     fn add<const LDS: bool>(
         &mut self,
         slot: usize,
@@ -469,7 +478,7 @@ impl Detector {
         runs: impl Iterator<Item = Part>,
         write_clocks: Option<&Arc<WriteClocks>>,
         reported: Reported,
-    ) {
+    ) -> bool {
         let wave_id = WaveId { group: info.group, slot, wave: info.wave.into() };
         let context = Context {
             wave_clock: &self.happens_before.wave_clock(wave_id),
@@ -477,7 +486,11 @@ impl Detector {
             is_local: LDS,
             can_synchronise: self.happens_before.has_sync_reads,
         };
+        let mut may_read_flag = false;
         let report = |race: Race, common, query, write_conflicts: &mut WriteConflicts| {
+            may_read_flag |= info.kind == AccessKind::Load
+                && info.spelling.is_unmarked()
+                && (race.is_allowed() || race.is_undecided());
             if reported == Reported::All
                 || reported == Reported::WithLoads && race.earlier.kind == AccessKind::Load
             {
@@ -488,6 +501,7 @@ impl Detector {
             true => self.lds[slot].add(info, runs, &context, report),
             false => self.global.add(info, runs, &context, report),
         }
+        may_read_flag
     }
 
     pub(super) fn finish(mut self) -> Vec<Race> {

@@ -1,8 +1,9 @@
 //! The races that a dispatch has shown so far.
 
-use executor::Space;
+use executor::{Run, Space};
 use rustc_hash::FxHashMap;
 
+use super::deferred::Part;
 use super::shadow::{AccessInfo, AccessKind};
 use super::vector_clock::Query;
 use crate::cache_line::LINE;
@@ -23,6 +24,14 @@ pub(crate) struct Race {
 }
 
 impl Race {
+    /// Of two accesses, each with one of its runs, which overlap.
+    pub(crate) fn between(space: Space, sides: [(AccessInfo, Run); 2]) -> Self {
+        let address = sides[0].1.address.max(sides[1].1.address);
+        let [earlier, later] =
+            sides.map(|(info, run)| info.placed(Part::whole(&run), address / LINE));
+        Self { space, address, earlier, later, count: 1 }
+    }
+
     pub(crate) fn pair(&self) -> SitePair {
         (self.earlier.site, self.later.site)
     }
@@ -35,15 +44,43 @@ impl Race {
         self.earlier.spelling == Spelling::Narrow || self.later.spelling == Spelling::Narrow
     }
 
-    /// Whether the source shows that the two may meet.
-    fn is_allowed(&self) -> bool {
-        let is_atomic =
-            |it: &AccessInfo| it.kind == AccessKind::Atomic || it.spelling == Spelling::Atomic;
+    /// Whether each may be atomic. Those that go through an array count only `if_sweeps_are`.
+    fn may_be_atomics(&self, if_sweeps_are: bool) -> bool {
+        let may_be = |it: &AccessInfo, other: &AccessInfo| match it.spelling {
+            Spelling::Atomic => true,
+            spelling if !spelling.is_unmarked() => it.kind == AccessKind::Atomic,
+            // A load without a mark has the scope of a workgroup at most.
+            _ if it.kind == AccessKind::Load && it.group != other.group => false,
+            Spelling::Update => other.spelling != Spelling::Update,
+            Spelling::Sweep => if_sweeps_are,
+            Spelling::First => other.kind == AccessKind::Store,
+            Spelling::FirstSweep => if_sweeps_are && other.kind == AccessKind::Store,
+            _ => true,
+        };
+        may_be(&self.earlier, &self.later) && may_be(&self.later, &self.earlier)
+    }
+
+    /// Whether the two may meet.
+    pub(crate) fn is_allowed(&self) -> bool {
         let watches = |load: &AccessInfo, store: &AccessInfo| {
-            load.spelling == Spelling::VolatileData && !store.spelling.is_assignment()
+            load.spelling == Spelling::VolatileData && store.spelling != Spelling::Assignment
         };
         let (earlier, later) = (&self.earlier, &self.later);
-        is_atomic(earlier) && is_atomic(later) || watches(earlier, later) || watches(later, earlier)
+        self.may_be_atomics(false) || watches(earlier, later) || watches(later, earlier)
+    }
+
+    /// Whether it is in an array, and only the source could show that the two are not atomics. A store
+    /// and a load of mere data are taken not to be: that is what a missing barrier looks like.
+    pub(crate) fn is_undecided(&self) -> bool {
+        let is_exchange_of_data = |load: &AccessInfo, store: &AccessInfo| {
+            (load.kind, store.kind) == (AccessKind::Load, AccessKind::Store)
+                && load.spelling != Spelling::Tested
+                && store.spelling != Spelling::Atomic
+        };
+        let (earlier, later) = (&self.earlier, &self.later);
+        self.may_be_atomics(true)
+            && !is_exchange_of_data(earlier, later)
+            && !is_exchange_of_data(later, earlier)
     }
 }
 
@@ -123,7 +160,7 @@ impl Races {
         // Most lines have one.
         let line =
             write_conflicts.entry(race.address / LINE).or_insert_with(|| Vec::with_capacity(1));
-        let key = |race: &Race| (race.pair(), race.is_within_wave());
+        let key = |race: &Race| (race.pair(), race.is_within_wave(), race.is_undecided());
         let index = line.iter().position(|it| key(&it.race) == key(&race)).unwrap_or_else(|| {
             line.push(WriteConflict { mask: 0, race, is_race: false, unresolved: None });
             line.len() - 1
@@ -143,6 +180,10 @@ impl Races {
             self.changed.push(race.pair());
             Race { count: 0, ..race }
         });
+        if first.is_undecided() && !race.is_undecided() {
+            *first = Race { count: 0, ..race };
+            self.changed.push(race.pair());
+        }
         first.count += race.count;
     }
 
@@ -153,13 +194,15 @@ impl Races {
         [loaded, sync_read, atomic]: [u64; 3],
     ) {
         let plain = loaded | !(sync_read | atomic);
-        let counted =
-            |race: &Race| match [race.earlier, race.later].map(|it| it.spelling.is_assignment()) {
-                // Lanes with nothing to store are often sent to a spare word of LDS.
-                _ if race.space == Space::Lds && race.is_within_wave() => loaded,
-                [false, false] => plain,
-                _ => loaded | !sync_read,
-            };
+        let is_no_flag = |it: AccessInfo| {
+            matches!(it.spelling, Spelling::Assignment | Spelling::First | Spelling::FirstSweep)
+        };
+        let counted = |race: &Race| match [race.earlier, race.later].map(is_no_flag) {
+            // Lanes with nothing to store are often sent to a spare word of LDS.
+            _ if race.space == Space::Lds && race.is_within_wave() => loaded,
+            [false, false] => plain,
+            _ => loaded | !sync_read,
+        };
         line.iter_mut().for_each(|conflict| conflict.resolve(counted(&conflict.race)));
         for conflict in
             line.iter_mut().filter(|it| it.is_race != (it.mask & counted(&it.race) != 0))

@@ -149,21 +149,32 @@ fn are_different(launch: &Launch, sites: &Sites, barriers: [Site; 2]) -> bool {
 }
 
 /// Whether the source has the store after the barrier. A compiler also moves there what comes before
-/// a return, and merges it with the stores of the other lanes.
+/// a return from a loop, and merges it with the stores of the lanes that return in later rounds. So
+/// after a loop, only the source can show that no return follows the store.
 fn lies_after(launch: &Launch, sites: &Sites, barrier: Site, store: Site) -> bool {
     let (program, [barrier_frames, store_frames]) =
         (&launch.program, [barrier, store].map(|it| frames(launch, sites, it)));
     let parting =
         barrier_frames.iter().zip(&store_frames).find(|(a, b)| position(a) != position(b));
-    let is_later = parting.is_some_and(|(barrier, store)| {
-        position(barrier) < position(store) && !program.texts.lines(store, 3).contains("return;")
-    });
+    let Some((_, later)) = parting.filter(|(a, b)| position(a) < position(b)) else { return false };
     let [barrier, store] = [barrier, store].map(|it| sites.chain(it));
-    let comes_round = || {
+    let goes_on = || {
         let mut pairs = barrier.iter().rev().zip(store.iter().rev());
         let (&barrier, &store) = pairs.find(|(a, b)| a != b)?;
         let analysis = program.analysis(store, launch.geometry.wave_size)?;
-        Some(analysis.reached(analysis.index(store)?, None).contains(&analysis.index(barrier)?))
+        let (barrier, store) = (analysis.index(barrier)?, analysis.index(store)?);
+        let positions =
+            |index| program.frames(analysis.pc(index)).into_iter().map(|it| position(&it));
+        let name = |index| program.instruction(analysis.pc(index)).map(|it| it.mnemonic());
+        // A loop that was unrolled leaves copies of its barrier.
+        let is_copy =
+            |it| it != barrier && name(it) == name(barrier) && positions(it).eq(positions(barrier));
+        let is_in_loop = || {
+            analysis.reached(barrier, None).contains(&barrier) || (0..analysis.len()).any(is_copy)
+        };
+        let may_return =
+            program.source_lines(later, 3).map_or_else(is_in_loop, |it| it.contains("return;"));
+        Some(!may_return && !analysis.reached(store, None).contains(&barrier))
     };
-    is_later && store_frames.iter().all(|it| it.line != 0) && comes_round() == Some(false)
+    store_frames.iter().all(|it| it.line != 0) && goes_on() == Some(true)
 }

@@ -57,7 +57,7 @@ impl Sanitizer<'_> {
     #[inline(never)]
     pub(super) fn swaps_nothing(&self, access: &Access<'_>) -> bool {
         let (area, words) = (&self.recent[area_index(access)].area, access.size / 4);
-        let mut lanes = access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step));
+        let mut lanes = access.each_lane();
         access.is_sync_read
             && lanes.all(|lane| {
                 let mut found = [0; 8];

@@ -38,11 +38,11 @@ impl Sanitizer<'_> {
         regions: Regions<'_>,
     ) -> bool {
         let (mut severity, mut valid) = (Severity::InBounds, Vec::new());
-        let lanes = access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step));
+        let lanes = access.each_lane();
         for lane in lanes.take(if access.scalar { 1 } else { 64 }) {
             let (this, bytes) = match self.owner(at.wave_id, access, &[lane], regions) {
                 Some(owner) => {
-                    (Severity::InBounds, if owner == Owner::Program { lane.bytes } else { 0 })
+                    (Severity::InBounds, if owner == Owner::Runtime { 0 } else { lane.bytes })
                 }
                 None => self.examine(at, access, marks, lane),
             };

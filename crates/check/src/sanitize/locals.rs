@@ -72,8 +72,7 @@ impl Sanitizer<'_> {
     #[cold]
     pub(super) fn check_strays(&mut self, at: At<'_>, access: &Access<'_>) {
         for (lane, address, words) in std::mem::take(&mut self.wave(at.wave_id).frames.strays) {
-            let mut lanes =
-                access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step));
+            let mut lanes = access.each_lane();
             // The check of the whole stack reports what lies outside it.
             let fits = address.saturating_add(access.size) <= self.launch.geometry.private_size;
             if fits && lanes.any(|it| (it.lanes, it.address) == (1 << lane, address.into())) {

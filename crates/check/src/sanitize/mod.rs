@@ -9,6 +9,7 @@ mod cas;
 mod endless;
 mod lane;
 mod locals;
+mod locks;
 mod report;
 mod same_wave;
 mod undefined;
@@ -26,6 +27,8 @@ use self::barriers::{GroupBarriers, WaveBarriers};
 use self::cas::{CasLoads, RecentLoads};
 use self::endless::Progress;
 use self::locals::WaveFrames;
+pub(super) use self::locks::Acquired;
+use self::locks::{Locks, Sections, WaveLocks};
 use self::undefined::{Operands, Origin, Undefined};
 use self::waits::{Automaton, WaveCounters};
 use super::allocation::Allocation;
@@ -78,11 +81,12 @@ struct Written {
 }
 
 impl Written {
+    /// Returns whether any of the bytes was unwritten.
     #[inline(always)]
-    fn mark(&mut self, line: u64, mask: u64) {
+    fn mark(&mut self, line: u64, mask: u64) -> bool {
         let bits = &mut self.lines[line as usize];
         self.incomplete -= usize::from(*bits != !0 && *bits | mask == !0);
-        *bits |= mask;
+        mask & !std::mem::replace(bits, *bits | mask) != 0
     }
 
     fn unmark(&mut self, line: u64, mask: u64) {
@@ -96,6 +100,8 @@ impl Written {
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Program,
+    /// The program's, and the access is the first to write some of it.
+    ProgramAnew,
     Runtime,
 }
 
@@ -122,6 +128,8 @@ struct Group {
     /// That of the latest undefined value that was stored there.
     undefined_in_lds: Option<Origin>,
     barriers: GroupBarriers,
+    /// Of its locks in LDS.
+    sections: Sections,
     waves: Vec<Wave>,
 }
 
@@ -131,6 +139,7 @@ struct Wave {
     counters: WaveCounters,
     frames: WaveFrames,
     loads: RecentLoads,
+    locks: WaveLocks,
     undefined: Undefined,
 }
 
@@ -154,6 +163,7 @@ pub(super) struct Sanitizer<'a> {
     automaton: Automaton,
     progress: Progress,
     cas_loads: CasLoads,
+    locks: Locks,
     footprint: Recorder,
     /// Whether it may have read a flag of the host's, and whether it may have set one.
     polls_host: bool,
@@ -201,6 +211,7 @@ impl<'a> Sanitizer<'a> {
             automaton,
             progress,
             cas_loads: CasLoads::default(),
+            locks: Locks::default(),
             footprint,
             polls_host: false,
             has_told_host: false,
@@ -221,6 +232,7 @@ impl<'a> Sanitizer<'a> {
         let group = &mut self.groups[slot];
         (group.work_items, group.undefined_in_lds) = (work_items, None);
         group.barriers = GroupBarriers::default();
+        group.sections.clear();
         group.waves.clear();
         group.waves.resize_with(waves, Wave::default);
         let (size, written) = (u64::from(self.launch.geometry.lds_size), &mut group.written);
@@ -228,12 +240,16 @@ impl<'a> Sanitizer<'a> {
         written.lines.clear();
         written.lines.resize(written.incomplete, 0);
         pieces(size, size.next_multiple_of(LINE) - size)
-            .for_each(|(line, mask)| written.mark(line, mask));
+            .for_each(|(line, mask)| _ = written.mark(line, mask));
     }
 
     pub(super) fn barrier(&mut self, wave_id: WaveId) {
         self.groups[wave_id.slot].barriers.open();
         self.detector.barrier(wave_id);
+        if self.launch.kernel_info.has_swaps {
+            (0..self.groups[wave_id.slot].waves.len())
+                .for_each(|wave| self.hear(WaveId { wave, ..wave_id }));
+        }
     }
 
     pub(super) fn end_wave(&mut self, wave_id: WaveId) {
@@ -274,6 +290,9 @@ impl<'a> Sanitizer<'a> {
         if let Some(guard) = &probe.guard {
             self.pass_guard(at, guard, state.exec());
         }
+        if probe.acquires {
+            self.note_acquire(at.wave_id, Acquired::Workgroup);
+        }
         if probe.lends_frame || probe.indexing.is_some() {
             self.note_frame(at, &analysis, state);
         }
@@ -299,11 +318,12 @@ impl<'a> Sanitizer<'a> {
     #[inline(never)]
     fn recall(&mut self, pc: u32, index: usize) {
         let find = || {
-            let marks = self.launch.program.marks(pc);
-            Marks {
-                is_atomic_load: marks.is_atomic_load || self.launch.kernel_info.polls.contains(&pc),
-                ..marks
+            let (mut marks, kernel) = (self.launch.program.marks(pc), &self.launch.kernel_info);
+            marks.is_atomic_load |= kernel.polls.contains(&pc);
+            if marks.spelling.is_unmarked() && marks.shows_scope && kernel.is_wgp_mode {
+                marks.spelling = Spelling::Evident;
             }
+            marks
         };
         let marks = *self.marks.entry(pc).or_insert_with(find);
         (self.recent[index].pc, self.recent[index].marks) = (pc, marks);
@@ -377,12 +397,13 @@ impl<'a> Sanitizer<'a> {
     }
 
     #[inline(always)]
-    fn detect_races(&mut self, at: At<'_>, access: &Access<'_>, marks: Marks, owner: Owner) {
+    fn detect_races(&mut self, at: At<'_>, access: &Access<'_>, mut marks: Marks, owner: Owner) {
         if access.space == Space::Private
             || owner == Owner::Runtime && !access.writes && !access.is_sync_read
         {
             return;
         }
+        marks.spelling = marks.spelling.refined(access, owner == Owner::ProgramAnew);
         let mut idle = None;
         if marks.is_compare_and_swap && self.swaps_nothing(access) {
             idle.insert(*access).writes = false;
@@ -393,7 +414,7 @@ impl<'a> Sanitizer<'a> {
             idle.insert(*access).rewrites = true;
         }
         let (whole, access, is_checked) =
-            (access, idle.as_ref().unwrap_or(access), owner == Owner::Program);
+            (access, idle.as_ref().unwrap_or(access), owner != Owner::Runtime);
         if is_checked && access.space == Space::Global {
             self.record_footprint(at.site, access, marks);
         }
@@ -401,14 +422,19 @@ impl<'a> Sanitizer<'a> {
             self.compare_lanes(at, access, marks);
         }
         self.detector.access(at.wave_id, at.site, access, marks, is_checked);
-        if self.launch.kernel_info.has_swaps
-            && self.cas_loads.note(
-                &mut self.groups[at.wave_id.slot].waves[at.wave_id.wave].loads,
-                at.site,
-                whole,
-                marks,
-            )
-        {
+        if !self.launch.kernel_info.has_swaps {
+            return;
+        }
+        match std::mem::take(&mut self.detector.has_read_flag) {
+            true => self.hear(at.wave_id),
+            false => self.follow_locks(at, access, marks),
+        }
+        if self.cas_loads.note(
+            &mut self.groups[at.wave_id.slot].waves[at.wave_id.wave].loads,
+            at.site,
+            whole,
+            marks,
+        ) {
             self.detector.races.changed.extend(self.provisional.keys());
         }
     }
@@ -464,7 +490,8 @@ impl<'a> Sanitizer<'a> {
                     for (line, mask) in pieces(run.address, run.bytes.into()) {
                         match access.reads {
                             true => (mask & !written.lines[line as usize] == 0).then_some(())?,
-                            false => written.mark(line, mask),
+                            false if written.mark(line, mask) => owner = Owner::ProgramAnew,
+                            false => {}
                         }
                     }
                 }
@@ -480,7 +507,11 @@ impl<'a> Sanitizer<'a> {
                         Area::Allocation(it) if access.reads => {
                             it.is_written(address, bytes.into()).then_some(())?
                         }
-                        Area::Allocation(it) => it.mark_written(address, bytes.into()),
+                        Area::Allocation(it) => {
+                            if it.mark_written(address, bytes.into()) {
+                                owner = Owner::ProgramAnew;
+                            }
+                        }
                         _ => owner = Owner::Runtime,
                     }
                 }

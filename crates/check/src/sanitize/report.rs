@@ -50,7 +50,11 @@ impl Sanitizer<'_> {
     pub(super) fn report_races(&mut self, sites: &Sites) {
         let checks = &self.launch.checks;
         for pair in take(&mut self.detector.races.changed) {
-            let race = self.detector.races.current(pair).filter(|it| !self.cas_loads.is_benign(it));
+            let race = self
+                .detector
+                .races
+                .current(pair)
+                .filter(|it| !self.cas_loads.is_benign(it) && !it.is_undecided());
             match (race, self.provisional.entry(pair)) {
                 (Some(race), Entry::Vacant(vacant)) => {
                     vacant.insert(checks.report_provisionally(self.launch.race(race, sites)));
@@ -66,6 +70,9 @@ impl Sanitizer<'_> {
         let (launch, mut races) = (self.launch, self.detector.finish());
         races.retain(|it| !self.cas_loads.is_benign(it));
         races.sort_unstable_by_key(Race::pair);
+        for race in races.extract_if(.., |it| it.is_undecided()) {
+            launch.checks.report_undecided(launch.race(race, sites));
+        }
         let races = races.into_iter().map(|race| launch.race(race, sites));
         let repeated = self.findings.into_values().filter(|it| it.count != 0);
         repeated.chain(races).for_each(|finding| _ = launch.checks.report(finding));
@@ -143,7 +150,7 @@ impl Launch {
         Finding { address: Some(relate((address as i32).into(), size.into(), name)), ..finding }
     }
 
-    fn race(&self, race: Race, sites: &Sites) -> Finding {
+    pub(super) fn race(&self, race: Race, sites: &Sites) -> Finding {
         let Race { space, address, earlier, later, count } = race;
         let action = |info: AccessInfo| {
             let wave_id = WaveId { group: info.group, slot: 0, wave: info.wave.into() };

@@ -1,9 +1,9 @@
 //! What the lanes of one store leave. Where they leave different values in one place, which of them stays
 //! is undefined.
 
-use executor::Access;
+use executor::{Access, Run};
 
-use super::{At, Sanitizer, lanes_of};
+use super::{At, Sanitizer};
 use crate::code::{Marks, Spelling};
 use crate::race::AccessInfo;
 
@@ -19,40 +19,35 @@ pub(super) fn may_overlap(access: &Access<'_>) -> bool {
         })
 }
 
-/// Each lane's address and number. Scattered stores have a run for each, and need this to be quick.
-fn each_lane(access: &Access<'_>) -> impl Iterator<Item = (u64, u32)> {
-    access.runs.iter().flat_map(move |run| {
-        let offset =
-            move |index: u32| u64::from((index * access.step).min(run.bytes - access.size));
-        lanes_of(run.lanes).zip(0..).map(move |(lane, index)| (run.address + offset(index), lane))
-    })
-}
-
 /// Whether each lane stores what its place in LDS holds already. Triton has several waves store one tile.
 #[inline(never)]
 pub(super) fn rewrites_lds(access: &Access<'_>, marks: Marks) -> bool {
     let lds = access.state.lds();
-    let is_there = |(address, lane): (u64, u32)| {
+    let is_there = |Run { address, lanes, .. }| {
+        let lane = lanes.trailing_zeros();
         let place = lds.get(address as usize..).and_then(|it| it.get(..access.size as usize));
         place.is_some_and(|bytes| {
             let stored = |word| access.state.data(word, lane).to_le_bytes();
             bytes.chunks(4).zip(0..).all(|(old, word)| stored(word).starts_with(old))
         })
     };
-    !marks.is_converted && !marks.is_direct && each_lane(access).all(is_there)
+    !marks.is_converted && !marks.is_direct && access.each_lane().all(is_there)
 }
 
 impl Sanitizer<'_> {
     #[inline(never)]
     pub(super) fn compare_lanes(&mut self, at: At<'_>, access: &Access<'_>, marks: Marks) {
-        if marks.spelling == Spelling::Atomic || marks.is_converted {
+        if matches!(marks.spelling, Spelling::Atomic | Spelling::Unmarked | Spelling::First)
+            || marks.is_converted
+        {
             return;
         }
         let word = |lane, word| access.state.data(word, lane);
         let byte = |lane, index: u32| word(lane, index / 4).to_le_bytes()[index as usize % 4];
         // A hash table of the first lane at each address, from 1.
         let (mut table, mut addresses, mut previous) = ([0u8; 256], [0; 64], None);
-        for (address, second) in each_lane(access) {
+        for Run { address, lanes, .. } in access.each_lane() {
+            let second = lanes.trailing_zeros();
             let mut slot = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
             let entry = |slot: u8| u32::from(table[usize::from(slot)]).checked_sub(1);
             while entry(slot).is_some_and(|lane| addresses[lane as usize] != address) {

@@ -172,7 +172,7 @@ impl Checks {
     }
 
     fn report_stream_race(&self, sides: [(&Done, (Touch, Range)); 2]) {
-        if sides.iter().all(|(done, (touch, range))| done.is_atomic(*touch, range.site)) {
+        if sides.iter().all(|(done, (touch, range))| done.may_be_atomic(*touch, range)) {
             return;
         }
         let address = sides[0].1.1.start.max(sides[1].1.1.start);
@@ -248,10 +248,14 @@ impl Done {
         })
     }
 
-    fn is_atomic(&self, touch: Touch, site: Site) -> bool {
+    fn may_be_atomic(&self, touch: Touch, range: &Range) -> bool {
         let Actor::Kernel { program, sites, .. } = &self.actor else {
             return touch == Touch::Atomic;
         };
-        touch == Touch::Atomic || program.marks(sites.chain(site)[0]).spelling == Spelling::Atomic
+        match (touch, program.marks(sites.chain(range.site)[0]).spelling) {
+            (Touch::Atomic, _) | (_, Spelling::Atomic) => true,
+            (Touch::Write, Spelling::Unmarked) => range.end - range.start <= FLAG_BYTES,
+            _ => false,
+        }
     }
 }

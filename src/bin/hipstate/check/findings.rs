@@ -8,6 +8,9 @@ use crate::output::counted;
 use hipstate_check::finding::{Finding, Key};
 use hipstate_check::record::{ProvisionalId, Record};
 
+const UNDECIDED: &str = "It is none if both are atomic. Only line tables, with the sources \
+    as they were built, can show that they are not.";
+
 #[derive(Default)]
 pub(super) struct Findings {
     /// Whether any process started its agents, and whether any had one that cannot be watched.
@@ -18,6 +21,7 @@ pub(super) struct Findings {
     /// In the order in which they were first seen.
     pub all: Vec<Finding>,
     pub suppressed: HashSet<Key>,
+    undecided: BTreeMap<Key, Finding>,
     indices: HashMap<Key, usize>,
     /// The size of what is allocated, by process and address.
     allocated: HashMap<(u32, u64), u64>,
@@ -37,6 +41,10 @@ impl Findings {
             Record::Freed { process, address } => _ = self.allocated.remove(&(process, address)),
             Record::Finding(finding) => self.count(finding),
             Record::Suppressed(key) => _ = self.suppressed.insert(key),
+            Record::Undecided(finding) => {
+                let first = Finding { count: 0, ..finding.clone() };
+                self.undecided.entry(finding.key()).or_insert(first).count += finding.count;
+            }
             Record::Provisional(id, finding) => _ = self.provisional.insert(id, finding),
             Record::Withdrawn(id) => _ = self.provisional.remove(&id),
             _ => {}
@@ -63,6 +71,9 @@ impl Findings {
     /// A program that was killed had no chance to free anything.
     pub(super) fn write(&self, out: &mut impl Write, has_exited: bool) -> io::Result<()> {
         self.all.iter().try_for_each(|finding| writeln!(out, "hipstate: {finding}"))?;
+        for (_, finding) in self.undecided.iter().filter(|it| !self.indices.contains_key(it.0)) {
+            writeln!(out, "hipstate: note: possible {finding}\n  {UNDECIDED}")?;
+        }
         if has_exited && !self.allocated.is_empty() {
             let mut sizes = Vec::from_iter(self.allocated.values().copied());
             sizes.sort_unstable_by(|a, b| b.cmp(a));

@@ -206,7 +206,7 @@ impl Sanitizer<'_> {
             if access.space != Space::Private && stored.is_none() {
                 continue;
             }
-            for lane in access.runs.iter().flat_map(|run| run.each_lane(access.size, access.step)) {
+            for lane in access.each_lane() {
                 let (address, undefined) =
                     (lane.address + 4 * u64::from(word), &mut self.wave(at.wave_id).undefined);
                 let slot = Holder::Private(address & !3);
