@@ -145,16 +145,61 @@ fn graphviz_reads_the_graph() {
     assert_eq!(edges, ["b0 b1", "b1 b2", "b2 b2", "b2 b3", "b3 b4", "b3 b5", "b4 b1"]);
 }
 
+/// The whole numbers after `start` in each line that begins with `element`.
+fn numbers(svg: &str, element: &str, start: &str) -> Vec<Vec<u32>> {
+    let lines = svg.lines().filter(|line| line.starts_with(element)).map(|line| {
+        let rest = line.split_once(start).unwrap().1.split_once(" fill=").unwrap().0;
+        rest.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok()).collect()
+    });
+    lines.collect()
+}
+
+/// Each block's corner and size.
+fn boxes(svg: &str) -> Vec<Vec<u32>> {
+    numbers(svg, "<g class=\"block", "translate")
+}
+
+#[test]
+fn in_a_tangled_graph_edges_join_their_blocks_and_cross_none() {
+    // Near and far, both ways, and often to one exit.
+    let block = |index: usize| {
+        let mixed = index.wrapping_mul(0x9e37_79b9) >> 12;
+        let target =
+            [300, mixed % 300, index + mixed % 9, index.saturating_sub(mixed % 5)][mixed / 7 % 4];
+        let jump = if index % 11 == 3 { "s_branch" } else { "s_cbranch_scc0" };
+        format!("b{index}: {}{jump} b{}\n", "s_nop 0\n".repeat(mixed % 6), target.min(300))
+    };
+    let source = (0..300).map(block).collect::<String>() + "b300: s_endpgm";
+    let svg = disasm(assembled("gfx90a", &source), &["--cfg", "svg"]);
+    let (boxes, edges) = (boxes(&svg), numbers(&svg, "<path class=\"edge", "data-from"));
+    assert!(boxes.len() > 250 && edges.len() > 450, "{} {}", boxes.len(), edges.len());
+    let covers = |block: &[u32], low: [u32; 2], high: [u32; 2]| {
+        (0..2).all(|axis| block[axis] < high[axis] && low[axis] < block[axis] + block[axis + 2])
+    };
+    for block in &boxes {
+        let (low, high) = ([block[0], block[1]], [block[0] + block[2], block[1] + block[3]]);
+        assert_eq!(boxes.iter().filter(|other| covers(other, low, high)).count(), 1, "{block:?}");
+    }
+    for edge in edges.iter().filter(|edge| edge[0] != edge[1]) {
+        let points: Vec<_> = edge[2..].as_chunks::<2>().0.iter().step_by(3).collect();
+        for (block, &[x, y]) in [(edge[0], points[0]), (edge[1], points[points.len() - 1])] {
+            assert!(covers(&boxes[block as usize], [x, y - 1], [x, y + 1]), "{edge:?}");
+        }
+        // A curve stays between its ends. Coordinates are rounded.
+        for [a, b] in points.array_windows() {
+            let (low, high) =
+                ([a[0].min(b[0]), a[1].min(b[1]) + 1], [a[0].max(b[0]), a[1].max(b[1]) - 1]);
+            assert!(!boxes.iter().any(|block| covers(block, low, high)), "{edge:?}");
+        }
+    }
+}
+
 #[test]
 fn drawn_blocks_run_downwards_and_do_not_overlap() {
     let svg = disasm(assembled("gfx90a", NEST), &["--cfg", "svg"]);
     assert_has(&text_of(&svg), &["BB2 (loop, depth 2)", "s_add_u32 s1, s1, 1"]);
     assert_eq!((svg.matches("\"edge ").count(), svg.matches("\"edge back\"").count()), (7, 2));
-    let boxes = svg.lines().filter(|line| line.starts_with("<g class=\"block")).map(|line| {
-        let numbers = line.split_once("translate").unwrap().1.split(|c: char| !c.is_ascii_digit());
-        numbers.filter_map(|number| number.parse().ok()).take(4).collect::<Vec<u32>>()
-    });
-    let boxes: Vec<_> = boxes.collect();
+    let boxes = boxes(&svg);
     let precedes =
         |a: usize, b: usize, axis: usize| boxes[a][axis] + boxes[a][axis + 2] < boxes[b][axis];
     assert!((0..4).all(|block| precedes(block, block + 1, 1)), "{boxes:?}");
@@ -180,9 +225,19 @@ fn a_name_stays_text_in_graphs() {
 }
 
 #[test]
-fn a_graph_past_the_limit_is_refused_but_has_dot() {
+fn thousands_of_early_exits_are_drawn_in_a_narrow_strip() {
     let object =
         assembled("gfx90a", ".rept 3000\ns_cbranch_scc0 done\n.endr\ns_nop 0\ndone: s_endpgm");
-    exits(&mut command(&object, &["--cfg", "svg"]), 2).said(&["3002 blocks", "Graphviz"]);
-    assert_eq!(disasm(&object, &["--cfg", "dot"]).matches(" -> ").count(), 6001);
+    let svg = disasm(&object, &["--cfg", "svg"]);
+    assert_eq!(svg.matches("\"edge ").count(), 6001);
+    assert!(boxes(&svg).iter().all(|block| block[0] < 400));
+}
+
+#[test]
+fn a_graph_past_the_limit_is_refused_but_has_dot() {
+    let opening = (0..1500).map(|level| format!("s_cbranch_scc0 end{level}\n"));
+    let closing = (0..1500).rev().map(|level| format!("s_nop 0\nend{level}:\n"));
+    let object = assembled("gfx90a", &(opening.chain(closing).collect::<String>() + "s_endpgm"));
+    exits(&mut command(&object, &["--cfg", "svg"]), 2).said(&["3001 blocks", "Graphviz"]);
+    assert_eq!(disasm(&object, &["--cfg", "dot"]).matches(" -> ").count(), 4500);
 }

@@ -199,8 +199,7 @@ dependencies.hipstate = {{ git = "{}", default-features = false }}
     let tree = site.build(site.command(env!("CARGO")).args(["tree", "--prefix=none"])).stdout;
     let uses = |name: &str| tree.lines().any(|line| line.split(' ').next() == Some(name));
     assert!(uses("object"), "{tree}");
-    for name in ["anyhow", "clap", "clap_complete", "dagre", "httparse", "indicatif", "serde_json"]
-    {
+    for name in ["anyhow", "clap", "clap_complete", "httparse", "indicatif", "serde_json"] {
         assert!(!uses(name), "{name} is in:\n{tree}");
     }
     site.clear();

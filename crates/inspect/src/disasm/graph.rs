@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::layout::{self, Point};
+use super::layout::{self, Arrow, Point};
 use super::{Error, Function};
 use hipstate_format::Escaped;
 
@@ -139,8 +139,11 @@ impl Function {
         };
         let sizes: Vec<_> = rows.iter().map(size).collect();
         let (own, others): (Vec<_>, Vec<_>) = self.edges().partition(|(from, to, _)| from == to);
-        let downwards =
-            |&(from, to, edge): &_| if edge == Edge::Back { (to, from) } else { (from, to) };
+        let downwards = |&(from, to, edge): &(usize, usize, Edge)| {
+            let (bundle, is_back) = (to * Edge::ALL.len() + edge as usize, edge == Edge::Back);
+            let (from, to) = if is_back { (to, from) } else { (from, to) };
+            Arrow { from, to, bundle, keeps_left: is_back }
+        };
         let layout = layout::layered(&sizes, &others.iter().map(downwards).collect::<Vec<_>>())?;
 
         let mut out = String::new();
@@ -152,8 +155,7 @@ impl Function {
             );
         };
         let boxes: Vec<_> = layout.corners.iter().copied().zip(sizes).collect();
-        let (arrows, routes) = (others.iter().map(downwards), &layout.routes);
-        for (&(from, to, edge), mut points) in others.iter().zip(ports(&boxes, arrows, routes)) {
+        for (&(from, to, edge), mut points) in others.iter().zip(layout.routes) {
             if edge == Edge::Back {
                 points.reverse();
             }
@@ -185,36 +187,6 @@ impl Function {
         }
         Ok(Drawing { title: self.title(target), size: layout.size, elements: out })
     }
-}
-
-/// Each arrow's points, where it now leaves the bottom of one box and enters the top of another.
-/// Arrows that share a side are spread along it, in the order in which they head off.
-fn ports(
-    boxes: &[(Point, Point)],
-    arrows: impl Iterator<Item = (usize, usize)>,
-    routes: &[Vec<Point>],
-) -> Vec<Vec<Point>> {
-    let mut routes = routes.to_vec();
-    let mut sides = vec![Vec::new(); 2 * boxes.len()];
-    for (index, ((from, to), route)) in arrows.zip(&routes).enumerate() {
-        if let ([_, second, ..], [.., before_last, _]) = (&route[..], &route[..]) {
-            sides[2 * from].push((second.0, index));
-            sides[2 * to + 1].push((before_last.0, index));
-        }
-    }
-    for (side, arrows) in sides.iter_mut().enumerate() {
-        arrows.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let ((x, y), (width, height)) = boxes[side / 2];
-        for (place, &(heading, index)) in arrows.iter().enumerate() {
-            let gap = (width / (arrows.len() + 1) as f64).min(14.0);
-            let (before, after) = ((place + 1) as f64 * gap, (arrows.len() - place) as f64 * gap);
-            let x = heading.max(x + before).min(x + width - after);
-            let (route, last) = (&mut routes[index], side % 2 == 1);
-            let at = if last { route.len() - 1 } else { 0 };
-            route[at] = (x, if last { y } else { y + height });
-        }
-    }
-    routes
 }
 
 /// A smooth path that is upright at each point.
