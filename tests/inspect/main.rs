@@ -11,6 +11,7 @@ mod instructions;
 mod layouts;
 mod libraries;
 mod limits;
+mod listing;
 mod nvidia;
 mod nvidia_limits;
 mod occupancy;

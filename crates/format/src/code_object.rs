@@ -162,6 +162,14 @@ impl<'data> CodeObject<'data> {
         symbol::all(&self.elf)
     }
 
+    /// Those of them that have a `key`, sorted by that first. Mangled names are slow to compare.
+    pub fn symbols_by<K: Ord + Copy>(
+        &self,
+        key: impl Fn(&Symbol<'data>) -> Option<K>,
+    ) -> Result<Vec<(K, Symbol<'data>)>> {
+        symbol::sorted_by(&self.elf, key)
+    }
+
     /// The machine code of every function and kernel, with no byte given twice.
     pub fn functions(&self) -> Result<Vec<&'data [u8]>> {
         let mut ranges = Vec::new();

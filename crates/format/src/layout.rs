@@ -34,11 +34,13 @@ macro_rules! argument_kinds {
                 }
             }
 
-            pub(super) fn named(name: &str) -> Self {
+            #[inline]
+            pub(super) fn named(name: &[u8]) -> Self {
+                let is = |spelt: &str| name == spelt.as_bytes();
                 match name {
-                    $($explicit_name | stringify!($explicit) => Self::$explicit,)*
-                    $($hidden_name | stringify!($hidden) => Self::$hidden,)*
-                    _ if name.starts_with("hidden_") || name.starts_with("Hidden") => {
+                    $(_ if is($explicit_name) || is(stringify!($explicit)) => Self::$explicit,)*
+                    $(_ if is($hidden_name) || is(stringify!($hidden)) => Self::$hidden,)*
+                    _ if name.starts_with(b"hidden_") || name.starts_with(b"Hidden") => {
                         Self::HiddenUnknown
                     }
                     _ => Self::Unknown,
@@ -244,6 +246,12 @@ impl Layout {
     #[doc(hidden)]
     pub fn arguments(&self) -> &[Argument] {
         &self.arguments
+    }
+
+    /// The same, without a copy.
+    #[doc(hidden)]
+    pub fn into_arguments(self) -> Vec<Argument> {
+        self.arguments
     }
 }
 

@@ -91,19 +91,39 @@ impl<'data> SymbolTable<'data> {
         Ok(Symbol { name, address, size, kind, local: raw.is_local(), absolute, section })
     }
 
-    fn symbols(mut self) -> impl Iterator<Item = Result<Symbol<'data>>> {
-        (1..self.table.len()).map(move |index| self.get(SymbolIndex(index)))
+    /// All but the null symbol and, unless `with_globals`, the global ones.
+    fn symbols(mut self, with_globals: bool) -> impl Iterator<Item = Result<Symbol<'data>>> {
+        let raw = self.table.symbols().iter().enumerate().skip(1);
+        let wanted = raw.filter(move |(_, raw)| with_globals || raw.is_local());
+        wanted.map(move |(index, _)| self.get(SymbolIndex(index)))
     }
 }
 
 fn both_tables<'data>(elf: &Elf<'data>) -> Result<impl Iterator<Item = Result<Symbol<'data>>>> {
-    Ok(SymbolTable::dynamic(elf)?.symbols().chain(SymbolTable::new(elf, SHT_SYMTAB)?.symbols()))
+    let (dynamic, full) = (SymbolTable::dynamic(elf)?, SymbolTable::new(elf, SHT_SYMTAB)?);
+    // A linker lists the globals in both, and their names are most of what there is to read.
+    let globals = |it: &SymbolTable<'_>| it.table.iter().filter(|raw| !raw.is_local()).count();
+    let has_more = globals(&full) != globals(&dynamic);
+    Ok(dynamic.symbols(true).chain(full.symbols(has_more)))
 }
 
 pub(super) fn all<'data>(elf: &Elf<'data>) -> Result<Vec<Symbol<'data>>> {
-    let mut symbols = both_tables(elf)?.collect::<Result<Vec<_>>>()?;
-    symbols.retain(|symbol| symbol.kind != SymbolKind::Other && !symbol.name.is_empty());
-    symbols.sort_unstable_by_key(|symbol| (symbol.name, symbol.address, symbol.local));
-    symbols.dedup_by_key(|symbol| (symbol.name, symbol.address));
+    Ok(sorted_by(elf, |_| Some(()))?.into_iter().map(|((), symbol)| symbol).collect())
+}
+
+/// The symbols that have a `key`, each once, in the order of that and then of their names.
+pub(super) fn sorted_by<'data, K: Ord + Copy>(
+    elf: &Elf<'data>,
+    key: impl Fn(&Symbol<'data>) -> Option<K>,
+) -> Result<Vec<(K, Symbol<'data>)>> {
+    let mut symbols = Vec::new();
+    for symbol in both_tables(elf)? {
+        let symbol = symbol?;
+        if symbol.kind != SymbolKind::Other && !symbol.name.is_empty() {
+            symbols.extend(key(&symbol).map(|key| (key, symbol)));
+        }
+    }
+    symbols.sort_unstable_by_key(|&(key, symbol)| (key, symbol.name, symbol.address, symbol.local));
+    symbols.dedup_by_key(|&mut (_, symbol)| (symbol.name, symbol.address));
     Ok(symbols)
 }

@@ -1,9 +1,10 @@
 //! Kernels and device globals, as a report lists them.
 
-use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 
 use super::occupancy::{self, Occupancy};
@@ -85,22 +86,28 @@ pub struct Global {
 pub(super) fn list(
     entry: &Entry<'_>,
     object: &CodeObject<'_>,
-    metadata: &[KernelMetadata<'_>],
+    metadata: Vec<KernelMetadata<'_>>,
 ) -> Result<(Vec<Kernel>, Vec<Global>), FormatError> {
-    let symbols = object.symbols()?;
-    let target: Arc<str> = entry.label().into();
-    let kernels = metadata.iter().map(|kernel| Kernel {
-        code_bytes: code_bytes(object, &symbols, kernel),
-        occupancy: entry.target.as_ref().and_then(|target| occupancy::of(target, kernel)),
-        ..described(kernel, &target)
-    });
     let imports = object.imports()?;
     // Until the link, any undefined symbol may be needed.
-    let is_needed = |name| !object.is_linked() || imports.binary_search(name).is_ok();
-    let globals = symbols.iter().filter_map(|symbol| {
+    let is_needed = |name| !object.is_linked() || imports.binary_search(&name).is_ok();
+    // Globals come first, by name, and then code, by the hash of its name.
+    let symbols = object.symbols_by(|symbol| match symbol.kind {
+        SymbolKind::KernelDescriptor if symbol.name.ends_with(".kd") => None,
+        SymbolKind::KernelDescriptor | SymbolKind::Function => Some(hash(symbol.name)),
+        SymbolKind::Undefined { .. } if !is_needed(symbol.name) => None,
+        _ => Some(0),
+    })?;
+    let target: Arc<str> = entry.label().into();
+    let kernels = metadata.into_iter().map(|kernel| Kernel {
+        code_bytes: code_bytes(object, &symbols, &kernel),
+        occupancy: entry.target.as_ref().and_then(|target| occupancy::of(target, &kernel)),
+        ..described(kernel, &target)
+    });
+    let globals = symbols.iter().filter_map(|(_, symbol)| {
         let defined = match symbol.kind {
             SymbolKind::Variable => true,
-            SymbolKind::Undefined { .. } if is_needed(&symbol.name) => false,
+            SymbolKind::Undefined { .. } => false,
             _ => return None,
         };
         let (name, target) = (symbol.name.into(), target.clone());
@@ -110,15 +117,12 @@ pub(super) fn list(
 }
 
 /// As [`list`], for a cubin or PTX.
-pub(super) fn list_nvidia(
-    entry: &Entry<'_>,
-    contents: &Contents<'_>,
-) -> (Vec<Kernel>, Vec<Global>) {
+pub(super) fn list_nvidia(entry: &Entry<'_>, contents: Contents<'_>) -> (Vec<Kernel>, Vec<Global>) {
     let target: Arc<str> = entry.label().into();
-    let kernels = contents.kernels.iter().map(|kernel| Kernel {
+    let kernels = contents.kernels.into_iter().map(|kernel| Kernel {
         constant_bytes: kernel.constant_bytes,
         code_bytes: kernel.code_bytes,
-        ..described(&kernel.metadata, &target)
+        ..described(kernel.metadata, &target)
     });
     let globals = contents.variables.iter().map(|variable| Global {
         name: variable.name.into(),
@@ -130,15 +134,16 @@ pub(super) fn list_nvidia(
     (kernels.collect(), globals.collect())
 }
 
-fn described(kernel: &KernelMetadata<'_>, target: &Arc<str>) -> Kernel {
+fn described(kernel: KernelMetadata<'_>, target: &Arc<str>) -> Kernel {
+    let name: Arc<str> = kernel.name.as_ref().into();
     Kernel {
-        name: kernel.name.as_ref().into(),
-        demangled: Arc::default(),
+        name: name.clone(),
+        demangled: name,
         target: target.clone(),
         code_object: 0,
         kernarg_size: kernel.layout.size(),
         kernarg_alignment: kernel.layout.alignment(),
-        args: kernel.layout.arguments().to_vec(),
+        args: kernel.layout.into_arguments(),
         vgprs: kernel.vgpr_count,
         agprs: kernel.agpr_count,
         sgprs: kernel.sgpr_count,
@@ -156,13 +161,19 @@ fn described(kernel: &KernelMetadata<'_>, target: &Arc<str>) -> Kernel {
     }
 }
 
+/// Never zero.
+fn hash(name: &str) -> u64 {
+    FxBuildHasher.hash_one(name) | 1
+}
+
 fn code_bytes(
     object: &CodeObject<'_>,
-    sorted: &[Symbol<'_>],
+    sorted: &[(u64, Symbol<'_>)],
     kernel: &KernelMetadata<'_>,
 ) -> Option<u64> {
     let name = kernel.symbol.strip_suffix(".kd").unwrap_or(&kernel.symbol);
-    let symbol = &sorted[sorted.binary_search_by_key(&name, |symbol| symbol.name).ok()?];
+    let found = sorted.binary_search_by_key(&(hash(name), name), |(hash, it)| (*hash, it.name));
+    let (_, symbol) = &sorted[found.ok()?];
     let header = match symbol.kind {
         SymbolKind::KernelDescriptor => object.descriptor_at(symbol).ok()?.entry_offset(),
         _ => 0,
@@ -172,15 +183,21 @@ fn code_bytes(
 }
 
 /// Demangles each name once, and has all kernels of that name share both forms.
-pub(super) fn demangle_all(kernels: &mut [Kernel]) {
-    let mut names: HashMap<Arc<str>, Arc<str>> = HashMap::new();
-    for kernel in kernels.iter_mut() {
-        let entry = names.entry(kernel.name.clone());
-        kernel.name = entry.key().clone();
-        entry.or_default();
+pub(super) fn demangle_all(mut kernels: Vec<&mut Kernel>, in_parallel: bool) {
+    let (mut indexes, mut names) = (FxHashMap::default(), Vec::new());
+    let index = |kernel: &&mut Kernel| {
+        *indexes.entry(kernel.name.clone()).or_insert_with(|| {
+            names.push((kernel.name.clone(), kernel.name.clone()));
+            names.len() - 1
+        })
+    };
+    let indexes: Vec<_> = kernels.iter().map(index).collect();
+    let fill = |(name, demangled): &mut (Arc<str>, Arc<str>)| *demangled = demangle(name).into();
+    match in_parallel {
+        true => names.par_iter_mut().for_each(fill),
+        false => names.iter_mut().for_each(fill),
     }
-    names.par_iter_mut().for_each(|(name, demangled)| *demangled = demangle(name).into());
-    for kernel in kernels {
-        kernel.demangled = names[&kernel.name].clone();
+    for (kernel, index) in kernels.iter_mut().zip(indexes) {
+        (kernel.name, kernel.demangled) = names[index].clone();
     }
 }

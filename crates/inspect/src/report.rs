@@ -189,6 +189,21 @@ impl Binary<'_> {
     /// contradict it. In a bundle that has no such code, generic code for the processor counts.
     /// Likewise `sm_90` takes in `sm_90a`, and failing both means what that GPU would load.
     pub fn report(&self, target: Option<&Target>, detail: Detail) -> Result<Report, FormatError> {
+        let (mut report, parts) = self.report_in_parts(target, detail)?;
+        if let Some(kernels) = &mut report.kernels {
+            kernels.reserve_exact(parts.iter().map(Vec::len).sum());
+            parts.into_iter().for_each(|part| kernels.extend(part));
+        }
+        Ok(report)
+    }
+
+    /// The same, with each code object's kernels left apart, since joining them takes one thread.
+    #[doc(hidden)]
+    pub fn report_in_parts(
+        &self,
+        target: Option<&Target>,
+        detail: Detail,
+    ) -> Result<(Report, Vec<Vec<Kernel>>), FormatError> {
         let bundles: Vec<_> = self.code.containers.iter().map(Bundle::of).collect();
         let readings = self.visit_all(|index, entries| {
             let container = &self.code.containers[index];
@@ -200,25 +215,32 @@ impl Binary<'_> {
             let wanted = self.wanted(entries, target);
             // A thread that waits for others takes on further bundles, and would keep this one
             // unpacked meanwhile.
-            if container.is_packed_whole() {
-                wanted.iter().map(read).collect::<Result<Vec<_>, _>>()
-            } else {
-                wanted.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
-            }
+            let in_parallel = !container.is_packed_whole();
+            let mut readings: Vec<Reading> = match in_parallel {
+                true => wanted.par_iter().map(read).collect::<Vec<_>>().into_iter().collect(),
+                false => wanted.iter().map(read).collect::<Result<_, _>>(),
+            }?;
+            // A bundle's targets have the same kernels.
+            kernel::demangle_all(
+                readings.iter_mut().flat_map(|it| &mut it.kernels).collect(),
+                in_parallel,
+            );
+            Ok(readings)
         })?;
 
-        let (mut code_objects, mut kernels, mut globals) = (Vec::new(), Vec::new(), Vec::new());
-        for reading in readings.into_iter().flatten() {
+        let (mut code_objects, mut parts, mut globals) = (Vec::new(), Vec::new(), Vec::new());
+        for mut reading in readings.into_iter().flatten() {
             let code_object = code_objects.len();
             code_objects.push(reading.code_object);
-            kernels.extend(reading.kernels.into_iter().map(|k| Kernel { code_object, ..k }));
+            reading.kernels.iter_mut().for_each(|kernel| kernel.code_object = code_object);
+            parts.push(reading.kernels);
             globals.extend(reading.globals.into_iter().map(|g| Global { code_object, ..g }));
         }
-        kernel::demangle_all(&mut kernels);
         let targets = summarize(&code_objects);
         let (kpack, remarks) = (self.kpack(), self.remarks());
-        let (kernels, globals) = (detail != Detail::Counts).then_some((kernels, globals)).unzip();
-        Ok(Report { targets, bundles, code_objects, kpack, remarks, kernels, globals })
+        let (kernels, globals) =
+            (detail != Detail::Counts).then_some((Vec::new(), globals)).unzip();
+        Ok((Report { targets, bundles, code_objects, kpack, remarks, kernels, globals }, parts))
     }
 }
 
@@ -236,7 +258,7 @@ fn read(
         code_object.kernels = metadata.len();
         code_object.args = metadata.iter().map(|kernel| kernel.layout.arguments().len()).sum();
         if detail != Detail::Counts {
-            (kernels, globals) = kernel::list(entry, &object, &metadata)?;
+            (kernels, globals) = kernel::list(entry, &object, metadata)?;
         }
     } else if entry.content.is_nvidia() {
         let contents = Contents::of(code)?;
@@ -244,7 +266,7 @@ fn read(
         code_object.kernels = layouts.len();
         code_object.args = layouts.map(|layout| layout.arguments().len()).sum();
         if detail != Detail::Counts {
-            (kernels, globals) = kernel::list_nvidia(entry, &contents);
+            (kernels, globals) = kernel::list_nvidia(entry, contents);
         }
     }
     if detail == Detail::Instructions && !kernels.is_empty() {

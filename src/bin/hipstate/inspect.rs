@@ -9,9 +9,9 @@ use anyhow::Result;
 use hipstate::Argument;
 use hipstate::inspect::{Detail, Escaped, Global, Kernel, Report, TargetSummary, demangle};
 use hipstate_inspect::walk::Role;
-use serde::Serialize;
 
 use crate::input::{self, Inputs};
+use crate::kernels_json;
 use crate::output::{self, Out, counted, shown, size};
 use crate::targets::Targets;
 
@@ -37,13 +37,13 @@ pub(crate) struct Args {
     json: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default)]
 struct Listed {
     file: String,
-    #[serde(flatten)]
     report: Report,
+    /// Those of each code object, which the report lacks.
+    kernels: Vec<Vec<Kernel>>,
     /// Those with GPU code, for a file that was named.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     libraries: Vec<Listed>,
 }
 
@@ -53,10 +53,10 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     Ok(args.inputs.each(|walker, path| {
         let (mut named, mut others) = (None, Vec::new());
         let unread = walker.each(path, |part, binary| {
-            let report = binary.only(targets.targets()).report(None, detail)?;
+            let (report, kernels) = binary.only(targets.targets()).report_in_parts(None, detail)?;
             let is_empty =
                 report.bundles.is_empty() && report.kpack.is_empty() && report.remarks.is_empty();
-            let listed = Listed { file: part.path.into(), report, libraries: Vec::new() };
+            let listed = Listed { file: part.path.into(), report, kernels, libraries: Vec::new() };
             match part.role {
                 Role::Named => named = Some(listed),
                 _ => others.extend((!is_empty).then_some(listed)),
@@ -67,19 +67,52 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         let all = match named {
             Some(named) => vec![Listed { libraries: others, ..named }],
             None if others.is_empty() && status == 0 => {
-                let file = path.to_string_lossy().into();
-                vec![Listed { file, report: Report::default(), libraries: others }]
+                vec![Listed { file: path.to_string_lossy().into(), ..Listed::default() }]
             }
             None => others,
         };
         output::print(|out| {
-            all.iter().try_for_each(|listed| match args.json {
-                true => output::json(out, &[], listed),
-                false => print(out, None, &targets, listed),
+            all.into_iter().try_for_each(|listed| match args.json {
+                true => {
+                    write!(out, "{{\"schema\":{},", output::SCHEMA)?;
+                    print_keys(out, listed)?;
+                    writeln!(out, "}}")
+                }
+                false => print(out, None, &targets, &listed),
             })
         })?;
         Ok(status)
     }))
+}
+
+/// Writes what lies between the braces of a file's JSON object.
+fn print_keys(
+    out: &mut Out,
+    Listed { file, mut report, kernels, libraries }: Listed,
+) -> io::Result<()> {
+    // These are a report's last keys.
+    let listing = report.kernels.take().zip(report.globals.take());
+    let mut summary = Vec::new();
+    output::json_value(&mut summary, &report)?;
+    out.write_all(b"\"file\":")?;
+    output::json_value(out, &file)?;
+    out.write_all(b",")?;
+    out.write_all(&summary[1..summary.len() - 1])?;
+    if let Some((_, globals)) = listing {
+        out.write_all(b",\"kernels\":")?;
+        kernels_json::write(out, &kernels.iter().flatten().collect::<Vec<_>>())?;
+        // If this is the last file, nobody waits for that.
+        rayon::spawn(|| drop(kernels));
+        out.write_all(b",\"globals\":")?;
+        output::json_value(out, &globals)?;
+    }
+    let count = libraries.len();
+    for (index, library) in libraries.into_iter().enumerate() {
+        out.write_all(if index == 0 { b",\"libraries\":[{" } else { b",{" })?;
+        print_keys(out, library)?;
+        out.write_all(if index + 1 == count { b"}]" } else { b"}" })?;
+    }
+    Ok(())
 }
 
 fn print(
@@ -88,11 +121,11 @@ fn print(
     targets: &Targets,
     listed: &Listed,
 ) -> io::Result<()> {
-    let Listed { file, report, libraries } = listed;
+    let Listed { file, report, libraries, .. } = listed;
     let linked = linker.map(|path| format!(", linked by {}", shown(path)));
     write!(out, "{}{}: ", shown(file), linked.unwrap_or_default())?;
     if !report.bundles.is_empty() {
-        print_report(out, targets, report)?;
+        print_report(out, targets, listed)?;
     } else {
         let own = if libraries.is_empty() { "" } else { " of its own" };
         match output::elsewhere(&report.kpack, &report.remarks) {
@@ -103,7 +136,11 @@ fn print(
     libraries.iter().try_for_each(|library| print(out, Some(file.as_ref()), targets, library))
 }
 
-fn print_report(out: &mut Out, targets: &Targets, report: &Report) -> io::Result<()> {
+fn print_report(
+    out: &mut Out,
+    targets: &Targets,
+    Listed { report, kernels, .. }: &Listed,
+) -> io::Result<()> {
     print_bundles(out, report)?;
     for sentence in output::elsewhere(&report.kpack, &report.remarks) {
         writeln!(out, "  note: {sentence}")?;
@@ -115,14 +152,13 @@ fn print_report(out: &mut Out, targets: &Targets, report: &Report) -> io::Result
     }
     print_embedded(out, report)?;
 
-    let (Some(kernels), Some(globals)) = (&report.kernels, &report.globals) else { return Ok(()) };
-    let (mut kernels, mut globals) = (kernels.iter().peekable(), globals.iter().peekable());
-    let mut lines = HashMap::new();
+    let Some(globals) = &report.globals else { return Ok(()) };
+    let (mut globals, mut lines) = (globals.iter().peekable(), HashMap::new());
     for (index, object) in report.code_objects.iter().enumerate() {
         let format = object.version.map_or(object.format.into(), |v| format!("code object v{v}"));
         let place = &report.bundles[object.bundle].place;
         writeln!(out, "\n{}: {format}, in bundle {} at {place}", object.target, object.bundle)?;
-        while let Some(kernel) = kernels.next_if(|kernel| kernel.code_object == index) {
+        for kernel in &kernels[index] {
             print_kernel(out, &mut lines, object.format, kernel)?;
         }
         while let Some(global) = globals.next_if(|global| global.code_object == index) {

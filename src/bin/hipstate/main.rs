@@ -12,6 +12,7 @@ mod inherited;
 mod input;
 mod inspect;
 mod install;
+mod kernels_json;
 mod libraries;
 mod output;
 mod run;

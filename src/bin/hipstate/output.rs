@@ -1,7 +1,9 @@
 //! How the offline commands print: tables, sizes, JSON lines, and quietly into a closed pipe.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,16 +16,21 @@ pub(crate) const FINDING: u8 = 1;
 pub(crate) const BAD_INPUT: u8 = 2;
 
 /// The version of the JSON. New keys do not change it.
-const SCHEMA: u32 = 1;
+pub(crate) const SCHEMA: u32 = 1;
 
 static CLOSED: AtomicBool = AtomicBool::new(false);
 
-pub(crate) type Out = BufWriter<StdoutLock<'static>>;
+pub(crate) type Out = BufWriter<File>;
 
 /// Writes to standard output. That its reader has left is no error.
 pub(crate) fn print(write: impl FnOnce(&mut Out) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
+    // The standard library's own would search every byte for the end of a line.
+    let stdout = io::stdout().lock();
+    let written = stdout.as_fd().try_clone_to_owned().and_then(|descriptor| {
+        let mut out = BufWriter::with_capacity(1 << 16, descriptor.into());
+        write(&mut out).and_then(|()| out.flush())
+    });
+    match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
             CLOSED.store(true, Ordering::Relaxed);
             Ok(())
@@ -57,8 +64,12 @@ pub(crate) fn json(
     }
     let files = files.iter().map(|&(key, path)| (key.into(), path.to_string_lossy().into()));
     let line = Line { schema: SCHEMA, files: files.collect(), body };
-    line.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, AsciiJson))?;
+    json_value(out, &line)?;
     writeln!(out)
+}
+
+pub(crate) fn json_value(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, AsciiJson))?)
 }
 
 /// JSON may hold DEL and the C1 control characters raw, and a terminal would act on them.

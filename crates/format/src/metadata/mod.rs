@@ -1,5 +1,6 @@
 //! A code object's metadata notes: what each kernel takes and what it uses.
 
+mod cursor;
 mod msgpack;
 mod yaml;
 
@@ -13,8 +14,7 @@ use super::error::{ErrorKind, FormatError};
 use super::layout::Layout;
 
 /// When a kernel runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum KernelKind {
     /// Once, after the code object is loaded.
     Init,
@@ -22,7 +22,6 @@ pub enum KernelKind {
     Fini,
     /// When launched.
     #[default]
-    #[serde(other)]
     Normal,
 }
 

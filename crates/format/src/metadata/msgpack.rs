@@ -1,144 +1,117 @@
 //! The MessagePack metadata of code object v3 and later (`AMDGPUUsage`, "Code Object V3 Metadata").
 
-use std::borrow::Cow;
-use std::fmt;
-
-use serde::de::Visitor;
-use serde::{Deserialize, Deserializer};
-
+use super::cursor::Cursor;
 use super::{KernelKind, KernelMetadata, MAX_FLAT_WORKGROUP_SIZE, WAVEFRONT_SIZE};
 use super::{in_kernel, printf_formats, stated_or};
 use crate::error::Result;
 use crate::layout::{Argument, ArgumentKind, Layout};
 use crate::limits;
-use crate::msgpack::{self, List};
 use crate::target::Target;
 
-#[derive(Deserialize)]
-struct Note<'data> {
-    #[serde(rename = "amdhsa.kernels", default, borrow)]
-    kernels: List<Kernel<'data>, { limits::KERNELS }>,
-    #[serde(rename = "amdhsa.target", default, borrow)]
-    target: Cow<'data, str>,
-    /// They need not be UTF-8.
-    #[serde(rename = "amdhsa.printf", default, borrow)]
-    printf: List<&'data [u8], { limits::KERNELS }>,
+/// Reads a map that lies `$depth` levels down, and binds each name to its key's value, if it has one.
+macro_rules! fields {
+    ($cursor:ident, $depth:literal; $($key:literal => $name:ident = $value:expr,)*) => {
+        $(let mut $name = None;)*
+        for _ in 0..$cursor.map()? {
+            match $cursor.bytes()? {
+                $($key => if $name.replace($value?).is_some() {
+                    return Err($cursor.error(format_args!("duplicate field `{}`", $key.escape_ascii())));
+                })*
+                _ => $cursor.skip($depth)?,
+            }
+        }
+    };
 }
 
-#[derive(Deserialize)]
-struct Kernel<'data> {
-    #[serde(rename = ".name", borrow)]
-    name: Cow<'data, str>,
-    #[serde(rename = ".symbol", borrow)]
-    symbol: Cow<'data, str>,
-    #[serde(rename = ".kind", default)]
-    kind: KernelKind,
-    #[serde(rename = ".args", default)]
-    args: List<Arg, { limits::ARGUMENTS }>,
-    #[serde(rename = ".kernarg_segment_size")]
-    kernarg_size: Option<u32>,
-    #[serde(rename = ".kernarg_segment_align")]
-    kernarg_alignment: Option<u32>,
-    #[serde(rename = ".group_segment_fixed_size", default)]
-    group_segment_size: u32,
-    #[serde(rename = ".private_segment_fixed_size", default)]
-    private_segment_size: u32,
-    #[serde(rename = ".uses_dynamic_stack", default)]
-    uses_dynamic_stack: bool,
-    #[serde(rename = ".max_flat_workgroup_size", default)]
-    max_flat_workgroup_size: u32,
-    #[serde(rename = ".uniform_work_group_size", default)]
-    uniform_work_group_size: u32,
-    #[serde(rename = ".wavefront_size", default)]
-    wavefront_size: u32,
-    #[serde(rename = ".sgpr_count", default)]
-    sgpr_count: u32,
-    #[serde(rename = ".vgpr_count", default)]
-    vgpr_count: u32,
-    #[serde(rename = ".agpr_count", default)]
-    agpr_count: u32,
-    #[serde(rename = ".sgpr_spill_count", default)]
-    sgpr_spill_count: u32,
-    #[serde(rename = ".vgpr_spill_count", default)]
-    vgpr_spill_count: u32,
-}
-
-#[derive(Deserialize)]
-struct Arg {
-    #[serde(rename = ".offset")]
-    offset: u32,
-    #[serde(rename = ".size")]
-    size: u32,
-    #[serde(rename = ".value_kind")]
-    kind: Kind,
-}
-
-/// Reads a kind without keeping its name.
-struct Kind(ArgumentKind);
-
-impl<'de> Deserialize<'de> for Kind {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Self(ArgumentKind::Unknown))
-    }
-}
-
-impl Visitor<'_> for Kind {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the name of a value kind")
-    }
-
-    fn visit_str<E>(self, name: &str) -> Result<Self, E> {
-        Ok(Self(ArgumentKind::named(name)))
-    }
+#[inline(always)]
+fn required<T>(cursor: &Cursor<'_>, value: Option<T>, key: &str) -> Result<T> {
+    value.ok_or_else(|| cursor.error(format_args!("missing field `{key}`")))
 }
 
 /// Appends the kernels of one note.
-pub(crate) fn read<'data>(
-    note: &'data [u8],
-    kernels: &mut Vec<KernelMetadata<'data>>,
-) -> Result<()> {
-    let note = parse(note)?;
-    let formats = printf_formats(&note.printf.0);
-    for kernel in note.kernels.0 {
-        let argument = |arg: &Arg| Argument::at(arg.offset, arg.size, arg.kind.0);
-        let arguments = kernel.args.0.iter().map(argument).collect();
-        let layout = Layout::new(arguments, kernel.kernarg_size, kernel.kernarg_alignment)
-            .map_err(|cause| in_kernel(&kernel.name, cause))?;
-        kernels.push(KernelMetadata {
-            name: kernel.name,
-            symbol: kernel.symbol,
-            kind: kernel.kind,
-            layout,
-            group_segment_size: kernel.group_segment_size,
-            private_segment_size: kernel.private_segment_size,
-            uses_dynamic_stack: kernel.uses_dynamic_stack,
-            max_flat_workgroup_size: stated_or(
-                kernel.max_flat_workgroup_size,
-                MAX_FLAT_WORKGROUP_SIZE,
-            ),
-            has_uniform_workgroups: kernel.uniform_work_group_size == 1,
-            wavefront_size: stated_or(kernel.wavefront_size, WAVEFRONT_SIZE),
-            sgpr_count: kernel.sgpr_count,
-            vgpr_count: kernel.vgpr_count,
-            agpr_count: kernel.agpr_count,
-            sgpr_spill_count: kernel.sgpr_spill_count,
-            vgpr_spill_count: kernel.vgpr_spill_count,
-            printf_formats: formats.clone(),
-        });
+pub(crate) fn read<'data>(note: &'data [u8], all: &mut Vec<KernelMetadata<'data>>) -> Result<()> {
+    let (mut note, mut last) = (Cursor::new(note), None);
+    fields! {
+        note, 1;
+        b"amdhsa.kernels" => kernels = note.list(limits::KERNELS, |map| kernel(map, &mut last)),
+        // They need not be UTF-8.
+        b"amdhsa.printf" => printf = note.list(limits::KERNELS, Cursor::bytes),
     }
+    let mut kernels = kernels.unwrap_or_default();
+    let formats = printf_formats(&printf.unwrap_or_default());
+    kernels.iter_mut().for_each(|kernel| kernel.printf_formats = formats.clone());
+    all.append(&mut kernels);
     Ok(())
+}
+
+/// `last` has the previous kernel's arguments, which the instances of a template often share.
+fn kernel<'data>(
+    map: &mut Cursor<'data>,
+    last: &mut Option<(&'data [u8], Vec<Argument>)>,
+) -> Result<KernelMetadata<'data>> {
+    fields! {
+        map, 3;
+        b".name" => name = map.text(),
+        b".symbol" => symbol = map.text(),
+        b".kind" => kind = map.bytes(),
+        b".args" => arguments = map.repeated(last, |it| it.list(limits::ARGUMENTS, argument)),
+        b".kernarg_segment_size" => size = map.u32_or_nil(),
+        b".kernarg_segment_align" => alignment = map.u32_or_nil(),
+        b".group_segment_fixed_size" => group_segment_size = map.u32(),
+        b".private_segment_fixed_size" => private_segment_size = map.u32(),
+        b".uses_dynamic_stack" => uses_dynamic_stack = map.bool(),
+        b".max_flat_workgroup_size" => largest_workgroup = map.u32(),
+        b".uniform_work_group_size" => is_uniform = map.u32(),
+        b".wavefront_size" => wavefront_size = map.u32(),
+        b".sgpr_count" => sgpr_count = map.u32(),
+        b".vgpr_count" => vgpr_count = map.u32(),
+        b".agpr_count" => agpr_count = map.u32(),
+        b".sgpr_spill_count" => sgpr_spill_count = map.u32(),
+        b".vgpr_spill_count" => vgpr_spill_count = map.u32(),
+    }
+    let name = required(map, name, ".name")?;
+    let layout = Layout::new(arguments.unwrap_or_default(), size.flatten(), alignment.flatten());
+    Ok(KernelMetadata {
+        name: name.into(),
+        symbol: required(map, symbol, ".symbol")?.into(),
+        kind: match kind {
+            Some(b"init") => KernelKind::Init,
+            Some(b"fini") => KernelKind::Fini,
+            _ => KernelKind::Normal,
+        },
+        layout: layout.map_err(|cause| in_kernel(name, cause))?,
+        group_segment_size: group_segment_size.unwrap_or(0),
+        private_segment_size: private_segment_size.unwrap_or(0),
+        uses_dynamic_stack: uses_dynamic_stack.unwrap_or(false),
+        max_flat_workgroup_size: stated_or(largest_workgroup.unwrap_or(0), MAX_FLAT_WORKGROUP_SIZE),
+        has_uniform_workgroups: is_uniform == Some(1),
+        wavefront_size: stated_or(wavefront_size.unwrap_or(0), WAVEFRONT_SIZE),
+        sgpr_count: sgpr_count.unwrap_or(0),
+        vgpr_count: vgpr_count.unwrap_or(0),
+        agpr_count: agpr_count.unwrap_or(0),
+        sgpr_spill_count: sgpr_spill_count.unwrap_or(0),
+        vgpr_spill_count: vgpr_spill_count.unwrap_or(0),
+        printf_formats: None,
+    })
+}
+
+#[inline(always)]
+fn argument(map: &mut Cursor<'_>) -> Result<Argument> {
+    fields! {
+        map, 5;
+        b".offset" => offset = map.u32(),
+        b".size" => size = map.u32(),
+        b".value_kind" => kind = map.bytes(),
+    }
+    let kind = ArgumentKind::named(required(map, kind, ".value_kind")?);
+    Ok(Argument::at(required(map, offset, ".offset")?, required(map, size, ".size")?, kind))
 }
 
 /// The target that a note of v4 or later names.
 pub(crate) fn target(note: &[u8]) -> Option<Target> {
-    parse(note)
-        .ok()
-        .filter(|note| !note.target.is_empty())
-        .map(|note| Target::lenient(&note.target))
-}
-
-fn parse(note: &[u8]) -> Result<Note<'_>> {
-    msgpack::parse(note, "MessagePack metadata")
+    let named = |mut note: Cursor<'_>| {
+        fields! { note, 1; b"amdhsa.target" => target = note.text(), }
+        Ok(target.filter(|name| !name.is_empty()).map(Target::lenient))
+    };
+    named(Cursor::new(note)).ok()?
 }

@@ -103,7 +103,7 @@ pub(crate) fn read(note: &[u8], kernels: &mut Vec<KernelMetadata<'_>>) -> Result
 fn layout(kernel: &Kernel) -> Result<Layout, ErrorKind> {
     let mut arguments = Vec::with_capacity(kernel.args.len());
     for arg in &kernel.args {
-        let kind = ArgumentKind::named(&arg.value_kind);
+        let kind = ArgumentKind::named(arg.value_kind.as_bytes());
         arguments.push(Argument::after(arguments.last(), arg.align, arg.size, kind)?);
     }
     let props = &kernel.code_props;

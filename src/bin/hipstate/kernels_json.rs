@@ -1,0 +1,84 @@
+//! A report's kernels as JSON, on every core. They are nearly all of a listing, and serde takes four
+//! times as long to write the same bytes.
+
+use std::io::{self, Write};
+
+use hipstate::inspect::Kernel;
+use rayon::prelude::*;
+
+use crate::output;
+
+/// How many kernels a thread writes at a time.
+const BATCH: usize = 128;
+
+/// Writes them as an array.
+pub(crate) fn write(out: &mut impl Write, kernels: &[&Kernel]) -> io::Result<()> {
+    let mut texts = vec![Vec::new(); 4 * rayon::current_num_threads()];
+    let mut first_comma = 1;
+    out.write_all(b"[")?;
+    for round in kernels.chunks(BATCH * texts.len()) {
+        round.par_chunks(BATCH).zip(&mut texts).try_for_each(|(batch, text)| {
+            batch.iter().try_for_each(|kernel| append(text, kernel))
+        })?;
+        for text in &mut texts {
+            out.write_all(&text[std::mem::take(&mut first_comma)..])?;
+            text.clear();
+        }
+    }
+    out.write_all(b"]")
+}
+
+/// A comma, and the kernel.
+fn append(text: &mut Vec<u8>, kernel: &Kernel) -> io::Result<()> {
+    macro_rules! fields {
+        ($write:path; $of:ident: $($field:ident),*) => {$(
+            text.extend(concat!(",\"", stringify!($field), "\":").as_bytes());
+            $write(&mut *text, &$of.$field)?;
+        )*};
+    }
+    text.extend(b",{\"name\":");
+    string(text, &kernel.name)?;
+    fields!(string; kernel: demangled, target);
+    fields!(serde_json::to_writer; kernel: code_object, kernarg_size, kernarg_alignment);
+    text.extend(b",\"args\":[");
+    for (index, argument) in kernel.args.iter().enumerate() {
+        text.extend((index > 0).then_some(b','));
+        text.extend(b"{\"offset\":");
+        number(text, argument.offset())?;
+        text.extend(b",\"size\":");
+        number(text, argument.size())?;
+        text.extend(b",\"kind\":\"");
+        text.extend(argument.kind().name().as_bytes());
+        text.extend(b"\"}");
+    }
+    text.push(b']');
+    fields!(serde_json::to_writer; kernel: vgprs, agprs, sgprs, vgpr_spills, sgpr_spills, lds_bytes, scratch_bytes);
+    if kernel.constant_bytes.is_some() {
+        fields!(serde_json::to_writer; kernel: constant_bytes);
+    }
+    fields!(serde_json::to_writer; kernel: dynamic_stack, wave_size, max_workgroup_size, code_bytes, occupancy);
+    text.push(b'}');
+    Ok(())
+}
+
+#[inline(always)]
+fn number(text: &mut Vec<u8>, value: usize) -> io::Result<()> {
+    match value {
+        ..10 => text.push(b'0' + value as u8),
+        10..100 => text.extend([value / 10, value % 10].map(|digit| b'0' + digit as u8)),
+        _ => serde_json::to_writer(text, &value)?,
+    }
+    Ok(())
+}
+
+fn string(text: &mut Vec<u8>, value: &str) -> io::Result<()> {
+    // With no early exit, this is checked many bytes at a time.
+    let is_plain = |byte| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\');
+    if !value.bytes().fold(true, |plain, byte| plain & is_plain(byte)) {
+        return output::json_value(text, &value);
+    }
+    text.push(b'"');
+    text.extend(value.as_bytes());
+    text.push(b'"');
+    Ok(())
+}
