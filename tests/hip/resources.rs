@@ -13,12 +13,22 @@ fn case(on: On, gpus: &[&str], name: &str) -> Command {
 }
 
 #[test]
-fn every_kind_of_allocation_counts_against_the_total() {
+fn every_kind_of_device_memory_counts_against_the_total() {
     run(&mut case(On::Soft, &["gfx90a"], "memory")).passed();
     for size in ["64M", " 64 MiB ", "64mb", "67108864"] {
         let finished = run(case(On::Soft, &["gfx90a"], "memory").env("HIPSTATE_MEMORY", size));
         assert_eq!(finished.succeeded().stdout, "67108864\nPASS\n");
     }
+}
+
+#[test]
+fn memory_on_the_host_takes_none_of_the_device_s() {
+    run(case(On::Soft, &["gfx90a"], "host").env("HIPSTATE_MEMORY", "16M")).passed();
+}
+
+#[test]
+fn a_range_that_is_not_managed_has_no_advice() {
+    run(&mut case(On::Soft, &["gfx90a"], "ranges")).passed();
 }
 
 #[test]

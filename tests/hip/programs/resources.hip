@@ -34,20 +34,67 @@ struct Soon : std::thread {
   ~Soon() { join(); }
 };
 
+// Each kind is twice the device's total, and takes none of it.
+static void host_memory() {
+  size_t available, total;
+  CHECK(hipMemGetInfo(&available, &total));
+  const size_t count = 2 * total / sizeof(int);
+  int *pinned, *managed, *registered = (int *)calloc(count, sizeof(int)), *mapped, *device;
+  CHECK(hipHostMalloc(&pinned, 2 * total));
+  CHECK(hipMallocManaged(&managed, 2 * total));
+  CHECK(hipHostRegister(registered, 2 * total, 0));
+  CHECK(hipHostGetDevicePointer((void **)&mapped, registered, 0));
+  expect_equal("free memory", free_memory(), available);
+  CHECK(hipMalloc(&device, total / 2));
+  for (int *memory : {pinned, managed, mapped}) store<<<1, 1>>>(memory + count - 1, 7);
+  CHECK_KERNELS();
+  for (int *memory : {pinned, managed, registered}) expect_equal("the last word", memory[count - 1], 7);
+
+  // The host's own size is a limit, however the memory is asked for.
+  const size_t host = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  int quarters = 0;
+  for (void *block; quarters < 5 && hipHostMalloc(&block, host / 4) == hipSuccess;) quarters++;
+  expect_equal("quarters of the host's memory", quarters, 3);
+  expect_equal("the last", int(hipGetLastError()), int(hipErrorOutOfMemory));
+}
+
+// Only managed memory takes advice, but all memory has a coherence.
+static void range_attributes() {
+  int *device, *pinned = pinned_zero(), *managed, pageable, value;
+  static int registered[1024];
+  CHECK(hipMalloc(&device, 4));
+  CHECK(hipMallocManaged(&managed, 4));
+  CHECK(hipHostRegister(registered, sizeof registered, 0));
+  for (int *memory : {device, pinned, registered, &pageable, managed})
+    for (hipMemRangeAttribute which : {hipMemRangeAttributeReadMostly, hipMemRangeAttributePreferredLocation,
+                                       hipMemRangeAttributeAccessedBy, hipMemRangeAttributeLastPrefetchLocation}) {
+      const int want = memory == managed ? hipSuccess : hipErrorInvalidValue;
+      void *values[] = {&value};
+      size_t size = 4;
+      value = 77;
+      expect_equal("one attribute", int(hipMemRangeGetAttribute(&value, 4, which, memory, 4)), want);
+      expect_equal("several", int(hipMemRangeGetAttributes(values, &size, &which, 1, memory, 4)), want);
+      expect_equal("whether it was written", value != 77, memory == managed);
+    }
+  for (int *memory : {device, pinned}) {
+    CHECK(hipMemRangeGetAttribute(&value, 4, hipMemRangeAttributeCoherencyMode, memory, 4));
+    expect_equal("coherence", value, int(memory == device ? hipMemRangeCoherencyModeCoarseGrain
+                                                          : hipMemRangeCoherencyModeFineGrain));
+  }
+}
+
 static void run_out() {
   size_t available, total, pitch;
   CHECK(hipMemGetInfo(&available, &total));
   std::printf("%zu\n", total);
   const size_t size = total / 16;
-  for (int kind = 0; kind < 6; kind++) {
+  for (int kind = 0; kind < 4; kind++) {
     std::vector<void *> blocks;
     for (hipError_t error = hipSuccess; error != hipErrorOutOfMemory;) {
       void *block;
       error = kind == 0   ? hipMalloc(&block, size)
-              : kind == 1 ? hipMallocManaged(&block, size)
-              : kind == 2 ? hipHostMalloc(&block, size)
-              : kind == 3 ? hipExtMallocWithFlags(&block, size, hipDeviceMallocFinegrained)
-              : kind == 4 ? hipMallocPitch(&block, &pitch, 4096, size / 4096)
+              : kind == 1 ? hipExtMallocWithFlags(&block, size, hipDeviceMallocFinegrained)
+              : kind == 2 ? hipMallocPitch(&block, &pitch, 4096, size / 4096)
                           : hipMallocAsync(&block, size, nullptr);
       if (error == hipSuccess) blocks.push_back(block);
       if (blocks.size() > 16) fail("kind %d got more than the total", kind);
@@ -159,6 +206,8 @@ static void list_devices() {
 int main(int, char **arguments) {
   const std::string name = arguments[1];
   if (name == "memory") run_out();
+  else if (name == "host") host_memory();
+  else if (name == "ranges") range_attributes();
   else if (name == "blocks") small_blocks();
   else if (name == "registrations") registrations();
   else if (name == "streams") many_streams();

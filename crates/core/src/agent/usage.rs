@@ -32,7 +32,7 @@ impl Usage {
             Ok(_) => Ok(Charge(self.clone(), pages)),
             Err(used) => Err(error!(
                 OutOfMemory,
-                "cannot allocate {size} bytes: {} of the agent's {} are free",
+                "cannot allocate {size} bytes: {} of {} are free",
                 self.total - used,
                 self.total
             )),

@@ -12,6 +12,7 @@ use memmap2::Advice;
 use super::ipc::Export;
 use super::pins::Pins;
 use super::{Pages, SoftObserver};
+use crate::agent::usage::Charge;
 use crate::agent::{HostRange, Memory, Place, Usage};
 use crate::error::{Result, error};
 use crate::process::{self, Access};
@@ -53,8 +54,17 @@ pub(super) struct DeviceMemory {
     /// Tells the agents of one address space apart.
     pub number: usize,
     pub usage: Arc<Usage>,
+    /// The host's memory, which all agents draw on.
+    pub host: Arc<Usage>,
     /// The numbers of the other agents that may touch it.
     pub peers: Lock<Vec<usize>>,
+}
+
+impl DeviceMemory {
+    /// As on a card, what lies in the host's memory takes none of the agent's.
+    pub(super) fn charge(&self, size: usize, place: Place) -> Result<Charge> {
+        if place == Place::Device { &self.usage } else { &self.host }.charge(size)
+    }
 }
 
 impl Block {
@@ -169,7 +179,7 @@ impl AddressSpace {
         Ok(Memory::new((mapping.as_ptr() as usize + start) as u64, size, (listing, charge)))
     }
 
-    /// For the program. It counts against `device`.
+    /// For the program.
     pub(super) fn allocate_on(
         self: &Arc<Self>,
         device: &Arc<DeviceMemory>,
@@ -177,10 +187,10 @@ impl AddressSpace {
         place: Place,
         observer: Option<&dyn SoftObserver>,
     ) -> Result<Memory> {
-        let charge = device.usage.charge(size)?;
+        let owner = (place == Place::Device).then_some(device);
+        let charge = device.charge(size, place)?;
         let margin = observer.map_or(0, SoftObserver::margin);
         let mapping = map(size.saturating_add(2 * margin))?;
-        let owner = (place == Place::Device).then_some(device);
         let listing =
             self.list(&mapping, margin..margin + size.next_multiple_of(PAGE), true, owner);
         let address = (mapping.as_ptr() as usize + margin) as u64;

@@ -75,19 +75,21 @@ pub(super) struct Platform {
     observer: Option<Arc<dyn Observer>>,
     /// Of each agent.
     memory_size: usize,
+    host: Arc<Usage>,
     agents: Arc<AtomicUsize>,
 }
 
 impl Platform {
     pub(super) fn new(limits: &Limits, observer: Option<Arc<dyn Observer>>) -> Self {
         let pool = Arc::new(Pool::new(limits.threads()));
-        let memory_size = limits.memory.unwrap_or_else(host_memory_size);
+        let host_size = host_memory_size();
         Self {
             space: Arc::default(),
             observer,
             pool,
             simd: limits.simd(),
-            memory_size,
+            memory_size: limits.memory.unwrap_or(host_size),
+            host: Usage::new(host_size),
             agents: Arc::default(),
         }
     }
@@ -144,8 +146,8 @@ impl Platform {
         self.observer().inspect(|it| it.added(&target));
         let number = self.agents.fetch_add(1, Ordering::Relaxed);
         let properties = self.properties(target, number)?;
-        let usage = Usage::new(self.memory_size);
-        let memory = Arc::new(DeviceMemory { number, usage, peers: Default::default() });
+        let (usage, host) = (Usage::new(self.memory_size), self.host.clone());
+        let memory = Arc::new(DeviceMemory { number, usage, host, peers: Default::default() });
         let (space, device) = (self.space.clone(), memory.clone());
         let heap = Heap::new(move |size| space.allocate_sparse(&device, size));
         let shared =

@@ -101,8 +101,8 @@ impl VirtualMemory for SoftAgent {
         Ok(Memory::new(reserved.start.next_multiple_of(alignment) as u64, size, reserved))
     }
 
-    fn create(&self, size: usize, _: Place, is_shareable: bool) -> Result<Arc<dyn Physical>> {
-        let _charge = Some(self.shared.memory.usage.charge(size)?);
+    fn create(&self, size: usize, place: Place, is_shareable: bool) -> Result<Arc<dyn Physical>> {
+        let _charge = Some(self.shared.memory.charge(size, place)?);
         let (file, platform) = (SharedFile::create(PURPOSE, size)?, self.platform.clone());
         let pages = map_file(&file)?;
         Ok(Arc::new(Storage { platform, pages, file: is_shareable.then_some(file), _charge }))
