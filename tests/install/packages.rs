@@ -58,7 +58,6 @@ impl Site {
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = user(self.home.path(), program.as_ref());
         command.env("CARGO_TARGET_DIR", &self.builds).env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
-        command.env("HIPSTATE_CORE_TARGET_DIR", self.builds.join("core"));
         command
     }
 
@@ -110,7 +109,7 @@ fn cargo_installs_from_git() {
     let site = Site::new();
     // This one is built just as a user's is.
     let mut cargo = user(site.home.path(), env!("CARGO"));
-    cargo.env_remove("HIPSTATE_CORE_TARGET_DIR").env_remove("CARGO_TARGET_DIR");
+    cargo.env_remove("CARGO_TARGET_DIR");
     site.build(cargo.args(["install", "--locked", "--root=.", "--git", &site.url(), "hipstate"]));
     site.clear();
     let hipstate = site.path("bin/hipstate");
@@ -128,6 +127,7 @@ fn cargo_installs_from_the_crates() {
         "capi",
         "check",
         "core",
+        "embed",
         "executor",
         "format",
         "hsa-sys",

@@ -1,8 +1,6 @@
 //! The C entry points of `libhipstate.so.0`: hipstate's own, and those behind the libraries that
 //! stand in for AMD's. All of them share one program state.
 
-#![cfg(feature = "exports")]
-
 mod argument;
 mod exit;
 mod handles;

@@ -12,20 +12,26 @@ use anyhow::{Context, Result, ensure};
 
 use crate::output::shown;
 
-include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+/// Each comes with a hash of its content.
+static CORE: (&[u8], u64) = hipstate_embed::shared_library!(hipstate_capi);
+static FORWARDERS: (&[(&str, &[u8])], u64) = include!(concat!(env!("OUT_DIR"), "/forwarders.rs"));
 
 pub(crate) const AUDITOR: &str = "libhipstate-audit.so";
 /// The loader skips an auditor with a longer path, and says nothing.
 const LONGEST_AUDITOR_PATH: usize = 254;
 
 pub(crate) fn all() -> impl Iterator<Item = (&'static str, &'static [u8])> {
-    LIBRARIES.iter().copied()
+    [("libhipstate.so.0", CORE.0)].into_iter().chain(FORWARDERS.0.iter().copied())
+}
+
+fn content_key() -> String {
+    format!("{:016x}", CORE.1 ^ FORWARDERS.1)
 }
 
 /// The per-user folder that holds this build's libraries. They are written if they are missing.
 pub(crate) fn cached() -> Result<PathBuf> {
     let cache = dirs::cache_dir().context("there is no home folder; set XDG_CACHE_HOME")?;
-    let mut folder = path::absolute(cache)?.join("hipstate").join(CONTENT_KEY);
+    let mut folder = path::absolute(cache)?.join("hipstate").join(content_key());
     if let Err(cause) = check_loadable(&folder) {
         let refusal = format!("cannot load from {}: {cause}", shown(&folder));
         folder = spare_folder().context(refusal + "; set XDG_CACHE_HOME to another folder")?;
@@ -53,7 +59,7 @@ fn spare_folder() -> Result<PathBuf> {
         check_loadable(&own)
     };
     check().with_context(|| format!("{} is of no use either", shown(&own)))?;
-    Ok(own.join(CONTENT_KEY))
+    Ok(own.join(content_key()))
 }
 
 /// The loader would go on without an auditor that it cannot load. The folder need not exist yet.
