@@ -25,6 +25,8 @@ size_t symbol_count(const struct link_map *library);
 // An export, in its default version if it has one, and its address.
 Elf64_Sym *find_symbol(const struct link_map *library, const char *name);
 void *find(const struct link_map *library, const char *name);
+// Makes a part of one segment writable, or again as it was mapped. Returns whether it could.
+int set_writable(const struct link_map *library, void *place, size_t size, int is_writable);
 // For a library that is not relocated yet. Returns whether it could be changed.
 int overwrite(const struct link_map *library, void *place, const void *bytes, size_t size);
 

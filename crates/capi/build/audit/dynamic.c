@@ -102,11 +102,15 @@ static int protection_at(const struct link_map *library, const void *place) {
   return -1;
 }
 
-int overwrite(const struct link_map *library, void *place, const void *bytes, size_t size) {
+int set_writable(const struct link_map *library, void *place, size_t size, int is_writable) {
   // Code stays executable throughout, since a policy might not let it become so again.
   long protection = protection_at(library, place), start = (long)place & -PAGE, span = (long)place + size - start;
-  if (protection < 0 || system_call(SYS_mprotect, start, span, protection | PROT_WRITE, 0, 0) < 0) return 0;
+  return protection >= 0 && system_call(SYS_mprotect, start, span, protection | (is_writable ? PROT_WRITE : 0), 0, 0) == 0;
+}
+
+int overwrite(const struct link_map *library, void *place, const void *bytes, size_t size) {
+  if (!set_writable(library, place, size, 1)) return 0;
   for (size_t at = 0; at < size; at++) ((volatile char *)place)[at] = ((const char *)bytes)[at];
-  system_call(SYS_mprotect, start, span, protection, 0, 0);
+  set_writable(library, place, size, 0);
   return 1;
 }

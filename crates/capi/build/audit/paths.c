@@ -70,14 +70,18 @@ static void wrap(const struct link_map *libc, const char *name, Function *wrappe
   Elf64_Sym *symbol = find_symbol(libc, name);
   if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC) return;
   *original = (Function *)(libc->l_addr + symbol->st_value);
-  Elf64_Addr value = (Elf64_Addr)wrapper - libc->l_addr;
-  overwrite(libc, &symbol->st_value, &value, sizeof value);
+  symbol->st_value = (Elf64_Addr)wrapper - libc->l_addr;
 }
 
 void wrap_paths(const struct link_map *libc) {
   append(runtime, ours(DEFAULT_RUNTIME));
   append(core, ours(CORE));
   open_library = find(libc, "dlmopen");
+  // Once for the whole table, since every process pays for this.
+  Elf64_Sym *symbols = dynamic_table(libc, DT_SYMTAB);
+  size_t size = symbol_count(libc) * sizeof *symbols;
+  if (!set_writable(libc, symbols, size, 1)) return;
 #define WRAP(name, is_second) wrap(libc, #name, wrapped_##name, &original_##name);
   FUNCTIONS(WRAP)
+  set_writable(libc, symbols, size, 0);
 }

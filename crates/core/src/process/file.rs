@@ -44,13 +44,14 @@ pub(crate) struct HostSymbol {
 
 impl ObjectFile {
     pub(crate) fn open(object: &Arc<LoadedObject>) -> Result<Self> {
-        let maps = Maps::read();
-        let mapping = maps.at(object.start());
-        let current = mapping.filter(|mapping| !mapping.deleted).map(|it| it.path.as_path());
+        let current = || {
+            let maps = Maps::read();
+            maps.at(object.start()).filter(|mapping| !mapping.deleted).map(|it| it.path.clone())
+        };
         // These still lead to a deleted executable, or to a library opened from a descriptor.
         let alias = if object.is_executable() { Path::new("/proc/self/exe") } else { &object.name };
         let is_same_inode = |inode| alias.metadata().is_ok_and(|alias| alias.ino() == inode);
-        let path = Some(alias).filter(|_| object.inode.is_none_or(is_same_inode)).or(current);
+        let path = object.inode.is_none_or(is_same_inode).then(|| alias.into()).or_else(current);
         let path =
             path.ok_or_else(|| error!(Unreadable, "the file was deleted after it was loaded"))?;
 

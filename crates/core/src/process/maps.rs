@@ -2,8 +2,8 @@
 //! current, whatever `chdir` or `rename` has done since.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -28,7 +28,9 @@ pub(super) struct Maps(Vec<Mapping>);
 impl Maps {
     /// Empty where `/proc` is not mounted.
     pub(super) fn read() -> Self {
-        let text = fs::read("/proc/self/maps").unwrap_or_default();
+        // The file has no size, so `fs::read` would start with 32 bytes at a time.
+        let mut text = Vec::with_capacity(16 << 10);
+        let _ = File::open("/proc/self/maps").and_then(|mut file| file.read_to_end(&mut text));
         Self(text.split(|&byte| byte == b'\n').filter_map(parse).collect())
     }
 
