@@ -25,6 +25,15 @@ fn streams_and_events_keep_their_order() {
 }
 
 #[test]
+fn later_launches_are_taken_and_refused_as_the_first_is() {
+    for version in ["-mcode-object-version=4", "-mcode-object-version=5"] {
+        for on in On::BOTH {
+            on.run(&["gfx90a"], build("warm").args([version]).output("warm"), &[]).passed();
+        }
+    }
+}
+
+#[test]
 fn streams_wait_for_values_and_have_pools_masks_and_shared_barriers() {
     for on in On::BOTH {
         on.run(&TWO, build("streaming").output("streaming"), &[]).passed();

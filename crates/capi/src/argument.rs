@@ -18,6 +18,11 @@ impl Address {
     }
 }
 
+/// HIP's `dim3`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Dim3(pub [u32; 3]);
+
 /// A pointer was null.
 pub(super) struct Null;
 

@@ -165,7 +165,12 @@ impl fmt::Debug for Error {
 #[inline]
 pub fn contain<T, E: From<Error>>(call: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     crate::tsan::unobserved(|| panic::catch_unwind(AssertUnwindSafe(call)))
-        .unwrap_or_else(|_| Err(error!(Runtime, "internal error; please report it").into()))
+        .unwrap_or_else(|_| Err(panicked().into()))
+}
+
+#[cold]
+pub fn panicked() -> Error {
+    error!(Runtime, "internal error; please report it")
 }
 
 /// Writes one line to standard error, whole, and does not mind if that is closed.

@@ -39,23 +39,38 @@ extern "C" fn look_up() {
     }
 }
 
+/// Whether the host is built with it.
+pub fn is_present() -> bool {
+    ANNOTATIONS.get().is_some()
+}
+
+/// Starts code of ours, which `leave` ends.
+#[inline]
+pub fn enter() {
+    ANNOTATIONS.get().inspect(|[entering, _]| annotate(entering));
+}
+
+#[inline]
+pub fn leave() {
+    ANNOTATIONS.get().inspect(|[_, leaving]| annotate(leaving));
+}
+
 /// Runs code of ours, which does not unwind.
 #[inline]
 pub fn unobserved<T>(work: impl FnOnce() -> T) -> T {
-    // A guard lets the result be made where the caller wants it. A copy slows every call.
-    let _leaving = ANNOTATIONS.get().map(|[entering, leaving]| {
-        annotate(entering);
-        AnnotateOnDrop(leaving)
-    });
-    work()
-}
+    struct Leaving;
 
-struct AnnotateOnDrop(&'static [Annotate]);
-
-impl Drop for AnnotateOnDrop {
-    fn drop(&mut self) {
-        annotate(self.0);
+    impl Drop for Leaving {
+        #[inline]
+        fn drop(&mut self) {
+            leave();
+        }
     }
+
+    enter();
+    // A guard lets the result be made where the caller wants it. A copy slows every call.
+    let _leaving = Leaving;
+    work()
 }
 
 #[cold]

@@ -1,6 +1,7 @@
 //! The one wrapper that every HIP call goes through. It tells the function which ABI is calling,
 //! stops panics, explains failures, and keeps the last error.
 
+use std::any::Any;
 use std::ffi::c_char;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{self, AssertUnwindSafe};
@@ -10,9 +11,10 @@ use std::{fmt, mem};
 use super::code::Code;
 use super::debug::{self, Logged};
 use super::status;
+use super::thread::local;
 use crate::argument::{In, Null};
 use crate::shared::CONTEXT;
-use hipstate_core::error::{Error, ErrorKind, Rule, contain, error, say};
+use hipstate_core::error::{Error, ErrorKind, Rule, error, panicked, say};
 use hipstate_core::process;
 use hipstate_format::demangle;
 
@@ -25,12 +27,21 @@ pub(super) enum Abi {
     V7,
 }
 
-/// Which symbol of which library was called: its row, whether it ends in `_spt`, and its ABI.
+/// Which symbol of which library was called: its row, whether it ends in `_spt`, and its ABI. The
+/// top bit says that it has come through `watched`.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(super) struct Call(u32);
 
 impl Call {
+    const WATCHED: u32 = 1 << 31;
+
+    /// Whether it is logged, hidden from ThreadSanitizer, or in some other way not to be hurried.
+    #[inline]
+    pub(super) fn is_watched(self) -> bool {
+        self.0 & Self::WATCHED != 0
+    }
+
     #[inline]
     pub(super) fn abi(self) -> Abi {
         [Abi::Hcc, Abi::V5, Abi::V6, Abi::V7][self.0 as usize & 3]
@@ -60,7 +71,7 @@ impl Call {
 
     /// The symbol.
     pub(super) fn name(self) -> &'static str {
-        super::NAMES[self.0 as usize >> 3]
+        super::NAMES[(self.0 & !Self::WATCHED) as usize >> 3]
     }
 
     /// Explains what a bare code cannot. A loop that fails the same way each time is told once.
@@ -195,13 +206,21 @@ pub(super) trait Reply: Sized {
 impl Reply for Outcome {
     type Returned = i32;
 
-    #[inline]
+    #[inline(always)]
     fn enter(call: Call, body: impl FnOnce() -> Self) -> i32 {
-        let outcome = contain(|| {
-            process::check_not_forked()?;
-            body()
-        });
-        status::record(call.abi(), outcome.map_or_else(|it| report(call, it), |()| Code::Success))
+        if process::is_forked() {
+            return report_fork(call);
+        }
+        // Looked up first, so that the function's own look-up merges with it.
+        let last_call = &local().last_call;
+        match panic::catch_unwind(AssertUnwindSafe(body)) {
+            Ok(Ok(())) => {
+                last_call.set(Code::Success);
+                0
+            }
+            Ok(Err(failure)) => report(call, failure),
+            Err(payload) => report_panic(call, payload),
+        }
     }
 
     fn status(returned: &i32) -> Option<i32> {
@@ -210,23 +229,34 @@ impl Reply for Outcome {
 }
 
 #[cold]
-fn report(call: Call, failure: Failure) -> Code {
+#[inline(never)]
+fn report(call: Call, failure: Failure) -> i32 {
     if let Some(cause) = failure.cause {
         if cause.is_fault() {
             CONTEXT.note_fault_seen();
         }
         call.say(cause);
     }
-    failure.code
+    status::record(call.abi(), failure.code)
+}
+
+#[cold]
+#[inline(never)]
+fn report_fork(call: Call) -> i32 {
+    report(call, process::forked().into())
+}
+
+#[cold]
+#[inline(never)]
+fn report_panic(call: Call, _: Box<dyn Any + Send>) -> i32 {
+    report(call, panicked().into())
 }
 
 impl<T: Default> Reply for Plain<T> {
     type Returned = T;
 
     fn enter(_: Call, body: impl FnOnce() -> Self) -> T {
-        let outcome =
-            hipstate_core::tsan::unobserved(|| panic::catch_unwind(AssertUnwindSafe(body)));
-        outcome.map(|plain| plain.0).unwrap_or_default()
+        panic::catch_unwind(AssertUnwindSafe(body)).map(|plain| plain.0).unwrap_or_default()
     }
 }
 
@@ -271,13 +301,26 @@ macro_rules! entries {
                     F: Fn(Call, $($type),*) -> R + Copy,
                     R: Reply,
                 {
+                    if debug::is_watching() && !call.is_watched() {
+                        return watched::<R, $($type),*>($($name,)* call, enter::<F, R, $($type),*>);
+                    }
                     // SAFETY: `slot` was shown a value of this type, which has no bytes.
                     let function: F = unsafe { mem::zeroed() };
-                    let line = debug::may_log().then(|| debug::log_call(call, &[$(&$name),*]));
-                    let returned = R::enter(call, || function(call, $($name),*));
-                    if let Some(line) = line {
-                        debug::log_return(call, line, R::status(&returned));
-                    }
+                    R::enter(call, #[inline(always)] move || function(call, $($name),*))
+                }
+
+                /// Apart, so that only here must the arguments have addresses.
+                #[cold]
+                #[inline(never)]
+                #[allow(clippy::too_many_arguments)]
+                extern "C" fn watched<R: Reply, $($type: Logged),*>(
+                    $($name: $type,)*
+                    call: Call,
+                    enter: extern "C" fn($($type,)* Call) -> R::Returned,
+                ) -> R::Returned {
+                    let watch = debug::Watch::start(call, &[$(&$name),*]);
+                    let returned = enter($($name,)* Call(call.0 | Call::WATCHED));
+                    watch.finish(call, R::status(&returned));
                     returned
                 }
 

@@ -98,7 +98,7 @@ pub(super) fn launch(call: Call, handle: u64, stream: u64) -> Outcome {
     let (exec, stream) = (find(handle)?, stream::find(call, stream)?);
     // SAFETY: HIP's caller vouches for the graph's kernels and for the memory of its copies.
     unsafe { exec.graph.launch(&stream, Some(&CONTEXT), exec.flags & FREES_ON_LAUNCH != 0) }?;
-    debug::after_launch(&stream)
+    if debug::launches_block() { Ok(stream.synchronize()?) } else { Ok(()) }
 }
 
 /// A graph has nothing on the device, so there is nothing to send ahead.

@@ -2,60 +2,28 @@
 
 #![allow(clippy::too_many_arguments, reason = "the signatures are HIP's")]
 
-use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::hint::black_box;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::code::Code;
 use super::entry::{Abi, Call, Failure, Outcome, ensure};
 use super::function::Function;
 use super::kernel_node::launch_operation;
 use super::node_parameters::event_operation;
-use super::thread::with_owned;
-use super::{debug, event, stream};
-use crate::argument::{In, Out};
+use super::thread::{Configuration, local};
+use super::{configuration, debug, event, stream};
+use crate::argument::{Dim3, In};
 use crate::shared::CONTEXT;
 use hipstate_core::agent::{Agent, Refusal, Shape};
-use hipstate_core::error::error;
+use hipstate_core::error::{Result, error};
 use hipstate_core::process::{self, Access};
-use hipstate_core::runtime::{Action, Event, Grid, Limit, Stream};
+use hipstate_core::runtime::{Action, Chevrons, Event, Grid, Limit, Stream};
 use hipstate_core::state::Kernel;
 use hipstate_core::sync::Lock;
 
 const EXTRA_BUFFER: usize = 1;
 const EXTRA_SIZE: usize = 2;
 const EXTRA_END: usize = 3;
-/// What the setup calls may collect for one launch.
-const MAX_ARGUMENT_BYTES: usize = 1 << 20;
-
-thread_local! {
-    /// Whether the next launch is that of a `<<<...>>>`, whose caller gets no result.
-    static IS_CHEVRONS: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Tells the observer if a `<<<...>>>` was refused.
-#[inline]
-fn unreturned(is_chevrons: bool, outcome: Outcome) -> Outcome {
-    outcome.inspect_err(|failure| {
-        let cause = failure.cause.as_ref().filter(|it| is_chevrons && !it.is_fault());
-        CONTEXT.observer().zip(cause).inspect(|(it, cause)| it.refused(Refusal::Launch(cause)));
-    })
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Dim3(pub [u32; 3]);
-
-/// What `<<<...>>>` says.
-pub(super) struct Configuration {
-    grid: Dim3,
-    block: Dim3,
-    shared_memory: usize,
-    stream: u64,
-    /// Only the oldest way to launch has them here.
-    arguments: Vec<u8>,
-}
 
 #[derive(Clone, Copy)]
 pub(super) enum Arguments<'a> {
@@ -130,13 +98,7 @@ pub(super) struct Launch<'a> {
 
 impl Launch<'_> {
     pub(super) fn submit(&self, call: Call) -> Outcome {
-        self.submit_inline(call)
-    }
-
-    /// The common call has a copy of its own, without what it never asks for. The rare paths get a
-    /// copy through `black_box`, so that the launch itself can stay in registers.
-    #[inline(always)]
-    fn submit_inline(self, call: Call) -> Outcome {
+        let blocks = debug::launches_block();
         let stream = stream::find(call, self.stream).map_err(|failure| match failure.code {
             Code::ContextIsDestroyed if call.abi() == Abi::V6 => {
                 failure.with_code(Code::InvalidValue)
@@ -144,11 +106,11 @@ impl Launch<'_> {
             _ => failure,
         })?;
         if stream.is_capturing() {
-            return black_box(self).capture(call, &stream);
+            return self.capture(call, &stream);
         }
         let function = self.function(call, stream.agent())?;
         let is_timed = self.events != [0; 2];
-        let stop = if is_timed { black_box(self).record_start(&stream)? } else { None };
+        let stop = if is_timed { self.record_start(&stream)? } else { None };
         // SAFETY: HIP's caller vouches for the kernel and its arguments.
         unsafe {
             stream.launch_with(
@@ -160,11 +122,11 @@ impl Launch<'_> {
         if let Some(event) = stop {
             stream.record(&event)?;
         }
-        debug::after_launch(&stream)
+        if blocks { Ok(stream.synchronize()?) } else { Ok(()) }
     }
 
     /// Returns the event for its end.
-    fn record_start(self, stream: &Stream) -> Outcome<Option<Arc<Event>>> {
+    fn record_start(&self, stream: &Stream) -> Outcome<Option<Arc<Event>>> {
         let start = event::for_stream(self.events[0], stream)?;
         let stop = event::for_stream(self.events[1], stream)?;
         Ok(start.map_or(Ok(()), |event| stream.record(&event)).map(|()| stop)?)
@@ -190,7 +152,7 @@ impl Launch<'_> {
         let grid = Grid { is_bounded: call.abi() != Abi::Hcc, ..self.grid };
         match grid.check(kernel) {
             Ok(checked) => *shape = checked,
-            Err(limit) => return Err(black_box(*self).refuse(call, limit, kernel)),
+            Err(limit) => return Err(self.refuse(call, limit, kernel)),
         }
         self.arguments.pack(call, kernel, packed)
     }
@@ -206,19 +168,19 @@ impl Launch<'_> {
 
     /// Its events become nodes, so that each launch of the graph records them.
     #[cold]
-    fn capture(self, call: Call, stream: &Stream) -> Outcome {
+    fn capture(&self, call: Call, stream: &Stream) -> Outcome {
         let record = |handle| {
             event::for_stream(handle, stream)?
                 .map(|_| event_operation(handle, Action::Record))
                 .transpose()
         };
-        let launch = launch_operation(call, &self, stream.agent(), None)?;
+        let launch = launch_operation(call, self, stream.agent(), None)?;
         let operations = [record(self.events[0])?, Some(launch), record(self.events[1])?];
         Ok(operations.into_iter().flatten().try_for_each(|it| stream.capture_operation(it))?)
     }
 
     #[cold]
-    fn refuse(self, call: Call, limit: Limit, kernel: &Kernel) -> Failure {
+    fn refuse(&self, call: Call, limit: Limit, kernel: &Kernel) -> Failure {
         let code = match limit {
             Limit::Empty => call.code(Code::InvalidValue, Code::InvalidConfiguration),
             Limit::Workgroup if call.abi() == Abi::V6 => Code::InvalidValue,
@@ -238,7 +200,7 @@ fn grid_of(grid: Dim3, block: Dim3, shared_memory: usize) -> Grid {
     Grid::new(grid.0, block.0).shared_memory(shared_memory)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn kernel(
     call: Call,
     function: u64,
@@ -248,10 +210,54 @@ pub(super) fn kernel(
     shared_memory: usize,
     stream: u64,
 ) -> Outcome {
-    let (grid, arguments) = (grid_of(grid, block, shared_memory), Arguments::Pointers(arguments));
-    let launch =
-        Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] };
-    unreturned(IS_CHEVRONS.take(), launch.submit_inline(call))
+    let is_chevrons = configuration::take_popped();
+    let chevrons = Chevrons { workgroups: grid.0, workgroup_size: block.0, shared_memory };
+    let outcome = match warm(call, function, chevrons, arguments, stream) {
+        Ok(true) => return Ok(()),
+        Ok(false) => not_warm(call, function, chevrons.grid(), arguments, stream),
+        Err(error) => Err(error.into()),
+    };
+    if is_chevrons { outcome.inspect_err(tell_unreturned) } else { outcome }
+}
+
+/// Returns whether that was all there is to do.
+#[inline(always)]
+fn warm(
+    call: Call,
+    function: u64,
+    chevrons: Chevrons,
+    arguments: In<In<u8>>,
+    handle: u64,
+) -> Result<bool> {
+    let Some(context) = LazyLock::get(&CONTEXT).filter(|_| !call.is_watched()) else {
+        return Ok(false);
+    };
+    let found;
+    let stream: &Stream = if handle == 0 && !call.is_per_thread() {
+        let Some(device) = context.devices().get(local().device.get()) else { return Ok(false) };
+        &device.null
+    } else {
+        let Ok(other) = stream::find(call, handle) else { return Ok(false) };
+        found = other;
+        &found
+    };
+    // A handle is no host function's address, so the stream has not met it.
+    // SAFETY: HIP's caller vouches for the kernel and its arguments.
+    unsafe { stream.launch_warm(&context.state, function as _, chevrons, arguments.address() as _) }
+}
+
+#[cold]
+#[inline(never)]
+fn not_warm(call: Call, function: u64, grid: Grid, arguments: In<In<u8>>, stream: u64) -> Outcome {
+    let arguments = Arguments::Pointers(arguments);
+    Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] }.submit(call)
+}
+
+/// Tells the observer that a `<<<...>>>` was refused, since its caller gets no result.
+#[cold]
+fn tell_unreturned(failure: &Failure) {
+    let cause = failure.cause.as_ref().filter(|it| !it.is_fault());
+    CONTEXT.observer().zip(cause).inspect(|(it, cause)| it.refused(Refusal::Launch(cause)));
 }
 
 /// `hipExtAnyOrderLaunch` allows a freedom that is not taken.
@@ -396,46 +402,8 @@ pub(super) fn packed(
     Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] }.submit(call)
 }
 
-pub(super) fn push(_: Call, grid: Dim3, block: Dim3, shared_memory: usize, stream: u64) -> Outcome {
-    let configuration = Configuration { grid, block, shared_memory, stream, arguments: Vec::new() };
-    with_owned(|owned| owned.configurations.push(configuration));
-    Ok(())
-}
-
-#[inline]
-fn take_configuration() -> Outcome<Configuration> {
-    Ok(with_owned(|owned| owned.configurations.pop()).ok_or(Code::MissingConfiguration)?)
-}
-
-pub(super) fn pop(
-    _: Call,
-    grid: Out<Dim3>,
-    block: Out<Dim3>,
-    shared_memory: Out<usize>,
-    stream: Out<u64>,
-) -> Outcome {
-    let configuration = take_configuration()?;
-    IS_CHEVRONS.set(true);
-    grid.set(configuration.grid)?;
-    block.set(configuration.block)?;
-    shared_memory.set(configuration.shared_memory)?;
-    Ok(stream.set(configuration.stream)?)
-}
-
-pub(super) fn set_up_argument(_: Call, value: In<u8>, size: usize, offset: usize) -> Outcome {
-    let end = offset.saturating_add(size);
-    ensure(end <= MAX_ARGUMENT_BYTES, Code::InvalidValue)?;
-    with_owned(|owned| {
-        let bytes =
-            &mut owned.configurations.last_mut().ok_or(Code::MissingConfiguration)?.arguments;
-        bytes.resize(end.max(bytes.len()), 0);
-        bytes[offset..end].copy_from_slice(value.slice(size)?);
-        Ok(())
-    })
-}
-
 pub(super) fn configured(call: Call, function: u64) -> Outcome {
-    let Configuration { grid, block, shared_memory, stream, arguments } = take_configuration()?;
+    let (Configuration { grid, block, shared_memory, stream }, arguments) = configuration::take()?;
     let (grid, arguments) = (grid_of(grid, block, shared_memory), Arguments::Packed(&arguments));
     Launch { style: Style::Runtime, function, grid, arguments, stream, events: [0; 2] }.submit(call)
 }

@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::code::Code;
 use super::entry::{Call, Outcome, ensure};
-use super::launch::{Arguments, Dim3, Launch, Style, module_arguments};
+use super::launch::{Arguments, Launch, Style, module_arguments};
 use super::stream;
-use crate::argument::{In, Out};
+use crate::argument::{Dim3, In, Out};
 use hipstate_core::error::error;
 use hipstate_core::runtime::Grid;
 

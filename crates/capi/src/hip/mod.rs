@@ -7,6 +7,7 @@ mod batch;
 mod capture;
 mod channel;
 mod code;
+mod configuration;
 mod context;
 mod copy;
 mod debug;

@@ -2,9 +2,9 @@
 
 use super::code::Code;
 use super::entry::{Call, Outcome, ensure};
-use super::launch::{Arguments, Dim3, Launch, Style};
+use super::launch::{Arguments, Launch, Style};
 use super::stream;
-use crate::argument::In;
+use crate::argument::{Dim3, In};
 use crate::shared::{CONTEXT, devices};
 use hipstate_core::runtime::{Action, Grid};
 

@@ -1,25 +1,19 @@
 //! The last error of each thread, and the names of errors.
 
-use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
 use super::code::{self, Code};
 use super::entry::{Abi, Call, Outcome, Plain};
+use super::thread::local;
 use crate::argument::Out;
 use crate::shared::CONTEXT;
 
-thread_local! {
-    static LAST_CALL: Cell<Code> = const { Cell::new(Code::Success) };
-    static LAST_FAILURE: Cell<Code> = const { Cell::new(Code::Success) };
-}
-
 /// Remembers how a call ended, and gives the number that it returns.
-#[inline]
 pub(super) fn record(abi: Abi, code: Code) -> i32 {
-    LAST_CALL.set(code);
+    local().last_call.set(code);
     if !matches!(code, Code::Success | Code::NotReady) {
-        LAST_FAILURE.set(code);
+        local().last_failure.set(code);
     }
     number(abi, code)
 }
@@ -31,7 +25,8 @@ pub(super) fn number(abi: Abi, code: Code) -> i32 {
 
 /// Before 7.0, a call that succeeds hides the failure before it.
 pub(super) fn peek(call: Call) -> Plain<i32> {
-    let last = if call.abi() == Abi::V7 { LAST_FAILURE.get() } else { LAST_CALL.get() };
+    let last =
+        if call.abi() == Abi::V7 { local().last_failure.get() } else { local().last_call.get() };
     fetch(call, last)
 }
 
@@ -44,13 +39,13 @@ fn fetch(call: Call, last: Code) -> Plain<i32> {
 
 pub(super) fn take(call: Call) -> Plain<i32> {
     let last = peek(call);
-    LAST_CALL.set(Code::Success);
-    LAST_FAILURE.set(Code::Success);
+    local().last_call.set(Code::Success);
+    local().last_failure.set(Code::Success);
     last
 }
 
 pub(super) fn take_last_call(call: Call) -> Plain<i32> {
-    fetch(call, LAST_CALL.replace(Code::Success))
+    fetch(call, local().last_call.replace(Code::Success))
 }
 
 /// A C string that lasts.

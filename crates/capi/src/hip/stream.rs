@@ -9,6 +9,7 @@ use super::node_parameters::{Host, Parameters};
 use super::thread::{current_device, with_owned};
 use super::{capture, status};
 use crate::argument::{In, Out};
+use crate::handles::Loan;
 use crate::shared::{CONTEXT, STREAMS};
 use hipstate_core::agent::{Agent, Priority};
 use hipstate_core::error::Error;
@@ -21,6 +22,7 @@ const NON_BLOCKING: u32 = 1;
 /// The null stream is borrowed, so that using it counts no references.
 pub(super) enum Found {
     Null(&'static Stream),
+    Created(Loan<'static, Arc<Stream>>),
     Own(Arc<Stream>),
 }
 
@@ -31,6 +33,7 @@ impl Deref for Found {
     fn deref(&self) -> &Stream {
         match self {
             Self::Null(stream) => stream,
+            Self::Created(stream) => stream,
             Self::Own(stream) => stream,
         }
     }
@@ -42,7 +45,7 @@ pub(super) fn find(call: Call, handle: u64) -> Outcome<Found> {
         0 if call.is_per_thread() => of_this_thread(),
         0 | LEGACY => Ok(Found::Null(&current_device()?.null)),
         PER_THREAD => of_this_thread(),
-        _ => Ok(Found::Own(STREAMS.get(handle).ok_or_else(|| unknown(call, handle))?)),
+        _ => Ok(Found::Created(STREAMS.lend(handle).ok_or_else(|| unknown(call, handle))?)),
     }
 }
 

@@ -8,19 +8,39 @@ use std::sync::{Arc, OnceLock};
 
 use super::code::Code;
 use super::entry::Outcome;
-use super::launch::Configuration;
+use crate::argument::Dim3;
 use crate::shared::{CONTEXT, devices};
 use hipstate_core::process;
 use hipstate_core::runtime::{Device, Stream};
 use hipstate_core::state::KernelCache;
+
+/// What `<<<...>>>` says.
+#[derive(Clone, Copy)]
+pub(super) struct Configuration {
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub shared_memory: usize,
+    pub stream: u64,
+}
+
+/// All that common calls need, in one place, since finding each thread-local takes a call.
+pub(super) struct Local {
+    pub device: Cell<usize>,
+    pub last_call: Cell<Code>,
+    pub last_failure: Cell<Code>,
+    /// The latest configuration, which lies above those that the thread owns.
+    pub top: Cell<Option<Configuration>>,
+    /// Whether one was popped since the last launch.
+    pub is_popped: Cell<bool>,
+}
 
 /// What needs freeing when its thread ends.
 #[derive(Default)]
 pub(super) struct Owned {
     /// Its own stream on each device.
     pub streams: Vec<Option<Arc<Stream>>>,
-    /// A launch's arguments may themselves launch, so these nest.
-    pub configurations: Vec<Configuration>,
+    /// Those that nest or are given arguments, each with these.
+    pub configurations: Vec<(Configuration, Vec<u8>)>,
     /// For each context that it has pushed, the device before and the context's own.
     pub contexts: Vec<(usize, usize)>,
     /// What HCC-era headers have asked about, by device.
@@ -28,17 +48,32 @@ pub(super) struct Owned {
 }
 
 thread_local! {
-    static DEVICE: Cell<usize> = const { Cell::new(0) };
+    static LOCAL: Local = const {
+        Local {
+            device: Cell::new(0),
+            last_call: Cell::new(Code::Success),
+            last_failure: Cell::new(Code::Success),
+            top: Cell::new(None),
+            is_popped: Cell::new(false),
+        }
+    };
     static OWNED: ManuallyDrop<RefCell<Option<Owned>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+#[inline(always)]
+pub(super) fn local() -> &'static Local {
+    // SAFETY: it has no destructor, so it lasts as long as its thread, and a reference to cells
+    // cannot leave that.
+    unsafe { &*LOCAL.with(std::ptr::from_ref) }
 }
 
 #[inline]
 pub(super) fn current_device() -> Outcome<&'static Device> {
-    Ok(&devices()?[DEVICE.get()])
+    Ok(&devices()?[local().device.get()])
 }
 
 pub(super) fn select(device: &Device) {
-    DEVICE.set(device.agent.index());
+    local().device.set(device.agent.index());
 }
 
 /// The device of this number.

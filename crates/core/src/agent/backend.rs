@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use processors::image;
 
+use super::hidden::HiddenArguments;
 use super::{AgentKind, Descriptors, DeviceAddress, Extent, IpcHandle, Span, Usage, VirtualMemory};
 use crate::error::{Error, Result, error};
 use hipstate_format::{KernelMetadata, Target};
@@ -414,6 +415,25 @@ pub struct LoadedKernel {
     pub image: Arc<dyn Image>,
     pub descriptor: DeviceAddress,
     pub metadata: KernelMetadata<'static>,
+    #[cfg_attr(not(any(feature = "hsa", feature = "soft")), expect(dead_code))]
+    pub(super) hidden: HiddenArguments,
+}
+
+impl LoadedKernel {
+    pub(crate) fn new(
+        image: Arc<dyn Image>,
+        descriptor: DeviceAddress,
+        metadata: KernelMetadata<'static>,
+    ) -> Self {
+        Self { image, descriptor, hidden: HiddenArguments::of(&metadata.layout), metadata }
+    }
+}
+
+/// The most that one workgroup of a kernel may have on its agent.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    pub work_items: u16,
+    pub dynamic_shared_memory: u32,
 }
 
 /// How much of a kernel runs. It has been checked against the kernel's and the agent's limits.

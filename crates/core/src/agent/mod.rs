@@ -12,6 +12,7 @@ mod choice;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod extent;
+mod hidden;
 #[cfg(feature = "hsa")]
 mod hsa;
 mod observer;
@@ -32,6 +33,7 @@ use absent::cuda;
 use absent::hsa;
 #[cfg(not(feature = "soft"))]
 use absent::soft;
+pub(crate) use backend::Room;
 pub use backend::{
     Backend, Binding, Bindings, Coherence, Dispatch, Fence, HostGlobals, HostRange, Image,
     LoadedKernel, Memory, MemoryOptions, Place, Priority, Properties, Queue, Shape, Source,

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 
@@ -32,13 +32,15 @@ pub fn is_forked() -> bool {
 
 #[inline]
 pub fn check_not_forked() -> Result<()> {
-    if is_forked() {
-        return Err(error!(
-            Forked,
-            "this process was forked after its parent first used the GPU; fork earlier, or exec"
-        ));
-    }
-    Ok(())
+    if is_forked() { Err(forked()) } else { Ok(()) }
+}
+
+#[cold]
+pub fn forked() -> Error {
+    error!(
+        Forked,
+        "this process was forked after its parent first used the GPU; fork earlier, or exec"
+    )
 }
 
 /// A value that a forked child forgets instead of dropping, since that would take locks or give back

@@ -14,7 +14,7 @@ mod shared_file;
 pub use access::{allows, is_mapped, read, still_allows};
 pub(crate) use closing::on_close;
 pub(crate) use file::{HostSymbol, ObjectFile};
-pub use fork::{ParentOnly, check_not_forked, is_forked, watch_for_fork};
+pub use fork::{ParentOnly, check_not_forked, forked, is_forked, watch_for_fork};
 pub(crate) use loaded::{Counters, LoadedObject};
 pub use maps::Access;
 pub use paths::{loaded_paths, path_at, run_paths};

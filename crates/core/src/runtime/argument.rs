@@ -1,9 +1,12 @@
 //! Kernel arguments that come with their sizes.
 
+use std::slice;
+
 use super::grid::Grid;
 use crate::agent::Shape;
 use crate::error::{Result, error};
 use crate::state::Kernel;
+use hipstate_format::Layout;
 
 /// A value that can be passed to a kernel: plain data, a [`DeviceAddress`](crate::DeviceAddress),
 /// or a [`Buffer`](crate::Buffer), which stands for its address.
@@ -54,13 +57,47 @@ fn place<'a>(
                 "argument {number} takes {size} bytes, and was given {given}"
             ));
         }
-        // Known sizes need no call.
-        let place = &mut packed[parameter.offset()..];
-        match size {
-            4 => place[..4].copy_from_slice(value),
-            8 => place[..8].copy_from_slice(value),
-            _ => place[..size].copy_from_slice(value),
-        }
+        put(packed, parameter.offset(), value);
     }
     Ok(())
+}
+
+/// The same for HIP's array of pointers. Returns false if one of them is null.
+///
+/// # Safety
+///
+/// `pointers` is null or has a pointer for each parameter, which is null or points to its value.
+#[inline(always)]
+pub(super) unsafe fn place_pointed(
+    layout: &Layout,
+    pointers: *const *const u8,
+    packed: &mut [u8],
+) -> bool {
+    if pointers.is_null() {
+        return layout.explicit().is_empty();
+    }
+    for (index, parameter) in layout.explicit().iter().enumerate() {
+        // SAFETY: the caller's promise.
+        let value = unsafe { *pointers.add(index) };
+        if value.is_null() {
+            return false;
+        }
+        // SAFETY: likewise.
+        put(packed, parameter.offset(), unsafe { slice::from_raw_parts(value, parameter.size()) });
+    }
+    true
+}
+
+/// Known sizes need no call.
+#[inline(always)]
+fn put(packed: &mut [u8], offset: usize, value: &[u8]) {
+    let place = &mut packed[offset..offset + value.len()];
+    if let (Ok(place), Ok(value)) = (<&mut [u8; 8]>::try_from(&mut *place), value.try_into()) {
+        *place = value;
+    } else if let (Ok(place), Ok(value)) = (<&mut [u8; 4]>::try_from(&mut *place), value.try_into())
+    {
+        *place = value;
+    } else {
+        place.copy_from_slice(value);
+    }
 }

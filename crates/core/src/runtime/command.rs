@@ -83,12 +83,4 @@ impl Launch {
     pub(super) fn dispatch(&self) -> Dispatch<'_> {
         Dispatch { kernel: self.kernel.loaded(), shape: self.shape, arguments: &self.arguments }
     }
-
-    /// Its arguments go in `buffer`, so that a warm launch allocates nothing.
-    #[inline(always)]
-    pub(super) fn keep(kernel: &Kernel, dispatch: &Dispatch<'_>, mut buffer: Vec<u8>) -> Self {
-        buffer.clear();
-        buffer.extend_from_slice(dispatch.arguments);
-        Self { kernel: kernel.clone(), shape: dispatch.shape, arguments: buffer }
-    }
 }

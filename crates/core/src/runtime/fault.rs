@@ -37,10 +37,15 @@ impl StickyFault {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn is_set(&self) -> bool {
+        self.is_set.load(Acquire)
+    }
+
     /// Fails if a fault has been recorded.
     #[inline(always)]
     pub(super) fn check(&self) -> Result<()> {
-        if self.is_set.load(Acquire) { self.recorded() } else { Ok(()) }
+        if self.is_set() { self.recorded() } else { Ok(()) }
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! How much of a kernel to run, checked against the kernel's and the agent's limits.
 
-use crate::agent::{NEEDS_HOST_ATOMICS, Shape};
+use crate::agent::{Agent, NEEDS_HOST_ATOMICS, Room, Shape};
 use crate::error::{Error, error};
 use crate::state::Kernel;
 use hipstate_format::{Argument, ArgumentKind};
@@ -43,6 +43,52 @@ pub enum Limit {
 fn calls_the_host(kernel: &Kernel) -> bool {
     let is_buffer = |it: &Argument| it.kind() == ArgumentKind::HiddenHostcallBuffer;
     kernel.layout().hidden().iter().any(is_buffer)
+}
+
+/// The kernel's limits, unless `Grid::check` refuses its every launch.
+pub(super) fn room(kernel: &Kernel) -> Option<Room> {
+    let (properties, metadata) =
+        (kernel.executable().agent().properties(), &kernel.loaded().metadata);
+    if properties.card.lacks_host_atomics && calls_the_host(kernel) {
+        return None;
+    }
+    let work_items = properties.max_workgroup_size.min(metadata.max_flat_workgroup_size);
+    let shared_memory = properties.shared_memory_size.checked_sub(metadata.group_segment_size)?;
+    Some(Room { work_items: work_items.try_into().ok()?, dynamic_shared_memory: shared_memory })
+}
+
+/// What `<<<...>>>` says of a launch's size.
+#[derive(Clone, Copy)]
+pub struct Chevrons {
+    pub workgroups: [u32; 3],
+    pub workgroup_size: [u32; 3],
+    pub shared_memory: usize,
+}
+
+impl Chevrons {
+    #[inline]
+    pub fn grid(self) -> Grid {
+        Grid::new(self.workgroups, self.workgroup_size).shared_memory(self.shared_memory)
+    }
+
+    /// What `Grid::check` would give, if it plainly fits. None says nothing.
+    #[inline(always)]
+    pub(super) fn shape(self, room: Room, agent: &Agent) -> Option<Shape> {
+        let Grid { work_items: [x, y, z], workgroup: [width, height, depth], .. } = self.grid();
+        // One less than 0 is past every limit.
+        let fits = x.wrapping_sub(1) | y.wrapping_sub(1) | z.wrapping_sub(1) < u32::MAX.into()
+            && width | height | depth <= u16::MAX.into()
+            && u64::from(width) * u64::from(height) * u64::from(depth) <= room.work_items.into()
+            && self.shared_memory <= room.dynamic_shared_memory as usize;
+        fits.then(|| Shape {
+            grid: [x as u32, y as u32, z as u32],
+            workgroup: [width as u16, height as u16, depth as u16],
+            dynamic_shared_memory: self.shared_memory as u32,
+            stack_size: agent.stack_size(),
+            cooperative: false,
+            multi_grid: 0,
+        })
+    }
 }
 
 impl Grid {

@@ -40,7 +40,7 @@ pub use event::Event;
 pub use graph::{
     Action, CaptureMode, Graph, GraphExec, Mismatch, Node, NodeKind, Operation, WeakGraph,
 };
-pub use grid::{Grid, Limit};
+pub use grid::{Chevrons, Grid, Limit};
 pub use memory::{Backing, Kind, Location};
 pub use pool::Pool;
 pub use processors::image::{ALIGNMENT as IMAGE_ALIGNMENT, Addressing, Filter, Format, Number};

@@ -1,7 +1,7 @@
 //! HIP's implicit order: work on the null stream waits for all that came before on the device's
 //! blocking streams, and they wait for it.
 //!
-//! While only one side is busy, keeping that order reads two flags and takes no lock.
+//! While only one side is busy, keeping that order only reads flags.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -13,6 +13,9 @@ use super::command_queue::CommandQueue;
 use crate::error::Result;
 use crate::sync::{Lock, push_weak};
 
+/// That of a null stream which has had no work, and so needs no waiting for.
+const FIRST_EPOCH: u64 = 1;
+
 /// A stream's place in that order.
 pub(super) enum Order {
     Null(Arc<NullStream>),
@@ -23,7 +26,7 @@ pub(super) enum Order {
 #[repr(align(128))]
 pub(super) struct NullStream {
     pub(super) queue: Arc<CommandQueue>,
-    /// Changes after each submission.
+    /// Odd once a blocking stream has waited for it as it is. The next submission then changes it.
     epoch: AtomicU64,
     /// Whether any blocking stream is fresh, and how many threads are making this one wait.
     any_fresh: AtomicBool,
@@ -54,22 +57,23 @@ impl Order {
         }
     }
 
+    /// Whether `before_submission` has nothing to do.
+    #[inline(always)]
+    pub(super) fn is_up_to_date(&self) -> bool {
+        match self {
+            Self::Null(null) => !null.queue.has_reported_trap() && !null.must_join(),
+            Self::Blocking(stream) => !stream.null.queue.has_reported_trap() && !stream.is_behind(),
+            Self::None => true,
+        }
+    }
+
     /// Makes the stream wait for what its next command must follow.
     #[inline(always)]
     pub(super) fn before_submission(&self) -> Result<()> {
         self.resume();
         match self {
-            Self::Null(null) if null.any_fresh.load(SeqCst) || null.joining.load(SeqCst) > 0 => {
-                null.join()
-            }
-            Self::Blocking(stream) => {
-                let epoch = stream.null.epoch.load(SeqCst);
-                if epoch != stream.epoch.load(SeqCst) {
-                    follow(&stream.queue, &stream.null.queue)?;
-                    stream.epoch.store(epoch, SeqCst);
-                }
-                Ok(())
-            }
+            Self::Null(null) if null.must_join() => null.join(),
+            Self::Blocking(stream) if stream.is_behind() => stream.catch_up(),
             _ => Ok(()),
         }
     }
@@ -78,7 +82,9 @@ impl Order {
     #[inline(always)]
     pub(super) fn after_submission(&self) {
         match self {
-            Self::Null(null) => _ = null.epoch.fetch_add(1, SeqCst),
+            Self::Null(null) if null.epoch.load(SeqCst) & 1 == 1 => {
+                _ = null.epoch.fetch_add(1, SeqCst)
+            }
             Self::Blocking(stream) if !stream.is_fresh.load(SeqCst) => stream.become_fresh(),
             _ => {}
         }
@@ -87,8 +93,13 @@ impl Order {
 
 impl NullStream {
     pub(super) fn new(queue: Arc<CommandQueue>) -> Arc<Self> {
-        let (epoch, any_fresh, joining, fresh) = Default::default();
-        Arc::new(Self { queue, epoch, any_fresh, joining, fresh })
+        let (any_fresh, joining, fresh) = Default::default();
+        Arc::new(Self { queue, epoch: FIRST_EPOCH.into(), any_fresh, joining, fresh })
+    }
+
+    #[inline(always)]
+    fn must_join(&self) -> bool {
+        self.any_fresh.load(SeqCst) || self.joining.load(SeqCst) > 0
     }
 
     /// Waits for the fresh streams. Their flags are cleared first, so another thread that submits
@@ -116,7 +127,18 @@ impl NullStream {
 
 impl BlockingStream {
     pub(super) fn new(queue: Arc<CommandQueue>, null: Arc<NullStream>) -> Arc<Self> {
-        Arc::new(Self { queue, null, epoch: 0.into(), is_fresh: false.into() })
+        Arc::new(Self { queue, null, epoch: FIRST_EPOCH.into(), is_fresh: false.into() })
+    }
+
+    #[inline(always)]
+    fn is_behind(&self) -> bool {
+        self.null.epoch.load(SeqCst) != self.epoch.load(SeqCst)
+    }
+
+    /// The epoch is made odd first, so that whatever the wait misses will change it.
+    fn catch_up(&self) -> Result<()> {
+        let epoch = self.null.epoch.fetch_or(1, SeqCst) | 1;
+        follow(&self.queue, &self.null.queue).map(|()| self.epoch.store(epoch, SeqCst))
     }
 
     #[cold]

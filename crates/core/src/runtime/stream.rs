@@ -12,12 +12,12 @@ use super::context::Context;
 use super::event::{Event, EventRecord};
 use super::graph::Action;
 use super::graph::capture::Slot;
-use super::grid::Grid;
+use super::grid::{Chevrons, Grid};
 use super::null_order::Order;
 use crate::agent::{Agent, Priority, Shape};
 use crate::error::{Error, Result, say};
 use crate::process::{self, ParentOnly};
-use crate::state::Kernel;
+use crate::state::{Kernel, ProgramState};
 use crate::sync::Lock;
 
 /// Runs kernels and copies on one agent, one after another, while the caller goes on.
@@ -171,6 +171,32 @@ impl Stream {
     ) -> Result<(), E> {
         // SAFETY: the same promise.
         self.in_order(|queue| unsafe { queue.launch(callee, prepare) })
+    }
+
+    /// Nearly every launch of a HIP program, at the least cost. If anything is new, unusual or amiss,
+    /// it does nothing and returns false, and `launch_with` must be asked.
+    ///
+    /// # Safety
+    ///
+    /// As for `launch`. `program` runs constructors. `pointers` is null or has a pointer for each of
+    /// the kernel's parameters, which is null or points to its value.
+    #[inline(always)]
+    #[doc(hidden)]
+    pub unsafe fn launch_warm(
+        &self,
+        program: &ProgramState,
+        function: usize,
+        chevrons: Chevrons,
+        pointers: *const *const u8,
+    ) -> Result<bool> {
+        let is_launched = !self.is_capturing()
+            && self.order.is_up_to_date()
+            // SAFETY: the same promise.
+            && unsafe { self.queue.launch_warm(program, function, chevrons, pointers) }?;
+        if is_launched {
+            self.order.after_submission();
+        }
+        Ok(is_launched)
     }
 
     /// # Safety

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Kernel, ProgramState};
-use crate::agent::Agent;
+use crate::agent::{Agent, Room};
 use crate::error::Result;
 use crate::process::Counters;
 
@@ -14,6 +14,8 @@ pub struct KernelCache(FxHashMap<usize, Resolved>);
 /// A kernel, and what must be unchanged for its host address to still mean it.
 pub struct Resolved {
     pub kernel: Kernel,
+    /// For whoever keeps the cache to note.
+    pub(crate) room: Option<Room>,
     generation: u64,
     /// The loader's counters, unless the kernel's library will announce its own unloading.
     counters: Option<Counters>,
@@ -24,17 +26,28 @@ impl Resolved {
     pub fn find(state: &ProgramState, function: usize, agent: &Agent) -> Result<Self> {
         let (generation, counters) = (state.generation(), Counters::read());
         let (kernel, is_registered) = state.resolve(function, agent, |it, name| it.kernel(name))?;
-        Ok(Self { kernel, generation, counters: (!is_registered).then_some(counters) })
+        Ok(Self { kernel, room: None, generation, counters: (!is_registered).then_some(counters) })
     }
+}
+
+/// Only programs that register nothing come here.
+#[cold]
+fn are_current(counters: &Counters) -> bool {
+    *counters == Counters::read()
 }
 
 impl KernelCache {
     #[inline]
     pub fn get(&self, state: &ProgramState, function: usize) -> Option<&Kernel> {
-        let Resolved { kernel, generation, counters } = self.0.get(&function)?;
-        let is_current = *generation == state.generation()
-            && counters.is_none_or(|counters| counters == Counters::read());
-        is_current.then_some(kernel)
+        self.resolved(state, function).map(|it| &it.kernel)
+    }
+
+    #[inline(always)]
+    pub(crate) fn resolved(&self, state: &ProgramState, function: usize) -> Option<&Resolved> {
+        let resolved @ Resolved { generation, counters, .. } = self.0.get(&function)?;
+        let is_current =
+            *generation == state.generation() && counters.as_ref().is_none_or(are_current);
+        is_current.then_some(resolved)
     }
 
     /// Returns what is out of date. Dropping that may unload code, so no lock may be held then.

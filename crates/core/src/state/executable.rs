@@ -214,7 +214,7 @@ impl Loaded {
             let descriptor = self.image.kernel(&metadata.symbol)?;
             let mut metadata = metadata.clone();
             self.image.complete(descriptor, &mut metadata)?;
-            Ok(Arc::new(LoadedKernel { image: self.image.clone(), descriptor, metadata }))
+            Ok(Arc::new(LoadedKernel::new(self.image.clone(), descriptor, metadata)))
         };
         loaded.get_or_try_init(find).cloned()
     }
@@ -291,6 +291,7 @@ impl Kernel {
     }
 
     /// The sizes, alignments and offsets of its arguments.
+    #[inline]
     pub fn layout(&self) -> &Layout {
         &self.loaded.metadata.layout
     }
@@ -317,12 +318,13 @@ impl Kernel {
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn loaded(&self) -> &LoadedKernel {
         &self.loaded
     }
 
     /// Makes `watcher` point to it, at no cost if it does already.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn watch(&self, watcher: &mut Weak<LoadedKernel>) {
         if watcher.as_ptr() != Arc::as_ptr(&self.loaded) {
             *watcher = Arc::downgrade(&self.loaded);

@@ -2,9 +2,10 @@
 //! offsets. LLVM's `AMDGPUUsage` gives their meanings under "Kernel Argument Metadata".
 
 use super::packet::DIMENSIONS;
+use crate::agent::hidden::HiddenArguments;
 use crate::agent::{Dispatch, Shape};
 use crate::error::Result;
-use hipstate_format::ArgumentKind;
+use hipstate_format::{Argument, ArgumentKind};
 
 /// No cache line then holds the arguments of two dispatches, unless the GPU says that its are longer.
 pub(crate) const KERNARG_ALIGNMENT: usize = 128;
@@ -39,21 +40,51 @@ pub(crate) fn write_kernargs(
     }
     rest.fill(0);
 
-    let shape = &dispatch.shape;
-    let grid = shape.grid.map(u64::from);
-    let workgroup = shape.workgroup.map(u64::from);
-    for argument in dispatch.kernel.metadata.layout.hidden() {
+    let HiddenArguments { geometry, others } = &dispatch.kernel.hidden;
+    if let Some(offset) = *geometry {
+        write_geometry(&mut segment[offset..][..24], &dispatch.shape);
+    }
+    if others.is_empty() {
+        Ok(())
+    } else {
+        write_each(segment, others, &dispatch.shape, &mut service)
+    }
+}
+
+#[inline(always)]
+fn write_geometry(place: &mut [u8], shape: &Shape) {
+    for axis in 0..3 {
+        let (items, size) = (shape.grid[axis], shape.workgroup[axis]);
+        // Most grids have fewer than three dimensions, and dividing is slow.
+        let (count, rest) =
+            if size == 1 { (items, 0) } else { (items / u32::from(size), items % u32::from(size)) };
+        place[4 * axis..][..4].copy_from_slice(&count.to_le_bytes());
+        place[12 + 2 * axis..][..2].copy_from_slice(&size.to_le_bytes());
+        place[18 + 2 * axis..][..2].copy_from_slice(&(rest as u16).to_le_bytes());
+    }
+}
+
+#[inline(never)]
+fn write_each(
+    segment: &mut [u8],
+    arguments: &[Argument],
+    shape: &Shape,
+    service: &mut dyn FnMut(Service) -> Result<u64>,
+) -> Result<()> {
+    let grid = |axis: usize| u64::from(shape.grid[axis]);
+    let workgroup = |axis: usize| u64::from(shape.workgroup[axis]);
+    for argument in arguments {
         use ArgumentKind::*;
         let value = match argument.kind() {
-            HiddenBlockCountX => grid[0] / workgroup[0],
-            HiddenBlockCountY => grid[1] / workgroup[1],
-            HiddenBlockCountZ => grid[2] / workgroup[2],
-            HiddenGroupSizeX => workgroup[0],
-            HiddenGroupSizeY => workgroup[1],
-            HiddenGroupSizeZ => workgroup[2],
-            HiddenRemainderX => grid[0] % workgroup[0],
-            HiddenRemainderY => grid[1] % workgroup[1],
-            HiddenRemainderZ => grid[2] % workgroup[2],
+            HiddenBlockCountX => grid(0) / workgroup(0),
+            HiddenBlockCountY => grid(1) / workgroup(1),
+            HiddenBlockCountZ => grid(2) / workgroup(2),
+            HiddenGroupSizeX => workgroup(0),
+            HiddenGroupSizeY => workgroup(1),
+            HiddenGroupSizeZ => workgroup(2),
+            HiddenRemainderX => grid(0) % workgroup(0),
+            HiddenRemainderY => grid(1) % workgroup(1),
+            HiddenRemainderZ => grid(2) % workgroup(2),
             HiddenGridDims => DIMENSIONS.into(),
             HiddenDynamicLdsSize => shape.dynamic_shared_memory.into(),
             HiddenQueuePtr => service(Service::Queue)?,
@@ -67,8 +98,8 @@ pub(crate) fn write_kernargs(
             // Global offsets are always 0, and OpenCL's device queues are not offered.
             _ => continue,
         };
-        let size = argument.size().min(size_of_val(&value));
-        segment[argument.offset()..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+        let place = &mut segment[argument.offset()..][..argument.size().min(size_of_val(&value))];
+        place.iter_mut().zip(value.to_le_bytes()).for_each(|(to, byte)| *to = byte);
     }
     Ok(())
 }

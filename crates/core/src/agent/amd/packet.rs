@@ -26,7 +26,14 @@ pub(crate) fn header(kind: hsa_packet_type_t, acquire: Scope, release: Scope) ->
 /// HIP calls every grid three-dimensional.
 pub(super) const DIMENSIONS: u16 = 3;
 
-#[inline]
+/// Bytes for each work-item.
+#[inline(always)]
+pub(crate) fn scratch_size(Dispatch { kernel, shape, .. }: &Dispatch<'_>) -> u32 {
+    let fixed = kernel.metadata.private_segment_size;
+    if kernel.metadata.uses_dynamic_stack { fixed.max(shape.stack_size) } else { fixed }
+}
+
+#[inline(always)]
 pub(crate) fn dispatch_packet(
     dispatch: &Dispatch<'_>,
     kernargs: u64,
@@ -34,7 +41,6 @@ pub(crate) fn dispatch_packet(
 ) -> hsa_kernel_dispatch_packet_t {
     let Dispatch { kernel, shape, .. } = dispatch;
     let metadata = &kernel.metadata;
-    let stack = if metadata.uses_dynamic_stack { shape.stack_size } else { 0 };
     hsa_kernel_dispatch_packet_t {
         header: header(HSA_PACKET_TYPE_KERNEL_DISPATCH, acquire, release),
         setup: DIMENSIONS,
@@ -45,7 +51,7 @@ pub(crate) fn dispatch_packet(
         grid_size_x: shape.grid[0],
         grid_size_y: shape.grid[1],
         grid_size_z: shape.grid[2],
-        private_segment_size: metadata.private_segment_size.max(stack),
+        private_segment_size: scratch_size(dispatch),
         group_segment_size: metadata.group_segment_size + shape.dynamic_shared_memory,
         kernel_object: kernel.descriptor.get(),
         kernarg_address: kernargs as *mut _,

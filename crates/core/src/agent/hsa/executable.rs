@@ -42,7 +42,7 @@ pub(super) fn own<const N: usize>(
     for metadata in names.iter().filter_map(|name| all.iter().find(|it| it.name == *name)) {
         let (descriptor, metadata) =
             (image.kernel(&metadata.symbol)?, metadata.clone().into_owned());
-        kernels.push(LoadedKernel { image: image.clone(), descriptor, metadata });
+        kernels.push(LoadedKernel::new(image.clone(), descriptor, metadata));
     }
     kernels.try_into().map_err(|_| error!(InvalidCode, "the agent's code lacks one of {names:?}"))
 }

@@ -34,6 +34,11 @@ pub(super) struct Health {
 impl Health {
     #[inline]
     pub(super) fn check(&self) -> Result<()> {
+        if self.error.get().is_none() && FATAL.get().is_none() { Ok(()) } else { self.failure() }
+    }
+
+    #[cold]
+    fn failure(&self) -> Result<()> {
         self.error.get().or(FATAL.get()).map_or(Ok(()), |error| Err(error.clone()))
     }
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, MutexGuard};
-use std::{ptr, slice};
+use std::{mem, ptr, slice};
 
 use hsa_sys::hsa_kernel_dispatch_packet_t;
 
@@ -106,6 +106,9 @@ impl HsaQueue {
     #[inline(always)]
     fn write(&self, state: &mut State, dispatch: &Dispatch<'_>) -> Result<()> {
         let Dispatch { kernel, shape, .. } = dispatch;
+        if amd::scratch_size(dispatch) > self.gpu.max_scratch {
+            return Err(self.refuse_scratch(dispatch));
+        }
         let layout = &kernel.metadata.layout;
         let size = if shape.cooperative {
             self.grid_offset(dispatch) + size_of::<GridInformation>()
@@ -118,11 +121,7 @@ impl HsaQueue {
         let serve = |service| self.serve(state, dispatch, kernargs, service);
         let written = amd::write_kernargs(segment, dispatch, serve).and_then(|()| {
             state.dispatch(self.gpu, false, |acquire| {
-                let packet = amd::dispatch_packet(dispatch, kernargs, [acquire, Scope::Agent]);
-                if packet.private_segment_size > self.gpu.max_scratch {
-                    return Err(self.refuse_scratch(dispatch, packet.private_segment_size));
-                }
-                Ok(packet)
+                amd::dispatch_packet(dispatch, kernargs, [acquire, Scope::Agent])
             })
         });
         written.inspect_err(|_| state.printing = None)?;
@@ -206,8 +205,8 @@ impl HsaQueue {
 
     /// ROCr would stop the queue for good.
     #[cold]
-    fn refuse_scratch(&self, dispatch: &Dispatch<'_>, needed: u32) -> Error {
-        let most = self.gpu.max_scratch;
+    fn refuse_scratch(&self, dispatch: &Dispatch<'_>) -> Error {
+        let (needed, most) = (amd::scratch_size(dispatch), self.gpu.max_scratch);
         error!(InvalidLaunch, "{needed} bytes of stack for each work-item are more than {most}")
             .in_kernel(&dispatch.kernel.metadata.name)
     }
@@ -230,26 +229,33 @@ impl State {
         &mut self,
         gpu: &Gpu,
         reads_host: bool,
-        packet: impl FnOnce(Scope) -> Result<hsa_kernel_dispatch_packet_t>,
+        packet: impl FnOnce(Scope) -> hsa_kernel_dispatch_packet_t,
     ) -> Result<()> {
-        let completions = signal::completions();
-        // AMD's HIP gives these two a system-scope acquire on every dispatch.
-        let is_wide =
-            reads_host || completions != self.acquired || matches!(gpu.version, (12, 0, ..2));
-        let packet = packet(if is_wide { Scope::System } else { Scope::Agent })?;
-        self.ring.dispatch(packet)?;
-        self.acquired = completions;
-        Ok(())
+        self.ring.dispatch(|| {
+            let completions = signal::completions();
+            let is_stale = mem::replace(&mut self.acquired, completions) != completions;
+            // AMD's HIP gives these two a system-scope acquire on every dispatch.
+            let is_wide = reads_host || is_stale || matches!(gpu.version, (12, 0, ..2));
+            packet(if is_wide { Scope::System } else { Scope::Agent })
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn announce(&mut self) {
         self.kernargs.publish();
         self.ring.announce();
     }
 
-    #[inline]
+    #[inline(always)]
     fn hold(&mut self, image: &Arc<dyn Image>) {
+        match self.images.last_mut() {
+            Some((position, held)) if Arc::ptr_eq(held, image) => *position = self.ring.written(),
+            _ => self.hold_another(image),
+        }
+    }
+
+    #[inline(never)]
+    fn hold_another(&mut self, image: &Arc<dyn Image>) {
         match self.images.iter_mut().rfind(|(_, held)| Arc::ptr_eq(held, image)) {
             Some((position, _)) => *position = self.ring.written(),
             None => self.images.push((self.ring.written(), image.clone())),
@@ -338,7 +344,7 @@ impl Queue for HsaQueue {
             let dispatch = Dispatch { kernel, shape, arguments: &[] };
             let completion_signal = signal.as_ref().map_or(NO_SIGNAL, |it| it.handle);
             let packet = amd::dispatch_packet(&dispatch, kernargs, [acquire, release]);
-            Ok(hsa_kernel_dispatch_packet_t { completion_signal, ..packet })
+            hsa_kernel_dispatch_packet_t { completion_signal, ..packet }
         })?;
         state.announce();
         // The wait that follows finds this fence, and so needs no packet of its own.

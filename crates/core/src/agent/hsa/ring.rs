@@ -146,10 +146,15 @@ impl Ring {
     }
 
     /// The GPU leaves the packet alone until it is announced.
-    #[inline]
-    pub(super) fn dispatch(&mut self, packet: hsa_kernel_dispatch_packet_t) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn dispatch(
+        &mut self,
+        packet: impl FnOnce() -> hsa_kernel_dispatch_packet_t,
+    ) -> Result<()> {
         // SAFETY: the packet has no padding.
-        self.submit(unsafe { std::mem::transmute::<hsa_kernel_dispatch_packet_t, Packet>(packet) })
+        self.submit(|| unsafe {
+            std::mem::transmute::<hsa_kernel_dispatch_packet_t, Packet>(packet())
+        })
     }
 
     /// Waits for all earlier packets and for `dependency`, makes all writes visible everywhere,
@@ -166,13 +171,13 @@ impl Ring {
         };
         packet.dep_signal[0] = dependency;
         // SAFETY: the packet has no padding.
-        self.submit(unsafe { std::mem::transmute::<hsa_barrier_and_packet_t, Packet>(packet) })?;
+        self.submit(|| unsafe { std::mem::transmute::<hsa_barrier_and_packet_t, Packet>(packet) })?;
         self.announce();
         Ok(())
     }
 
     /// Moves the write index, which nobody else does, and rings the doorbell.
-    #[inline]
+    #[inline(always)]
     pub(super) fn announce(&mut self) {
         if self.announced != self.written {
             let first = self.slot(self.announced);
@@ -180,9 +185,9 @@ impl Ring {
             let api = &self.runtime.api;
             // SAFETY: the queue is alive, and each packet up to there is whole.
             unsafe {
-                api.hsa_queue_store_write_index_relaxed(self.queue, self.written);
+                (api.hsa_queue_store_write_index_relaxed)(self.queue, self.written);
                 AtomicU32::from_ptr(first).store(self.withheld, Ordering::Release);
-                api.hsa_signal_store_screlease(
+                (api.hsa_signal_store_screlease)(
                     (*self.queue).doorbell_signal,
                     self.written as i64 - 1,
                 );
@@ -196,8 +201,9 @@ impl Ring {
         self.base.wrapping_add(slot).cast()
     }
 
+    /// The packet is made once its slot is free, so that it goes there straight from registers.
     #[inline(always)]
-    fn submit(&mut self, packet: Packet) -> Result<()> {
+    fn submit(&mut self, packet: impl FnOnce() -> Packet) -> Result<()> {
         self.health.check()?;
         // A running kernel still reads its packet, which is just behind the read index.
         let (index, room) = (self.written, self.size - 1);
@@ -205,7 +211,7 @@ impl Ring {
             self.await_room(room)?;
         }
         self.written += 1;
-        let slot = self.slot(index);
+        let (slot, packet) = (self.slot(index), packet());
         claim(self.slot(index + LOOKAHEAD));
         // SAFETY: the slot is ours once the read index has passed the packet after its last use, and
         // the GPU leaves it alone until the header says otherwise.

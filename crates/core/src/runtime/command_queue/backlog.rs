@@ -17,19 +17,13 @@ use crate::sync;
 const HELPER_PATIENCE: Duration = Duration::from_millis(250);
 
 impl CommandQueue {
-    #[inline(always)]
-    pub(super) fn add(self: &Arc<Self>, mut state: Guard<'_>, command: Command) {
-        state.backlog.push_back(command);
-        self.start(state);
-    }
-
     /// Sees to it that the command which has just entered the backlog will run.
-    fn start(self: &Arc<Self>, mut state: Guard<'_>) {
+    pub(super) fn start(self: &Arc<Self>, mut state: Guard<'_>) {
         state.added += 1;
         // A launch on a GPU only had to wait for the check of its host globals.
-        let is_quick = state.added == state.done + 1
-            && matches!(state.backlog[0], Command::Launch(..))
-            && state.is_asynchronous;
+        let is_quick = state.is_asynchronous
+            && state.added == state.done + 1
+            && state.backlog.starts_with_launch();
         if is_quick {
             drop(self.step(state));
         } else {
@@ -88,7 +82,7 @@ impl CommandQueue {
 
     /// Runs the first command of the backlog, with the lock let go.
     fn step<'a>(&'a self, mut state: Guard<'a>) -> Guard<'a> {
-        let (Some(command), Some(queue)) = (state.backlog.pop_front(), state.queue.clone()) else {
+        let (Some(command), Some(queue)) = (state.backlog.pop(), state.queue.clone()) else {
             unreachable!("a backlog comes with a queue");
         };
         if let Command::Launch(launch) = &command {
@@ -130,7 +124,9 @@ impl CommandQueue {
 
         let mut state = self.state.lock();
         state.error = state.error.take().or(outcome.err());
-        state.spare.extend(spare);
+        if let Some(buffer) = spare {
+            state.backlog.reuse(buffer);
+        }
         state.is_running = false;
         state.done += 1;
         if state.waiters > 0 {

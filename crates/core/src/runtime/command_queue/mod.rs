@@ -6,27 +6,28 @@
 //! depends on the helper ever starting.
 
 mod backlog;
+mod fifo;
+mod launch;
 mod waiting;
 
 use std::cell::Cell;
-use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, MutexGuard, OnceLock, Weak};
 
+use self::fifo::Fifo;
+pub use self::launch::Callee;
 use super::busy;
 use super::command::{Command, Launch};
 use super::event::EventRecord;
 use super::fault::StickyFault;
-use crate::agent::{Agent, Awaited, Dispatch, LoadedKernel, Priority, Queue, Shape, Work};
-use crate::error::{Error, Result, error};
-use crate::state::{Executable, Kernel, KernelCache, ProgramState, Resolved};
+use crate::agent::{Agent, Awaited, LoadedKernel, Priority, Queue};
+use crate::error::{Error, Result};
+use crate::state::{Executable, Kernel, KernelCache};
 use crate::sync::Lock;
 
 /// A caller that gets this many commands ahead waits for half of them.
 const MAX_BACKLOG: usize = 4096;
-/// So many bytes are zeroed without a call.
-const SHORT_ARGUMENTS: usize = 128;
 
 thread_local! {
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
@@ -62,9 +63,7 @@ struct State {
     kernels: KernelCache,
     /// For arguments that are too long for the stack.
     packed: Vec<u8>,
-    backlog: VecDeque<Command>,
-    /// The argument buffers of launches that have left the backlog.
-    spare: Vec<Vec<u8>>,
+    backlog: Fifo,
     /// Positions count the commands that ever entered the backlog.
     added: u64,
     done: u64,
@@ -126,19 +125,6 @@ fn hold(held: &mut Vec<Executable>, kernel: &Kernel) {
 
 type Guard<'a> = MutexGuard<'a, State>;
 
-/// What to launch.
-pub enum Callee<'a> {
-    Kernel(&'a Kernel),
-    Function(&'a ProgramState, usize),
-}
-
-#[inline(never)]
-fn zeroed(buffer: &mut Vec<u8>, size: usize) -> &mut [u8] {
-    buffer.clear();
-    buffer.resize(size, 0);
-    buffer
-}
-
 impl CommandQueue {
     /// `is_blocking` says whether the null stream waits for it.
     pub(super) fn new(
@@ -195,66 +181,6 @@ impl CommandQueue {
         &self.agent
     }
 
-    /// `prepare` checks the launch, packs the explicit arguments into zeroed bytes, and sets the shape.
-    /// Returning that would copy it in pieces, each of which stalls the processor.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Stream::launch`](super::Stream::launch).
-    #[inline(always)]
-    pub(super) unsafe fn launch<E: From<Error>>(
-        self: &Arc<Self>,
-        callee: Callee<'_>,
-        prepare: impl FnOnce(&Kernel, &mut [u8], &mut Shape) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let (_stale, found);
-        let mut guard = self.enter()?;
-        let mut state = &mut *guard;
-        let kernel = match callee {
-            Callee::Kernel(kernel) => kernel,
-            Callee::Function(program, function) => match state.kernels.get(program, function) {
-                Some(kernel) => kernel,
-                None => {
-                    drop(guard);
-                    let resolved = Resolved::find(program, function, &self.agent)?;
-                    found = resolved.kernel.clone();
-                    _stale = self.state.lock().kernels.insert(function, resolved);
-                    guard = self.enter()?;
-                    state = &mut *guard;
-                    &found
-                }
-            },
-        };
-        if kernel.executable().agent() != &self.agent {
-            return Err(error!(InvalidArgument, "the kernel was loaded for another agent").into());
-        }
-        let (mut short, size) = ([0; SHORT_ARGUMENTS], kernel.layout().explicit_size());
-        let arguments = short.get_mut(..size).unwrap_or_else(|| zeroed(&mut state.packed, size));
-        let mut dispatch =
-            Dispatch { kernel: kernel.loaded(), shape: Shape::default(), arguments: &[] };
-        prepare(kernel, arguments, &mut dispatch.shape)?;
-        dispatch.arguments = arguments;
-
-        if let Some(observer) = self.agent.observer() {
-            observer.submitted(self.key.serial, Work::Launch(&dispatch));
-            state.is_unawaited = observer.wants_order();
-        }
-
-        let is_clear = state.added == state.done && !kernel.has_host_globals();
-        if let Some(queue) = state.queue.as_ref().filter(|_| is_clear && state.is_asynchronous) {
-            state.given += 1;
-            kernel.watch(&mut state.latest);
-            hold(&mut state.held, kernel);
-            return Ok(self.noted(queue.dispatch(&dispatch))?);
-        }
-        if kernel.guard_host_globals(busy::wait_for_host_globals) {
-            state.uses_host_globals = state.added + 1;
-        }
-        let kept = Launch::keep(kernel, &dispatch, state.spare.pop().unwrap_or_default());
-        self.add(guard, Command::Launch(kept));
-        Ok(())
-    }
-
     /// Puts `command` behind all that came before.
     pub(super) fn submit(self: &Arc<Self>, command: Command) -> Result<()> {
         if let Command::Wait(record) = &command
@@ -287,7 +213,8 @@ impl CommandQueue {
         if let Command::Record(record) = &command {
             record.queue_at(state.added + 1);
         }
-        self.add(state, command);
+        state.backlog.push(command);
+        self.start(state);
         Ok(())
     }
 
@@ -335,10 +262,15 @@ impl CommandQueue {
         error.is_fault() && self.agent.backend().confines_traps() && self.check().is_ok()
     }
 
+    #[inline]
+    pub(super) fn has_reported_trap(&self) -> bool {
+        self.has_reported_trap.load(Ordering::Relaxed)
+    }
+
     /// Starts afresh if it has reported a trap.
     #[inline]
     pub(super) fn resume(&self) {
-        if self.has_reported_trap.load(Ordering::Relaxed) {
+        if self.has_reported_trap() {
             self.restart();
         }
     }
@@ -354,9 +286,12 @@ impl CommandQueue {
     }
 
     /// Makes a fault in `result` stick.
-    #[inline]
+    #[inline(always)]
     pub(super) fn noted<T>(&self, result: Result<T>) -> Result<T> {
-        result.inspect_err(|error| self.fault.iter().for_each(|fault| fault.record(error)))
+        if let (Err(error), Some(fault)) = (&result, &self.fault) {
+            fault.record(error);
+        }
+        result
     }
 
     /// Ends the kernel that is running, and all later ones until `restart`, if the agent can.
