@@ -1,4 +1,5 @@
-//! What a launch and a start-up cost on the host: hipstate against AMD's HIP 5.2.3 and 6.3.3.
+//! What a launch and a start-up cost on the host: hipstate against AMD's HIP 5.2.3 and 6.3.3, and
+//! against ROCr with no HIP.
 //!
 //! One binary runs on every runtime, in turn and round after round, over a simulated driver that
 //! only counts dispatches. Needs `scripts/setup --full`. An argument selects workloads by name.
@@ -21,20 +22,30 @@ enum Runtime {
     Amd(Rocr),
     Hsa(Rocr),
     Software,
+    /// Another program, which has two of the workloads.
+    Bare(Rocr),
 }
 
-const RUNTIMES: [(Runtime, &str); 5] = [
+const RUNTIMES: [(Runtime, &str); 7] = [
     (Runtime::Amd(Rocr::V5), "HIP 5.2.3"),
     (Runtime::Amd(Rocr::V6), "HIP 6.3.3"),
     (Runtime::Hsa(Rocr::V5), "hipstate, ROCr 5.2.3"),
     (Runtime::Hsa(Rocr::V6), "hipstate, ROCr 6.3.3"),
     (Runtime::Software, "hipstate, software agent"),
+    (Runtime::Bare(Rocr::V5), "ROCr 5.2.3 alone"),
+    (Runtime::Bare(Rocr::V6), "ROCr 6.3.3 alone"),
 ];
 
 struct Workload {
     name: &'static str,
     build: fn() -> Build,
     mode: &'static str,
+}
+
+impl Workload {
+    fn has_floor(&self) -> bool {
+        matches!(self.name, "Warm launch" | "First launch")
+    }
 }
 
 const WORKLOADS: [Workload; 9] = [
@@ -65,7 +76,18 @@ const FIGURES: [(&str, &str, f64); 11] = [
 ];
 
 fn plain() -> Build {
-    hipcc(&[TARGET]).input("benches/launch.hip").args(["-pthread", "-Wl,--no-as-needed"])
+    let build = hipcc(&[TARGET]).input("benches/launch.hip").depends_on("benches/figures.h");
+    build.args(["-pthread", "-Wl,--no-as-needed"])
+}
+
+fn bare() -> PathBuf {
+    let build = Build::new("c++").input("benches/bare.cpp").depends_on("benches/figures.h");
+    build.args(["-O2", "-lhsa-runtime64"]).output("bare")
+}
+
+fn bare_kernel() -> PathBuf {
+    let build = Build::new("clang-15").args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O2"]);
+    build.args([format!("-mcpu={TARGET}")]).input("benches/bare.cl").output("bare.co")
 }
 
 fn unlaunched(build: Build) -> Build {
@@ -112,6 +134,10 @@ fn measure(runtime: Runtime, program: &Path, mode: &str, ours: &Path) -> BTreeMa
         Runtime::Amd(rocr) => (Some(driver.rocr(rocr).amd_hip()), None),
         Runtime::Hsa(rocr) => (Some(driver.rocr(rocr)), Some("hsa")),
         Runtime::Software => (None, Some("soft")),
+        Runtime::Bare(rocr) => {
+            command.args((mode == "warm").then(bare_kernel));
+            (Some(driver.rocr(rocr)), None)
+        }
     };
     if let Some(agents) = agents {
         command.env("LD_LIBRARY_PATH", ours).env("HIPSTATE_AGENTS", agents);
@@ -146,7 +172,7 @@ fn median(mut samples: Vec<i64>) -> Option<f64> {
 fn main() {
     let wanted =
         env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let ours = install();
+    let (ours, bare) = (install(), bare());
     let names = RUNTIMES.map(|(_, name)| name).join(" | ");
     println!("Medians of {ROUNDS} interleaved rounds. The ratios are the better HIP's figure over");
     println!("hipstate's, on ROCr 5.2.3 and on 6.3.3.\n");
@@ -154,23 +180,26 @@ fn main() {
 
     for workload in WORKLOADS.iter().filter(|workload| workload.name.contains(&wanted)) {
         let program = (workload.build)().output("launch");
-        let round =
-            || RUNTIMES.map(|(runtime, _)| measure(runtime, &program, workload.mode, &ours));
+        let on = |(runtime, _)| match runtime {
+            Runtime::Bare(_) if !workload.has_floor() => BTreeMap::new(),
+            Runtime::Bare(_) => measure(runtime, &bare, workload.mode, &ours),
+            _ => measure(runtime, &program, workload.mode, &ours),
+        };
         // The first round fills the page cache.
-        let rounds: Vec<_> = (0..=ROUNDS).map(|_| round()).skip(1).collect();
+        let rounds: Vec<_> = (0..=ROUNDS).map(|_| RUNTIMES.map(on)).skip(1).collect();
         for (key, figure, unit) in FIGURES {
             let of = |runtime: usize| {
                 median(rounds.iter().filter_map(|round| round[runtime].get(key).copied()).collect())
             };
-            let Some(medians) = (0..RUNTIMES.len()).map(of).collect::<Option<Vec<_>>>() else {
+            let medians: Vec<_> = (0..RUNTIMES.len()).map(of).collect();
+            let [Some(amd5), Some(amd6), Some(ours5), Some(ours6), ..] = medians[..] else {
                 continue;
             };
             let decimals = usize::from(unit > 1.0);
-            let cells: Vec<_> =
-                medians.iter().map(|it| format!("{:.decimals$}", it / unit)).collect();
-            let best = medians[0].min(medians[1]);
-            let (name, cells, ratios) =
-                (workload.name, cells.join(" | "), [2, 3].map(|it| best / medians[it]));
+            let cell = |it: &Option<f64>| it.map(|it| format!("{:.decimals$}", it / unit));
+            let cells: Vec<_> = medians.iter().map(|it| cell(it).unwrap_or_default()).collect();
+            let (name, cells) = (workload.name, cells.join(" | "));
+            let ratios = [ours5, ours6].map(|ours| amd5.min(amd6) / ours);
             println!("| {name}: {figure} | {cells} | {:.1}×, {:.1}× |", ratios[0], ratios[1]);
         }
     }
