@@ -59,6 +59,8 @@ pub(super) struct Allocation {
     is_freed: AtomicBool,
     /// A bit for each byte of device memory. The host writes other memory unseen.
     written: Option<Box<[AtomicU64]>>,
+    /// An address before which all of it is known to be written, which saves looking at the bits.
+    written_until: AtomicU64,
     /// Whether a kernel that was not watched may have written it.
     is_trusted: AtomicBool,
     is_fine_grained: AtomicBool,
@@ -182,6 +184,7 @@ impl Checks {
             return;
         };
         let mut from = from;
+        target.written_until.fetch_min(to, Relaxed);
         for (line, mask) in pieces(to - target.start, size) {
             let written = source.written_from(from) << mask.trailing_zeros() & mask;
             bits[line as usize].update(Relaxed, Relaxed, |old| old & !mask | written);
@@ -254,6 +257,7 @@ impl Allocation {
             number,
             serial: 0,
             is_freed,
+            written_until: if written.is_some() { start } else { u64::MAX }.into(),
             written,
             is_trusted,
             is_fine_grained,
@@ -300,6 +304,7 @@ impl Allocation {
     /// Notes that a kernel has copied unwritten bytes to a range that lies within it.
     pub(super) fn mark_unwritten(&self, address: u64, bytes: u64) {
         let Some(bits) = &self.written else { return };
+        self.written_until.fetch_min(address, Relaxed);
         for (line, mask) in pieces(address - self.start, bytes) {
             bits[line as usize].fetch_and(!mask, Relaxed);
         }
@@ -324,6 +329,7 @@ impl Allocation {
         self.mapping().map_or(self.start, |mapping| mapping.as_ptr() as u64)
     }
 
+    #[inline]
     pub(super) fn is_freed(&self) -> bool {
         self.is_freed.load(Relaxed)
     }
@@ -331,6 +337,31 @@ impl Allocation {
     #[inline]
     pub(super) fn holds(&self, address: u64, bytes: u64) -> bool {
         address.wrapping_sub(self.start).saturating_add(bytes) <= self.size
+    }
+
+    /// Over all calls, it looks at each line about once.
+    pub(super) fn lengthen_written_prefix(&self) {
+        let Some(bits) = &self.written else { return };
+        let old = self.written_until.load(Relaxed);
+        let first = (old - self.start) / LINE;
+        let full = bits.iter().skip(first as usize).take_while(|it| it.load(Relaxed) == !0).count();
+        let new = self.start + (first + full as u64) * LINE;
+        let _ = self.written_until.compare_exchange(old, new, Relaxed, Relaxed);
+    }
+
+    /// An address before which all of it may surely be read.
+    #[inline(always)]
+    pub(super) fn readable_until(&self) -> u64 {
+        if self.is_freed() {
+            0
+        } else {
+            self.written_until.load(Relaxed).min(self.start + self.size)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_in_written_prefix(&self, end: u64) -> bool {
+        end <= self.written_until.load(Relaxed)
     }
 
     /// The range lies within it.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use executor::{Event, Region, Schedule};
+use executor::{Access, Event, Region, Schedule};
 use rustc_hash::FxHashMap;
 
 use super::advice::Adviser;
@@ -182,28 +182,47 @@ macro_rules! notify {
 impl Watcher<'_> {
     /// See `Machine::observe`.
     pub fn observe(&mut self, event: &Event<'_>, regions: Regions<'_>) -> bool {
-        let wave_id = self.wave_id;
-        match *event {
-            Event::Access(ref access) => {
-                let mut may_end = true;
-                if let Some(sanitizer) = &mut self.sanitizer {
-                    let site = self.sites.at(access.pc, self.caller);
-                    let was_repeated = sanitizer.repeats(wave_id, access.pc);
-                    may_end =
-                        sanitizer.access(At { wave_id, site, sites: &self.sites }, access, regions);
-                    if !was_repeated && sanitizer.repeats(wave_id, access.pc) {
-                        self.counter.iter_mut().for_each(|it| it.leave(access.pc, self.caller));
-                        return may_end;
-                    }
-                }
-                if let Some(counter) = &mut self.counter {
-                    counter.access(access);
-                }
-                if let Some(adviser) = &mut self.adviser {
-                    adviser.access(wave_id, access);
-                }
+        match event {
+            Event::Access(access) if access.writes => self.access(access, regions),
+            Event::Access(access) => self.load(access, regions),
+            _ => self.follow(event),
+        }
+    }
+
+    #[inline(never)]
+    fn load(&mut self, access: &Access<'_>, regions: Regions<'_>) -> bool {
+        let (site, wave_id) = (self.sites.at(access.pc, self.caller), self.wave_id);
+        let is_alone = self.counter.is_none() && self.adviser.is_none();
+        is_alone && self.sanitizer.as_mut().is_some_and(|it| it.load_quickly(wave_id, site, access))
+            || self.access(access, regions)
+    }
+
+    #[inline(never)]
+    fn access(&mut self, access: &Access<'_>, regions: Regions<'_>) -> bool {
+        let (wave_id, mut may_end) = (self.wave_id, true);
+        if let Some(sanitizer) = &mut self.sanitizer {
+            let site = self.sites.at(access.pc, self.caller);
+            let was_repeated = sanitizer.repeats(wave_id, access.pc);
+            may_end = sanitizer.access(At { wave_id, site, sites: &self.sites }, access, regions);
+            if !was_repeated && sanitizer.repeats(wave_id, access.pc) {
+                self.counter.iter_mut().for_each(|it| it.leave(access.pc, self.caller));
                 return may_end;
             }
+        }
+        if let Some(counter) = &mut self.counter {
+            counter.access(access);
+        }
+        if let Some(adviser) = &mut self.adviser {
+            adviser.access(wave_id, access);
+        }
+        may_end
+    }
+
+    /// For any event but an access.
+    #[inline(never)]
+    fn follow(&mut self, event: &Event<'_>) -> bool {
+        let wave_id = self.wave_id;
+        match *event {
             Event::Probe { pc, state } => self.sanitize(pc, |it, at| it.probe(at, pc, state)),
             Event::Step { pc, state } => self.sanitize(pc, |it, at| it.step(at, state)),
             Event::Run { ref code, lanes } => {

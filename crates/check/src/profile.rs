@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use executor::{Access, Space};
+use executor::{Access, Interest, Space};
 use rustc_hash::FxHashMap;
 
 use super::allocation::Origin;
@@ -47,12 +47,18 @@ impl Loaded {
         Origin::Variables(self.program.clone())
     }
 
-    /// Says of a place and a size of waves whether the sanitizer must see each arrival there.
-    pub fn probes(&self) -> Box<dyn Fn(u32, u32) -> bool + Send + Sync> {
-        let program = self.checks.settings().sanitize.then(|| self.program.clone());
+    /// Says of a place and a size of waves what the checks must see there.
+    pub fn probes(&self) -> Box<dyn Fn(u32, u32) -> Interest + Send + Sync> {
+        let (program, settings) = (self.program.clone(), self.checks.settings());
         Box::new(move |pc, wave_size| {
-            let analysis = program.as_ref().and_then(|it| it.analysis(pc, wave_size));
-            analysis.is_some_and(|it| it.probes.contains_key(&pc))
+            let analysis = settings.sanitize.then(|| program.analysis(pc, wave_size)).flatten();
+            match analysis {
+                Some(it) if it.probes.contains_key(&pc) => Interest::Arrivals,
+                Some(it) if !settings.count && program.is_harmless(it.start, pc) => {
+                    Interest::Nothing
+                }
+                _ => Interest::Events,
+            }
         })
     }
 

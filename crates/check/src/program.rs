@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use amdgcn::decode::{Form, Scope};
 use amdgcn::{Dialect, Function, Instruction, Isa, Liveness, Order};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::advice::Role;
-use super::code::{Analysis, Marks, SourceTexts, Spelling, place_in_clause, polls};
+use super::code::{Analysis, Marks, SourceTexts, Spelling, argument_loads, place_in_clause, polls};
 use super::finding::{self, Action};
 use super::lines::Lines;
 use super::record::{Place, Source};
@@ -70,6 +70,8 @@ pub(super) struct KernelInfo {
     pub fences: Vec<u32>,
     /// Loads that look plain, and are atomic or volatile.
     pub polls: Vec<u32>,
+    /// Loads of its arguments, and releases that no wave can acquire.
+    harmless: FxHashSet<u32>,
     /// What the journal has been told of each fence, by its chain.
     pub evidence: Lock<Option<BTreeMap<Vec<u32>, u8>>>,
     /// Of the accesses that fence advice has met, by their place.
@@ -172,13 +174,21 @@ impl Program {
         let descriptor = descriptor.wrapping_sub(self.base);
         let distance = self.bytes(descriptor.wrapping_add(16)).first_chunk().copied();
         let entry = descriptor.wrapping_add(distance.map_or(0, u64::from_le_bytes)) as u32;
-        let resources = self.bytes(descriptor.wrapping_add(48)).first_chunk().copied();
-        let is_wgp_mode = resources.is_some_and(|it| u32::from_le_bytes(it) & WGP_MODE != 0);
-        let read = || self.read_kernel_info(entry, is_wgp_mode).into();
+        let read = || self.read_kernel_info(entry, descriptor).into();
         self.kernels.lock().entry(entry).or_insert_with(read).clone()
     }
 
-    fn read_kernel_info(&self, entry: u32, is_wgp_mode: bool) -> KernelInfo {
+    /// Whether `pc` lies in the kernel that starts at `entry`, and does nothing that a check must see.
+    pub(super) fn is_harmless(&self, entry: u32, pc: u32) -> bool {
+        self.kernels.lock().get(&entry).is_some_and(|it| it.harmless.contains(&pc))
+    }
+
+    fn read_kernel_info(&self, entry: u32, descriptor: u64) -> KernelInfo {
+        let field = |offset| {
+            let bytes = self.bytes(descriptor.wrapping_add(offset)).first_chunk().copied();
+            bytes.map_or(0, u32::from_le_bytes)
+        };
+        let [argument_size, resources, properties] = [8, 48, 56].map(field);
         let end = self.function(entry).map_or(entry, |it| it.0.end as u32);
         let code = Vec::from_iter(self.instructions(entry..end));
         let with = |order| code.iter().filter(move |it| it.1.order() == Some(order)).map(|it| it.0);
@@ -188,19 +198,22 @@ impl Program {
             || code.iter().any(|it| matches!(it.1.mnemonic(), "s_swappc_b64" | "s_call_b64"));
         let is_access = |it: &&(u32, Instruction)| !it.1.mnemonic().starts_with(['s', 'v']);
         let marks = Vec::from_iter(code.iter().filter(is_access).map(|it| self.marks(it.0)));
+        let has_sync_reads = is_unknown
+            || with(Order::SyncRead).next().is_some()
+            || marks.iter().any(|it| it.is_atomic_load)
+            || !polls.is_empty();
+        let arguments = argument_loads(self, entry, properties as u8, argument_size);
         KernelInfo {
+            harmless: with(Order::Release).filter(|_| !has_sync_reads).chain(arguments).collect(),
             has_narrow_scope: marks.iter().any(|it| it.is_narrow),
-            is_wgp_mode,
+            is_wgp_mode: resources & WGP_MODE != 0,
             has_volatile_data: marks
                 .iter()
                 .any(|it| it.spelling == Spelling::VolatileData || it.may_be_volatile),
             has_swaps: is_unknown || marks.iter().any(|it| it.is_compare_and_swap),
             has_barriers: is_unknown
                 || code.iter().any(|it| it.1.mnemonic().starts_with("s_barrier")),
-            has_sync_reads: is_unknown
-                || with(Order::SyncRead).next().is_some()
-                || marks.iter().any(|it| it.is_atomic_load)
-                || !polls.is_empty(),
+            has_sync_reads,
             acquires: is_unknown || !fences.is_empty(),
             fences,
             polls,

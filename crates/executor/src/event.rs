@@ -77,6 +77,18 @@ pub enum Event<'a> {
     End,
 }
 
+/// What an observer wants to be told of one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interest {
+    /// Not even its access or its release.
+    Nothing,
+    /// The events that it has by its nature.
+    Events,
+    /// Those, and an [`Event::Probe`] at each arrival.
+    Arrivals,
+}
+
 /// The registers and local memory of the wave that an event is about.
 pub trait WaveState {
     /// The active lanes.

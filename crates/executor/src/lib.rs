@@ -30,7 +30,7 @@ mod state;
 mod value;
 mod x86;
 
-pub use event::{Access, Event, Run, WaveState};
+pub use event::{Access, Event, Interest, Run, WaveState};
 pub use fault::{Fault, FaultKind, Space};
 pub use lower::is_executable;
 pub use machine::{Dispatch, Machine, PRIVATE_APERTURE, Region, SHARED_APERTURE};

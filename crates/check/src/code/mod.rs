@@ -1,5 +1,6 @@
 //! What the sanitizer works out from a function's code before it runs, and where it must then watch.
 
+mod arguments;
 mod guards;
 mod marks;
 mod polls;
@@ -13,6 +14,7 @@ use amdgcn::decode::{Form, Operand};
 use amdgcn::{File, Instruction, Liveness, Registers};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use self::arguments::argument_loads;
 pub(crate) use self::guards::Guard;
 pub(crate) use self::marks::{Marks, Spelling, place_in_clause};
 pub(crate) use self::polls::polls;

@@ -103,8 +103,15 @@ pub(super) struct Epoch {
     pub group: u32,
     pub wave: u8,
     pub time: u64,
-    barrier: u64,
+    pub barrier: u64,
     grid_barrier: u64,
+}
+
+impl Epoch {
+    /// An earlier one of the same workgroup, since its barrier.
+    pub(super) fn of(self, wave: u8, time: u64) -> Self {
+        Self { wave, time, ..self }
+    }
 }
 
 /// All that happens before a wave's present epoch.
@@ -119,11 +126,6 @@ impl WaveClock<'_> {
         static EMPTY: ScopedClocks =
             ScopedClocks { workgroup: Vec::new(), device: VectorClock::EMPTY };
         Self { epoch, clocks: &EMPTY }
-    }
-
-    #[inline]
-    pub(super) fn has_synchronised(&self) -> bool {
-        !self.clocks.workgroup.is_empty() || !self.clocks.device.is_empty()
     }
 
     /// Whether what a wave did at `time` happens before. A query is left if that is slow to tell.
@@ -149,7 +151,7 @@ impl HappensBefore {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn wave_clock(&self, wave_id: WaveId) -> WaveClock<'_> {
         let group = &self.groups[wave_id.slot];
         let Wave { time, ref clocks, .. } = group.waves[wave_id.wave];
@@ -191,10 +193,6 @@ impl HappensBefore {
             (wave.time, wave.group_released) = (self.now, released.max(before));
             (wave.clocks.device, wave.unacquired) = (device.clone(), unacquired.clone());
         }
-    }
-
-    pub(super) fn is_last_at_grid_barrier(&self) -> bool {
-        self.expected == 1
     }
 
     /// One wave arrives for its workgroup, whose others may get there only at its next barrier.
@@ -258,6 +256,24 @@ impl HappensBefore {
 
     pub(super) fn restore(&mut self, wave_id: WaveId, clock: VectorClock) {
         self.groups[wave_id.slot].waves[wave_id.wave].clocks.device = clock;
+    }
+
+    /// Whether the reader of a store would learn more from its clocks than from its time.
+    #[inline]
+    pub(super) fn has_more_than_time(&self, wave_id: WaveId, is_lds: bool) -> bool {
+        let clocks = &self.groups[wave_id.slot].waves[wave_id.wave].clocks;
+        self.has_device_scope && !is_lds
+            || !clocks.workgroup.is_empty()
+            || !clocks.device.is_empty()
+    }
+
+    /// For a synchronising read of a store that another wave of the workgroup made at `time`.
+    pub(super) fn follow(&mut self, wave_id: WaveId, writer: usize, time: u64) {
+        let waves = &mut self.groups[wave_id.slot].waves;
+        let count = waves.len();
+        let known = &mut waves[wave_id.wave].clocks.workgroup;
+        known.resize(count, 0);
+        known[writer] = known[writer].max(time + 1);
     }
 
     /// The clocks of a write that the wave is about to make.

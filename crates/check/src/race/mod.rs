@@ -17,149 +17,54 @@
 //! - A byte that is read-shared keeps a list of epochs, and not a vector clock, since a grid may have
 //!   millions of waves. See `shadow`.
 //! - For the same reason vector clocks share their memory, and are joined lazily. See `vector_clock`.
-//! - Loads enter shadow memory only once something else touches their page. See `deferred`.
+//! - Accesses are only listed until a cheap test says that one may conflict. See `deferred` and `lds`.
 //! - A relaxed atomic store looks like a plain one, and so do some atomic loads. So whether two accesses
 //!   race depends on what else is known of them, and on how their bytes are read. See `races`.
 //! - Atomics of workgroup scope have a shadow of their own, in which they count as loads that only
 //!   other workgroups can race with.
 
 mod deferred;
+mod global;
 mod happens_before;
+mod lds;
 mod races;
 mod shadow;
+#[cfg(test)]
+mod tests;
 mod trie;
 mod vector_clock;
 
-use std::mem::take;
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use executor::{Access, Run, Space};
 
-use self::deferred::{DeferredLoads, Part};
-use self::happens_before::{HappensBefore, WaveClock, WriteClocks};
+use self::deferred::{Clocks, Part};
+use self::global::GlobalShadow;
+use self::happens_before::HappensBefore;
+use self::lds::LdsShadow;
 use self::races::WriteConflicts;
 pub(super) use self::races::{Race, Races, SitePair};
+use self::shadow::Context;
 pub(super) use self::shadow::{AccessInfo, AccessKind};
-use self::shadow::{Context, History, ShadowLine};
-use self::vector_clock::Query;
-use super::cache_line::{LINE, LineMap, pieces};
+use super::cache_line::{LINE, pieces};
 use super::code::{Marks, Spelling};
 use super::launch::{Launch, WaveId};
-use super::site::Site;
 use hipstate_lock::Lock;
 
 /// An earlier dispatch's shadow memory, emptied, so that the next need not allocate it.
 static SPARE: Lock<Option<Box<GlobalShadow>>> = Lock::new(None);
 
-const MAX_DEFERRED_RUNS: usize = 1 << 15;
-
-/// Which of an access's races with earlier ones are reported.
-#[derive(Clone, Copy, PartialEq)]
-enum Reported {
-    All,
-    /// Many threads may set one flag, but none may read it meanwhile.
-    WithLoads,
-    None,
-}
-
-#[derive(Default)]
-struct GlobalShadow {
-    lines: LineMap<ShadowLine>,
-    /// A bit for each byte that a synchronising read has read.
-    sync_read: LineMap<u64>,
-    history: History,
-    write_conflicts: WriteConflicts,
-    deferred: DeferredLoads,
-}
-
-impl GlobalShadow {
-    #[inline(always)]
-    fn add(
-        &mut self,
-        info: AccessInfo,
-        runs: impl Iterator<Item = Part>,
-        context: &Context<'_>,
-        mut report: impl FnMut(Race, u64, Option<Query>, &mut WriteConflicts),
-    ) {
-        let may_defer = info.kind == AccessKind::Load
-            && (info.spelling == Spelling::Evident || info.spelling.is_unmarked())
-            && !context.wave_clock.has_synchronised();
-        for mut rest in runs {
-            while let Some(part) = rest.take_page() {
-                if may_defer && self.deferred.defer(part, info, context.wave_clock.epoch) {
-                    continue;
-                }
-                self.flush(part.address, context.can_synchronise);
-                for (number, mask) in pieces(part.address, part.bytes) {
-                    let (line, later) = (self.lines.get(number), info.placed(part, number));
-                    self.history.add(line, mask, later, context, |earlier, common, query| {
-                        let (space, address) = (Space::Global, number * LINE);
-                        let race = Race { space, address, earlier, later, count: 0 };
-                        report(race, common, query, &mut self.write_conflicts)
-                    });
-                }
-            }
-        }
-    }
-
-    /// Moves a page's deferred loads into shadow memory. Only loads are there, so none can race.
-    #[inline(always)]
-    fn flush(&mut self, address: u64, can_synchronise: bool) {
-        self.deferred.flush(address, |part, info, epoch| {
-            let context = Context {
-                wave_clock: &WaveClock::at(epoch),
-                write_clocks: None,
-                is_local: false,
-                can_synchronise,
-            };
-            for (number, mask) in pieces(part.address, part.bytes) {
-                let load = info.placed(part, number);
-                self.history.add(self.lines.get(number), mask, load, &context, |_, _, _| {});
-            }
-        });
-    }
-}
-
-/// The shadow of one workgroup's LDS. A barrier orders all that came before, and so empties it.
-#[derive(Default)]
-struct LdsShadow {
-    lines: Vec<ShadowLine>,
-    history: History,
-    /// The lines in use since the barrier.
-    used: Vec<u16>,
-    /// The bytes of each line that plain loads have read before the barrier, and those that
-    /// synchronising reads or atomics have.
-    earlier_reads: Vec<[u64; 2]>,
-    write_conflicts: WriteConflicts,
-    /// Loads alone cannot race, nor can atomics. While nothing else has come since the barrier they
-    /// are only listed, each with its number of runs, and mostly the next barrier drops them.
-    deferred: Vec<(AccessInfo, usize)>,
-    deferred_runs: Vec<Part>,
-}
-
-impl LdsShadow {
-    #[inline(always)]
-    fn add(
-        &mut self,
-        info: AccessInfo,
-        runs: impl Iterator<Item = Part>,
-        context: &Context<'_>,
-        mut report: impl FnMut(Race, u64, Option<Query>, &mut WriteConflicts),
-    ) {
-        for run in runs {
-            for (number, mask) in pieces(run.address, run.bytes) {
-                let (line, later) = (&mut self.lines[number as usize], info.placed(run, number));
-                if line.is_new() {
-                    self.used.push(number as u16);
-                }
-                self.history.add(line, mask, later, context, |earlier, common, query| {
-                    let (space, address) = (Space::Lds, number * LINE);
-                    let race = Race { space, address, earlier, later, count: 0 };
-                    report(race, common, query, &mut self.write_conflicts)
-                });
-            }
-        }
-    }
+/// An access, and what is known of it.
+pub(super) struct Subject<'a> {
+    pub wave_id: WaveId,
+    pub info: AccessInfo,
+    pub access: &'a Access<'a>,
+    pub marks: &'a Marks,
+    /// If not, it only orders others.
+    pub is_checked: bool,
+    /// Whether it stores what is there already. Many threads may set one flag, but none may read it meanwhile.
+    pub rewrites: fn(&Access<'_>, &Marks) -> bool,
 }
 
 /// The state of one dispatch.
@@ -195,20 +100,17 @@ impl Detector {
     pub(super) fn start_group(&mut self, slot: usize, waves: usize) {
         self.happens_before.start_group(slot, waves);
         self.lds.resize_with(self.lds.len().max(slot + 1), LdsShadow::default);
-        let lds = &mut self.lds[slot];
-        lds.lines.resize(self.lds_lines, ShadowLine::default());
-        lds.earlier_reads.clear();
-        lds.earlier_reads.resize(self.lds_lines, [0; 2]);
+        self.lds[slot].start(self.lds_lines);
     }
 
     pub(super) fn barrier(&mut self, wave_id: WaveId) {
-        self.restart_lds(wave_id.slot);
+        self.lds[wave_id.slot].restart();
         self.happens_before.barrier(wave_id.slot);
     }
 
     pub(super) fn end_group(&mut self, slot: usize) {
-        self.restart_lds(slot);
         self.races.conclude(&mut self.lds[slot].write_conflicts);
+        self.lds[slot].restart();
     }
 
     #[inline]
@@ -221,61 +123,59 @@ impl Detector {
     }
 
     pub(super) fn grid_barrier(&mut self, wave_id: WaveId) {
-        if self.happens_before.is_last_at_grid_barrier() {
-            (0..self.lds.len()).for_each(|slot| self.flush_lds(slot));
-        }
         self.happens_before.grid_barrier(wave_id);
     }
 
-    /// Checks an access to LDS or valid global memory. Unless `is_checked`, it only orders others.
+    /// Whether the access orders nothing, so that deferring it is all that it needs.
     #[inline(always)]
-    pub(super) fn access(
+    pub(super) fn is_simple(&self, access: &Access<'_>, marks: &Marks) -> bool {
+        let follows_writes = self.happens_before.has_sync_reads | self.narrow.is_some();
+        !(access.is_sync_read | marks.is_narrow | access.writes & follows_writes)
+    }
+
+    /// For a simple access to valid global memory. Returns the runs that must still be examined.
+    #[inline(always)]
+    pub(super) fn defer<'a>(
         &mut self,
         wave_id: WaveId,
-        site: Site,
-        access: &Access<'_>,
-        marks: Marks,
-        is_checked: bool,
-    ) {
-        let synchronises =
-            access.is_sync_read || access.writes && self.happens_before.has_sync_reads;
-        let lds = &mut self.lds[wave_id.slot];
-        if access.space == Space::Lds
-            && !synchronises
-            && access.reads
-            && lds.used.is_empty()
-            && lds.write_conflicts.is_empty()
-            && lds
-                .deferred
-                .last()
-                .is_none_or(|it| (it.0.kind == AccessKind::Atomic) == access.writes)
-            && lds.deferred_runs.len() < MAX_DEFERRED_RUNS
-        {
-            lds.deferred.push((AccessInfo::of(wave_id, site, access, marks), access.runs.len()));
-            // There are mostly one or two, for which a call would cost more than the copy.
-            return access.runs.iter().for_each(|run| lds.deferred_runs.push(Part::whole(run)));
-        }
-        let (info, is_lds) =
-            (AccessInfo::of(wave_id, site, access, marks), access.space == Space::Lds);
+        info: AccessInfo,
+        runs: &'a [Run],
+    ) -> &'a [Run] {
+        let epoch = self.happens_before.wave_clock(wave_id).epoch;
+        self.global.defer(info, runs, epoch, None, self.happens_before.has_sync_reads)
+    }
+
+    /// The same in LDS. Returns whether it needs no examining.
+    #[inline(always)]
+    pub(super) fn defer_in_lds(&mut self, wave_id: WaveId, info: AccessInfo, runs: &[Run]) -> bool {
+        let time = self.happens_before.wave_clock(wave_id).epoch.time;
+        self.lds[wave_id.slot].defer(info, runs, time, None)
+    }
+
+    /// For the runs that are left of an access that may synchronise or conflict.
+    #[inline(never)]
+    pub(super) fn examine(&mut self, subject: &Subject<'_>, runs: &[Run]) {
+        let Subject { wave_id, info, access, marks, is_checked, .. } = *subject;
+        let is_lds = access.space == Space::Lds;
         if self.narrow.is_some() && is_checked && !is_lds && (marks.is_narrow || access.writes) {
             let before = access.writes.then(|| self.happens_before.acquire_for_one(wave_id));
             self.check_scope(wave_id, info, access, marks.is_narrow);
             before.into_iter().for_each(|it| self.happens_before.restore(wave_id, it));
         }
-        self.check(wave_id, info, access, marks, synchronises, is_checked);
+        self.check(subject, runs);
         let conflicts = match is_lds {
             true => &self.lds[wave_id.slot].write_conflicts,
             false => &self.global.write_conflicts,
         };
         if !conflicts.is_empty() {
-            self.reclassify(wave_id.slot, is_lds, access.runs);
+            self.reclassify(wave_id.slot, is_lds, runs);
         }
     }
 
     /// Two lanes of a store that is about to be checked leave different bytes at a place.
     pub(super) fn lanes_conflict(
         &mut self,
-        slot: usize,
+        wave_id: WaveId,
         info: AccessInfo,
         lanes: [u32; 2],
         (space, address, bytes): (Space, u64, u32),
@@ -287,8 +187,10 @@ impl Detector {
             ..info
         });
         let conflicts = if space == Space::Lds {
-            &mut self.lds[slot].write_conflicts
+            self.flush_lds(wave_id);
+            &mut self.lds[wave_id.slot].write_conflicts
         } else {
+            self.global.flush(address, self.happens_before.has_sync_reads);
             &mut self.global.write_conflicts
         };
         self.races.add(
@@ -320,16 +222,12 @@ impl Detector {
         // Writes do not replace one another here, and do not race.
         let write = access.writes.then_some(AccessInfo { kind: AccessKind::Atomic, ..info });
         for info in narrow.into_iter().chain(write) {
-            shadow.add(
-                info,
-                access.runs.iter().map(Part::whole),
-                &context,
-                |race, common, query, conflicts| {
-                    if race.earlier.group != race.later.group {
-                        self.races.add(race, common, query, conflicts);
-                    }
-                },
-            );
+            let runs = shadow.defer_in(info, access.runs, &context);
+            shadow.add(info, runs, &context, &mut |race, common, query, conflicts| {
+                if race.earlier.group != race.later.group {
+                    self.races.add(race, common, query, conflicts);
+                }
+            });
         }
     }
 
@@ -350,20 +248,12 @@ impl Detector {
         }
     }
 
-    fn check(
-        &mut self,
-        wave_id: WaveId,
-        info: AccessInfo,
-        access: &Access<'_>,
-        marks: Marks,
-        synchronises: bool,
-        is_checked: bool,
-    ) {
-        let (runs, is_lds) = (access.runs, access.space == Space::Lds);
-        if (is_lds || synchronises) && !self.lds[wave_id.slot].deferred.is_empty() {
-            self.flush_lds(wave_id.slot);
-        }
-        let is_data = marks.spelling == Spelling::VolatileData;
+    fn check(&mut self, subject: &Subject<'_>, runs: &[Run]) {
+        let Subject { wave_id, info, access, marks, .. } = *subject;
+        let is_lds = access.space == Space::Lds;
+        let synchronises =
+            access.is_sync_read || access.writes && self.happens_before.has_sync_reads;
+        let is_data = info.spelling == Spelling::VolatileData;
         if access.is_sync_read && !access.writes && !is_data {
             return self.synchronise(wave_id, is_lds, runs);
         }
@@ -377,24 +267,16 @@ impl Detector {
         let before = (reads_first
             || bypasses_cache && !self.happens_before.has_unfenced_lock(wave_id))
         .then(|| self.happens_before.acquire_for_one(wave_id));
-        let stored = (synchronises && info.kind == AccessKind::Store)
-            .then(|| Arc::new(self.happens_before.write_clocks(wave_id)));
-        let reported = match () {
-            _ if !is_checked => Reported::None,
-            _ if access.rewrites => Reported::WithLoads,
-            _ => Reported::All,
-        };
-        let parts = runs.iter().map(Part::whole);
-        let may_read_flag = match is_lds {
-            true => self.add::<true>(wave_id.slot, info, parts, stored.as_ref(), reported),
-            false => self.add::<false>(wave_id.slot, info, parts, stored.as_ref(), reported),
-        };
+        let stored = (synchronises
+            && info.kind == AccessKind::Store
+            && self.happens_before.has_more_than_time(wave_id, is_lds))
+        .then(|| Arc::new(self.happens_before.write_clocks(wave_id)));
+        let may_read_flag = self.add(subject, runs, stored.as_ref());
         if let Some(before) = before {
             self.happens_before.restore(wave_id, before);
         }
         if may_read_flag {
             self.has_read_flag = true;
-            self.flush_lds(wave_id.slot);
             self.happens_before.follow_workgroup(wave_id);
         }
         // What another atomic reads orders what follows it, but not the atomic itself: it might have come first.
@@ -415,36 +297,16 @@ impl Detector {
         }
     }
 
-    /// Moves deferred accesses into shadow memory. No wave's clock has changed since they were made.
-    fn flush_lds(&mut self, slot: usize) {
-        let LdsShadow { deferred, deferred_runs, .. } = &mut self.lds[slot];
-        let (mut infos, mut runs) = (take(deferred), take(deferred_runs));
-        let mut rest = &runs[..];
-        for (info, count) in infos.drain(..) {
-            self.add::<true>(slot, info, rest[..count].iter().copied(), None, Reported::All);
-            rest = &rest[count..];
-        }
-        runs.clear();
-        (self.lds[slot].deferred, self.lds[slot].deferred_runs) = (infos, runs);
-    }
-
-    fn restart_lds(&mut self, slot: usize) {
-        let lds = &mut self.lds[slot];
-        for number in lds.used.drain(..).map(usize::from) {
-            let (line, [loaded, sync_read]) =
-                (take(&mut lds.lines[number]), lds.earlier_reads[number]);
-            lds.earlier_reads[number] = [
-                loaded | line.touched(AccessKind::Load),
-                sync_read | line.touched(AccessKind::Atomic),
-            ];
-        }
-        lds.history.clear();
-        lds.deferred.clear();
-        lds.deferred_runs.clear();
+    fn flush_lds(&mut self, wave_id: WaveId) {
+        let epoch = self.happens_before.wave_clock(wave_id).epoch;
+        self.lds[wave_id.slot].flush(epoch, self.happens_before.has_sync_reads);
     }
 
     /// Orders the wave after the writes that a synchronising read sees.
     fn synchronise(&mut self, wave_id: WaveId, is_lds: bool, runs: &[Run]) {
+        if is_lds {
+            self.flush_lds(wave_id);
+        }
         let (lds, global) = (&mut self.lds[wave_id.slot], &mut *self.global);
         for run in runs {
             let mut has_atomics = false;
@@ -453,15 +315,24 @@ impl Detector {
                 let (line, sync_read, history) = match is_lds {
                     true => (lds.lines[index], &mut lds.earlier_reads[index][1], &lds.history),
                     false => {
+                        if global.deferred.has_stores(number * LINE) {
+                            global.flush(number * LINE, true);
+                        }
                         (global.lines.peek(number), global.sync_read.get(number), &global.history)
                     }
                 };
                 *sync_read |= mask;
                 has_atomics |= line.touched(AccessKind::Atomic) & mask != 0;
                 if line.touched(AccessKind::Store) & mask != 0 {
-                    history
-                        .write_clocks(&line, mask)
-                        .for_each(|it| self.happens_before.synchronise_with_store(wave_id, it));
+                    for (info, time, clocks) in history.stores(&line, mask) {
+                        match clocks {
+                            Some(it) => self.happens_before.synchronise_with_store(wave_id, it),
+                            None if info.group == wave_id.group => {
+                                self.happens_before.follow(wave_id, info.wave.into(), time)
+                            }
+                            None => {}
+                        }
+                    }
                 }
             }
             if has_atomics {
@@ -471,47 +342,35 @@ impl Detector {
     }
 
     /// Returns whether it is a load that may be atomic, of another wave's write that may be so too.
-    fn add<const LDS: bool>(
-        &mut self,
-        slot: usize,
-        info: AccessInfo,
-        runs: impl Iterator<Item = Part>,
-        write_clocks: Option<&Arc<WriteClocks>>,
-        reported: Reported,
-    ) -> bool {
-        let wave_id = WaveId { group: info.group, slot, wave: info.wave.into() };
-        let context = Context {
-            wave_clock: &self.happens_before.wave_clock(wave_id),
-            write_clocks,
-            is_local: LDS,
-            can_synchronise: self.happens_before.has_sync_reads,
-        };
-        let mut may_read_flag = false;
-        let report = |race: Race, common, query, write_conflicts: &mut WriteConflicts| {
+    fn add(&mut self, subject: &Subject<'_>, runs: &[Run], write_clocks: Clocks<'_>) -> bool {
+        let Subject { wave_id, info, access, marks, is_checked, rewrites } = *subject;
+        let (wave_clock, is_local) =
+            (&self.happens_before.wave_clock(wave_id), access.space == Space::Lds);
+        let can_synchronise = self.happens_before.has_sync_reads;
+        let context = Context { wave_clock, write_clocks, is_local, can_synchronise };
+        let (rewrites, mut may_read_flag) = (LazyCell::new(|| rewrites(access, marks)), false);
+        let report = &mut |race: Race, common, query, write_conflicts: &mut WriteConflicts| {
             may_read_flag |= info.kind == AccessKind::Load
                 && info.spelling.is_unmarked()
                 && (race.is_allowed() || race.is_undecided());
-            if reported == Reported::All
-                || reported == Reported::WithLoads && race.earlier.kind == AccessKind::Load
-            {
+            if is_checked && (race.earlier.kind == AccessKind::Load || !*rewrites) {
                 self.races.add(race, common, query, write_conflicts);
             }
         };
-        match LDS {
-            true => self.lds[slot].add(info, runs, &context, report),
-            false => self.global.add(info, runs, &context, report),
+        let lds = &mut self.lds[wave_id.slot];
+        if !is_local {
+            let runs = self.global.defer_in(info, runs, &context);
+            self.global.add(info, runs, &context, report);
+        } else if !lds.defer(info, runs, wave_clock.epoch.time, write_clocks) {
+            lds.flush(wave_clock.epoch, can_synchronise);
+            lds.add(info, runs.iter().map(Part::whole), &context, report);
         }
         may_read_flag
     }
 
     pub(super) fn finish(mut self) -> Vec<Race> {
-        let GlobalShadow { lines, sync_read, history, write_conflicts, deferred } =
-            &mut *self.global;
-        self.races.conclude(write_conflicts);
-        lines.clear();
-        sync_read.clear();
-        history.clear();
-        deferred.clear();
+        self.races.conclude(&mut self.global.write_conflicts);
+        self.global.clear();
         *SPARE.lock() = Some(self.global);
         self.races.into_races()
     }

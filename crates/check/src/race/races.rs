@@ -119,6 +119,9 @@ impl WriteConflict {
     }
 }
 
+/// Takes a race, the bytes that its accesses share, and a query if it is a race only unless that is answered.
+pub(super) type Report<'a> = &'a mut dyn FnMut(Race, u64, Option<Query>, &mut WriteConflicts);
+
 /// By cache line.
 pub(super) type WriteConflicts = FxHashMap<u64, Vec<WriteConflict>>;
 

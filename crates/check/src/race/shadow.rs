@@ -14,7 +14,7 @@ use super::deferred::Part;
 use super::happens_before::{WaveClock, WriteClocks};
 use super::vector_clock::Query;
 use crate::cache_line::LINE;
-use crate::code::{Marks, Spelling};
+use crate::code::Spelling;
 use crate::launch::WaveId;
 use crate::site::Site;
 
@@ -37,7 +37,7 @@ impl AccessKind {
 }
 
 /// How many accesses the second lists of one shadow hold, and how many steps are spent on reading them.
-const MAX_SURPLUS: usize = 1 << 20;
+pub(super) const MAX_SURPLUS: usize = 1 << 20;
 const MAX_SURPLUS_STEPS: usize = 1 << 23;
 /// What a comparison counts for whose answer takes a search.
 const QUERY_STEPS: usize = 512;
@@ -103,9 +103,9 @@ pub(crate) struct AccessInfo {
 }
 
 impl AccessInfo {
-    #[inline]
-    pub(crate) fn of(wave_id: WaveId, site: Site, access: &Access<'_>, marks: Marks) -> Self {
-        let (kind, spelling) = (AccessKind::of(access), marks.spelling);
+    #[inline(always)]
+    pub(crate) fn of(wave_id: WaveId, site: Site, access: &Access<'_>, spelling: Spelling) -> Self {
+        let kind = AccessKind::of(access);
         let (wave, size, step) = (wave_id.wave as u8, access.size as u8, access.step as u8);
         Self { kind, spelling, site, group: wave_id.group, wave, size, step, lane: 0, origin: 0 }
     }
@@ -334,14 +334,16 @@ impl History {
         mask & !concurrent[2] & !same_group[1]
     }
 
-    /// The clocks of the last stores to these bytes.
-    pub(super) fn write_clocks(
+    /// The last stores to these bytes, with their times and any clocks.
+    pub(super) fn stores(
         &self,
         line: &ShadowLine,
         mask: u64,
-    ) -> impl Iterator<Item = &Arc<WriteClocks>> {
+    ) -> impl Iterator<Item = (AccessInfo, u64, Option<&Arc<WriteClocks>>)> {
         let at = |index: u32| self.all.get((index as usize).wrapping_sub(1));
         let history = std::iter::successors(at(line.head), move |entry| at(entry.next));
-        history.filter(move |it| it.mask & mask != 0).filter_map(|it| it.write_clocks.as_ref())
+        history
+            .filter(move |it| it.mask & mask != 0 && it.info.kind == AccessKind::Store)
+            .map(|it| (it.info, it.time, it.write_clocks.as_ref()))
     }
 }

@@ -17,30 +17,31 @@ use crate::site::Site;
 const RECENT: usize = 64;
 
 /// A wave's latest loads since its last atomic: each one's first address, and its site.
-pub(super) type RecentLoads = VecDeque<(u64, Site)>;
+#[derive(Default)]
+pub(super) struct RecentLoads(VecDeque<(u64, Site)>);
+
+impl RecentLoads {
+    #[inline]
+    pub(super) fn note(&mut self, site: Site, load: &Access<'_>) {
+        self.0.truncate(RECENT - 1);
+        self.0.push_front((load.runs[0].address, site));
+    }
+}
 
 /// Loads that their wave has followed with a compare-and-swap of the same address.
 #[derive(Default)]
 pub(super) struct CasLoads(FxHashSet<Site>);
 
 impl CasLoads {
-    /// Returns whether the access shows one more load to be of this kind.
+    /// Returns whether an atomic with a result shows one more load to be of this kind.
     pub(super) fn note(
         &mut self,
         recent: &mut RecentLoads,
-        site: Site,
-        access: &Access<'_>,
-        marks: Marks,
+        atomic: &Access<'_>,
+        marks: &Marks,
     ) -> bool {
-        let address = access.runs[0].address;
-        if !access.writes {
-            recent.truncate(RECENT - 1);
-            recent.push_front((address, site));
-        } else if access.is_sync_read {
-            let load = recent.drain(..).find(|it| it.0 == address);
-            return load.is_some_and(|load| marks.is_compare_and_swap && self.0.insert(load.1));
-        }
-        false
+        let load = recent.0.drain(..).find(|it| it.0 == atomic.runs[0].address);
+        load.is_some_and(|load| marks.is_compare_and_swap && self.0.insert(load.1))
     }
 
     /// Whether the race is only that of such a load with an atomic.

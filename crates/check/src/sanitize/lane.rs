@@ -52,7 +52,7 @@ impl Sanitizer<'_> {
         if !valid.is_empty() {
             let mut access = *access;
             access.runs = &valid;
-            self.detect_races(at, &access, marks, Owner::Program);
+            self.detect_races(at, &access, &marks, Owner::Program);
         }
         severity != Severity::Recoverable
     }

@@ -16,7 +16,7 @@ use executor::{Access, Run, Space};
 use rustc_hash::FxHashMap;
 
 use super::{At, Sanitizer};
-use crate::code::{Marks, Spelling};
+use crate::code::Spelling;
 use crate::finding::Kind;
 use crate::launch::WaveId;
 use crate::race::{AccessInfo, AccessKind, Race};
@@ -71,6 +71,13 @@ pub(super) struct WaveLocks {
     overtaken: Vec<Touch>,
 }
 
+impl Locks {
+    #[inline(always)]
+    pub(super) fn are_in_use(&self) -> bool {
+        self.now != 0
+    }
+}
+
 impl Touch {
     fn conflicts(&self, other: &Self) -> bool {
         let (own, others) = (self.run, other.run);
@@ -85,7 +92,7 @@ impl Sanitizer<'_> {
     /// For a barrier, and whatever else may tell the wave of other waves.
     #[inline]
     pub(super) fn hear(&mut self, wave_id: WaveId) {
-        if self.locks.now != 0 {
+        if self.locks.are_in_use() {
             self.locks.now += 1;
             self.wave(wave_id).locks = WaveLocks { heard: self.locks.now, ..WaveLocks::default() };
         }
@@ -100,22 +107,21 @@ impl Sanitizer<'_> {
     }
 
     /// A compare-and-swap that fails does not write.
-    #[inline(always)]
-    pub(super) fn follow_locks(&mut self, at: At<'_>, access: &Access<'_>, marks: Marks) {
-        if self.locks.now != 0 || marks.is_compare_and_swap {
-            self.follow_holder(at, access, marks);
-        }
-    }
-
     #[inline(never)]
-    fn follow_holder(&mut self, at: At<'_>, access: &Access<'_>, marks: Marks) {
+    pub(super) fn follow_locks(
+        &mut self,
+        at: At<'_>,
+        access: &Access<'_>,
+        info: AccessInfo,
+        is_swap: bool,
+    ) {
         let word = (access.space, access.runs[0].address);
         let is_one_lane = matches!(access.runs, [run] if run.lanes.is_power_of_two());
         let own = &mut self.groups[at.wave_id.slot].waves[at.wave_id.wave].locks;
         if let Some(section) = own.held.take_if(|it| it.word == word && access.writes) {
             return self.unlock(at, *section);
         }
-        if marks.is_compare_and_swap && access.is_sync_read && is_one_lane {
+        if is_swap && access.is_sync_read && is_one_lane {
             self.locks.now += 1;
             let now = self.locks.now;
             let awaited = own.awaited.take().filter(|it| it.0 != word);
@@ -131,12 +137,11 @@ impl Sanitizer<'_> {
             }
             return;
         }
-        let may_be_flag = access.is_sync_read && marks.spelling != Spelling::VolatileData;
+        let may_be_flag = access.is_sync_read && info.spelling != Spelling::VolatileData;
         let is_long = |it: &Section| it.touches.len() + access.runs.len() > MAX_RUNS;
         if may_be_flag || own.held.as_deref().is_some_and(is_long) {
             return self.hear(at.wave_id);
         }
-        let info = AccessInfo::of(at.wave_id, at.site, access, marks);
         let touches = |acquired| {
             access.runs.iter().map(move |&run| Touch { space: access.space, run, info, acquired })
         };

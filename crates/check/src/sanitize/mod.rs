@@ -1,9 +1,7 @@
-//! Checks each access against bounds and against what has been written, and passes it on to `race`
-//! and `streams`.
-//!
-//! A whole run of lanes is tried first. If that fails, `lane` finds out which are to blame. The other
-//! modules each look for one kind of mistake.
+//! The sanitizer's state during one dispatch. `access` checks each access, and the other modules each
+//! look for one kind of mistake.
 
+mod access;
 mod barriers;
 mod cas;
 mod endless;
@@ -18,11 +16,11 @@ mod waits;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use amdgcn::Family;
 use amdgcn::decode::Operand;
-use executor::{Access, Region, Run, Space, WaveState};
+use executor::{Region, Run, WaveState};
 use rustc_hash::FxHashMap;
 
+use self::access::area_index;
 use self::barriers::{GroupBarriers, WaveBarriers};
 use self::cas::{CasLoads, RecentLoads};
 use self::endless::Progress;
@@ -34,13 +32,13 @@ use self::waits::{Automaton, WaveCounters};
 use super::allocation::Allocation;
 use super::cache_line::{LINE, pieces};
 use super::checks::Checks;
-use super::code::{Analysis, Marks, Spelling};
+use super::code::{Analysis, Marks};
 use super::finding::{Finding, Kind};
 use super::launch::{Launch, Regions, WaveId};
 use super::race::{Detector, SitePair};
 use super::record::{ProvisionalId, Record};
 use super::site::{Site, Sites};
-use super::streams::{FLAG_BYTES, Recorder, Touch};
+use super::streams::Recorder;
 
 /// The memory that an instruction reached last, which is tried first for its next access.
 #[derive(Clone, Default)]
@@ -54,7 +52,8 @@ enum Area {
 
 impl Area {
     fn at(checks: &Checks, address: u64, regions: Regions<'_>) -> Self {
-        let allocation = checks.allocation_at(address).map(Self::Allocation);
+        let allocation = checks.allocation_at(address).inspect(|it| it.lengthen_written_prefix());
+        let allocation = allocation.map(Self::Allocation);
         allocation.or_else(|| regions(address).map(Self::Runtime)).unwrap_or_default()
     }
 
@@ -89,6 +88,14 @@ impl Written {
         mask & !std::mem::replace(bits, *bits | mask) != 0
     }
 
+    /// The run lies within the LDS.
+    #[inline(always)]
+    fn covers(&self, run: &Run) -> bool {
+        self.incomplete == 0
+            || pieces(run.address, run.bytes.into())
+                .all(|(line, mask)| mask & !self.lines[line as usize] == 0)
+    }
+
     fn unmark(&mut self, line: u64, mask: u64) {
         let bits = &mut self.lines[line as usize];
         self.incomplete += usize::from(*bits == !0);
@@ -117,6 +124,8 @@ pub(super) struct At<'a> {
 #[derive(Clone, Default)]
 struct Recent {
     pc: u32,
+    /// The same, unless as a load it would be atomic.
+    plain_load: u32,
     marks: Marks,
     area: Area,
 }
@@ -145,6 +154,7 @@ struct Wave {
 
 pub(super) struct Sanitizer<'a> {
     launch: &'a Launch,
+    lds_size: u64,
     pub detector: Detector,
     recent: Box<[Recent; RECENT]>,
     /// By [`WaveId::slot`].
@@ -197,6 +207,7 @@ impl<'a> Sanitizer<'a> {
         ) = Default::default();
         Self {
             launch,
+            lds_size: launch.geometry.lds_size.into(),
             detector: Detector::new(launch),
             recent: Box::new(std::array::from_fn(|_| Recent::default())),
             groups,
@@ -306,224 +317,6 @@ impl<'a> Sanitizer<'a> {
             self.shuffle(at, shuffle, state);
         }
     }
-
-    #[inline(always)]
-    fn marks(&mut self, pc: u32, index: usize) -> Marks {
-        if self.recent[index].pc != pc {
-            self.recall(pc, index);
-        }
-        self.recent[index].marks
-    }
-
-    #[inline(never)]
-    fn recall(&mut self, pc: u32, index: usize) {
-        let find = || {
-            let (mut marks, kernel) = (self.launch.program.marks(pc), &self.launch.kernel_info);
-            marks.is_atomic_load |= kernel.polls.contains(&pc);
-            if marks.spelling.is_unmarked() && marks.shows_scope && kernel.is_wgp_mode {
-                marks.spelling = Spelling::Evident;
-            }
-            marks
-        };
-        let marks = *self.marks.entry(pc).or_insert_with(find);
-        (self.recent[index].pc, self.recent[index].marks) = (pc, marks);
-        self.has_direct_loads |= marks.is_direct;
-    }
-
-    /// Returns whether lanes with a bad address may end the dispatch.
-    #[inline(always)]
-    pub(super) fn access(&mut self, at: At<'_>, access: &Access<'_>, regions: Regions<'_>) -> bool {
-        let (mut poll, marks) = (None, self.marks(access.pc, area_index(access)));
-        if marks.is_atomic_load {
-            poll.insert(*access).is_sync_read = true;
-        }
-        let access = poll.as_ref().unwrap_or(access);
-        let mut may_end = true;
-        match self.owner(at.wave_id, access, access.runs, regions) {
-            Some(owner) => self.detect_races(at, access, marks, owner),
-            None => may_end = self.lane_by_lane(at, access, marks, regions),
-        }
-        if !self.detector.races.changed.is_empty() {
-            self.report_races(at.sites);
-        }
-        if access.writes && access.space != Space::Private && self.launch.kernel_info.has_barriers {
-            self.note_store(at, || access.state.exec());
-        }
-        if self.has_undefined
-            | self.has_direct_loads
-            | self.has_indexed
-            | marks.is_unsafe_atomic
-            | self.progress.trial.is_some()
-        {
-            self.follow_rarities(at, access, marks, regions);
-        }
-        may_end
-    }
-
-    #[inline(never)]
-    fn follow_rarities(
-        &mut self,
-        at: At<'_>,
-        access: &Access<'_>,
-        marks: Marks,
-        regions: Regions<'_>,
-    ) {
-        if self.wave(at.wave_id).undefined.is_stepping && !marks.is_converted {
-            self.move_undefined(at, access);
-        }
-        match (access.space, &self.recent[area_index(access)].area) {
-            (Space::Lds, _) if self.has_direct_loads => {
-                self.follow_direct_loads(at, access, marks.is_direct)
-            }
-            (Space::Private, _) if marks.is_flat => self.check_strays(at, access),
-            (Space::Global, Area::Allocation(it))
-                if marks.is_unsafe_atomic && it.is_fine_grained() =>
-            {
-                let is_cdna =
-                    matches!(self.launch.program.isa.family(), Family::Gfx908 | Family::Gfx90a);
-                if it.is_on_host() || is_cdna {
-                    self.report_access(
-                        Kind::UnsafeAtomic,
-                        "float atomic that is dropped on fine-grained memory",
-                        at,
-                        access,
-                        access.runs[0],
-                    );
-                }
-            }
-            _ => {}
-        }
-        self.note_in_trial(at, access, regions);
-    }
-
-    #[inline(always)]
-    fn detect_races(&mut self, at: At<'_>, access: &Access<'_>, mut marks: Marks, owner: Owner) {
-        if access.space == Space::Private
-            || owner == Owner::Runtime && !access.writes && !access.is_sync_read
-        {
-            return;
-        }
-        marks.spelling = marks.spelling.refined(access, owner == Owner::ProgramAnew);
-        let mut idle = None;
-        if marks.is_compare_and_swap && self.swaps_nothing(access) {
-            idle.insert(*access).writes = false;
-        } else if access.space == Space::Lds
-            && !access.reads
-            && same_wave::rewrites_lds(access, marks)
-        {
-            idle.insert(*access).rewrites = true;
-        }
-        let (whole, access, is_checked) =
-            (access, idle.as_ref().unwrap_or(access), owner != Owner::Runtime);
-        if is_checked && access.space == Space::Global {
-            self.record_footprint(at.site, access, marks);
-        }
-        if is_checked && !access.reads && same_wave::may_overlap(access) {
-            self.compare_lanes(at, access, marks);
-        }
-        self.detector.access(at.wave_id, at.site, access, marks, is_checked);
-        if !self.launch.kernel_info.has_swaps {
-            return;
-        }
-        match std::mem::take(&mut self.detector.has_read_flag) {
-            true => self.hear(at.wave_id),
-            false => self.follow_locks(at, access, marks),
-        }
-        if self.cas_loads.note(
-            &mut self.groups[at.wave_id.slot].waves[at.wave_id.wave].loads,
-            at.site,
-            whole,
-            marks,
-        ) {
-            self.detector.races.changed.extend(self.provisional.keys());
-        }
-    }
-
-    #[inline(always)]
-    fn record_footprint(&mut self, site: Site, access: &Access<'_>, marks: Marks) {
-        let touch = match (access.reads, access.writes) {
-            (true, false) if access.is_sync_read && marks.spelling != Spelling::VolatileData => {
-                Touch::SyncRead
-            }
-            (true, false) => Touch::Read,
-            (true, true) => Touch::Atomic,
-            // Many may set one flag.
-            _ if access.rewrites => return,
-            _ => Touch::Write,
-        };
-        for run in access.runs {
-            self.footprint.add(touch, site, run.address, run.bytes.into());
-            if touch == Touch::Atomic && access.is_sync_read {
-                self.footprint.add(Touch::SyncRead, site, run.address, run.bytes.into());
-            }
-        }
-        if touch != Touch::Read
-            && matches!(&self.recent[area_index(access)].area, Area::Allocation(it) if it.is_on_host())
-        {
-            self.polls_host |= access.is_sync_read;
-            let is_flag =
-                access.writes && matches!(access.runs, [run] if u64::from(run.bytes) <= FLAG_BYTES);
-            if is_flag && !std::mem::replace(&mut self.has_told_host, true) {
-                self.launch.running.iter().for_each(|it| self.launch.checks.host_may_know(it));
-            }
-        }
-    }
-
-    /// `None` unless the runs are within bounds and read only what was written. Notes what they write.
-    #[inline(always)]
-    fn owner(
-        &mut self,
-        wave_id: WaveId,
-        access: &Access<'_>,
-        runs: &[Run],
-        regions: Regions<'_>,
-    ) -> Option<Owner> {
-        let (geometry, mut owner) = (&self.launch.geometry, Owner::Program);
-        let fit =
-            |size: u32| runs.iter().all(|run| run.address + u64::from(run.bytes) <= size.into());
-        match access.space {
-            Space::Private => fit(geometry.private_size).then_some(())?,
-            Space::Lds => {
-                fit(geometry.lds_size).then_some(())?;
-                let written = &mut self.groups[wave_id.slot].written;
-                for run in if written.incomplete == 0 { &[] } else { runs } {
-                    for (line, mask) in pieces(run.address, run.bytes.into()) {
-                        match access.reads {
-                            true => (mask & !written.lines[line as usize] == 0).then_some(())?,
-                            false if written.mark(line, mask) => owner = Owner::ProgramAnew,
-                            false => {}
-                        }
-                    }
-                }
-            }
-            _ => {
-                let area = &mut self.recent[area_index(access)].area;
-                for run @ &Run { address, bytes, .. } in runs {
-                    if !area.allows(run, access.writes) {
-                        *area = Area::at(&self.launch.checks, address, regions);
-                        area.allows(run, access.writes).then_some(())?;
-                    }
-                    match area {
-                        Area::Allocation(it) if access.reads => {
-                            it.is_written(address, bytes.into()).then_some(())?
-                        }
-                        Area::Allocation(it) => {
-                            if it.mark_written(address, bytes.into()) {
-                                owner = Owner::ProgramAnew;
-                            }
-                        }
-                        _ => owner = Owner::Runtime,
-                    }
-                }
-            }
-        }
-        Some(owner)
-    }
-}
-
-#[inline(always)]
-fn area_index(access: &Access<'_>) -> usize {
-    access.pc as usize / 8 % RECENT
 }
 
 /// The numbers of the set bits, in rising order.

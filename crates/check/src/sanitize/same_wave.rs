@@ -1,10 +1,11 @@
 //! What the lanes of one store leave. Where they leave different values in one place, which of them stays
 //! is undefined.
 
-use executor::{Access, Run};
+use executor::{Access, Run, Space};
 
-use super::{At, Sanitizer};
+use super::Sanitizer;
 use crate::code::{Marks, Spelling};
+use crate::launch::WaveId;
 use crate::race::AccessInfo;
 
 /// Whether the lanes do not plainly follow one another.
@@ -19,9 +20,12 @@ pub(super) fn may_overlap(access: &Access<'_>) -> bool {
         })
 }
 
-/// Whether each lane stores what its place in LDS holds already. Triton has several waves store one tile.
-#[inline(never)]
-pub(super) fn rewrites_lds(access: &Access<'_>, marks: Marks) -> bool {
+/// Whether it stores what is there already: at one address, or else in LDS, where Triton has several waves
+/// store one tile.
+pub(super) fn rewrites(access: &Access<'_>, marks: &Marks) -> bool {
+    if access.rewrites || access.reads || access.space != Space::Lds {
+        return access.rewrites;
+    }
     let lds = access.state.lds();
     let is_there = |Run { address, lanes, .. }| {
         let lane = lanes.trailing_zeros();
@@ -36,10 +40,8 @@ pub(super) fn rewrites_lds(access: &Access<'_>, marks: Marks) -> bool {
 
 impl Sanitizer<'_> {
     #[inline(never)]
-    pub(super) fn compare_lanes(&mut self, at: At<'_>, access: &Access<'_>, marks: Marks) {
-        if matches!(marks.spelling, Spelling::Atomic | Spelling::Unmarked | Spelling::First)
-            || marks.is_converted
-        {
+    pub(super) fn compare_lanes(&mut self, wave_id: WaveId, access: &Access<'_>, info: AccessInfo) {
+        if matches!(info.spelling, Spelling::Atomic | Spelling::Unmarked | Spelling::First) {
             return;
         }
         let word = |lane, word| access.state.data(word, lane);
@@ -65,9 +67,8 @@ impl Sanitizer<'_> {
                 false => (skip..access.size).any(|it| byte(first, it) != byte(second, it - skip)),
             };
             if differs {
-                let info = AccessInfo::of(at.wave_id, at.site, access, marks);
                 let place = (access.space, address, access.size - skip);
-                self.detector.lanes_conflict(at.wave_id.slot, info, [first, second], place);
+                self.detector.lanes_conflict(wave_id, info, [first, second], place);
             }
         }
     }

@@ -23,19 +23,27 @@ pub(super) struct Range {
 }
 
 const RECENT: usize = 64;
+const ENDS: usize = 512;
 
 /// Most instructions go through memory in order, and only lengthen their latest range.
 pub(crate) struct Recorder {
     ranges: [Vec<Range>; 4],
     /// For each kind, and some bits of a site, the index of a range.
     recent: [[u32; RECENT]; 4],
+    /// The same by a hash of a site and of where the range ends, for the rows of a tile.
+    ends: [u32; ENDS],
     /// The bytes with which ranges began, so that no more are made than there are bytes.
     seen: [LineMap<u64>; 4],
 }
 
 impl Default for Recorder {
     fn default() -> Self {
-        Self { ranges: Default::default(), recent: [[0; RECENT]; 4], seen: Default::default() }
+        Self {
+            ranges: Default::default(),
+            recent: [[0; RECENT]; 4],
+            ends: [0; ENDS],
+            seen: Default::default(),
+        }
     }
 }
 
@@ -51,6 +59,17 @@ impl Recorder {
             (last.start, last.end) = (last.start.min(start), last.end.max(end));
             return;
         }
+        let slot = |end: u64| {
+            ((end + site.spread() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 55) as usize % ENDS
+        };
+        let before = self.ends[slot(start)];
+        if bytes > 16
+            && let Some(row) =
+                ranges.get_mut(before as usize).filter(|it| it.site == site && it.end == start)
+        {
+            (row.end, self.ends[slot(end)]) = (end, before);
+            return;
+        }
         let mut is_new = false;
         for (line, mask) in pieces(start, bytes) {
             let seen = self.seen[kind].get(line);
@@ -58,7 +77,7 @@ impl Recorder {
             *seen |= mask;
         }
         if is_new {
-            *recent = ranges.len() as u32;
+            (*recent, self.ends[slot(end)]) = (ranges.len() as u32, ranges.len() as u32);
             ranges.push(Range { start, end, site });
         }
     }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use amdgcn::Isa;
-use executor::{Dispatch, Event, Region, Schedule};
+use executor::{Dispatch, Event, Interest, Region, Schedule};
 use hipstate_check::record::{self, Track};
 use hipstate_check::{Checks, FREE, Geometry, Launch, Loaded, Origin, Running, Watcher};
 
@@ -263,7 +263,7 @@ impl CodeObserver for CheckedCode {
         self.counts
     }
 
-    fn probes(&self) -> Box<dyn Fn(u32, u32) -> bool + Send + Sync> {
+    fn probes(&self) -> Box<dyn Fn(u32, u32) -> Interest + Send + Sync> {
         self.loaded.probes()
     }
 

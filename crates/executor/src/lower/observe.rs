@@ -6,6 +6,7 @@ use amdgcn::decode::Form;
 use amdgcn::{Instruction, Order};
 
 use super::Lowering;
+use crate::Interest;
 use crate::meaning::{control, observe};
 use crate::op::access::{Addressing, Direction, Notes};
 use crate::op::{Kind, Payload};
@@ -21,19 +22,23 @@ pub(crate) enum Observed {
     EventsAndInstructions,
 }
 
-/// Whether the instruction at a place is probed, in waves of some size.
-pub(crate) type Probes = Arc<dyn Fn(u32, u32) -> bool + Send + Sync>;
+/// What is wanted of the instruction at a place, in waves of some size.
+pub(crate) type Probes = Arc<dyn Fn(u32, u32) -> Interest + Send + Sync>;
 
 impl Lowering {
     pub(crate) fn observed(self, observed: Observed, probes: Option<Probes>) -> Self {
         Self { observed, probes, ..self }
     }
 
+    fn interest(&self) -> Interest {
+        let (pc, wave_size) =
+            (self.pc.wrapping_sub(self.image) as u32, 32 << u32::from(self.mode.wave64()));
+        self.probes.as_ref().map_or(Interest::Events, |it| it(pc, wave_size))
+    }
+
     /// Either may begin the instruction again in another mode, so each starts a count of its own.
     fn probe(&mut self) {
-        let (pc, mode) = (self.pc.wrapping_sub(self.image) as u32, self.mode);
-        let is_probed =
-            self.probes.as_ref().is_some_and(|it| it(pc, 32 << u32::from(mode.wave64())));
+        let (mode, is_probed) = (self.mode, self.interest() == Interest::Arrivals);
         for (is_wanted, handlers) in
             [(mode.is_stepping(), observe::STEP), (is_probed, observe::PROBE)]
         {
@@ -61,6 +66,7 @@ impl Lowering {
             self.emit(observe::RUN, Reg::SINK, &[]);
         }
         match (instruction.order(), instruction.mnemonic(), &instruction.form) {
+            _ if self.interest() == Interest::Nothing => {}
             (Some(Order::Release), ..) => _ = self.emit(observe::RELEASE, Reg::SINK, &[]),
             (Some(Order::Acquire), ..) => _ = self.emit(observe::ACQUIRE, Reg::SINK, &[]),
             (_, "s_barrier" | "s_barrier_wait", _) => {
@@ -95,6 +101,7 @@ impl Lowering {
         let model = self.ops[place].without_payload();
         if self.observed == Observed::Nothing
             || scalar && model.access.addressing != Addressing::Based
+            || self.interest() == Interest::Nothing
         {
             return;
         }

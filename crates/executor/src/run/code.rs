@@ -98,9 +98,12 @@ impl Code {
         Self { observed, ..self }
     }
 
-    /// Has observed code tell of each arrival at some instructions. `probes` is given a place and the
+    /// Has observed code tell more of some instructions, and less of others. `probes` is given a place and the
     /// size of a wave, and is asked before the instruction first runs.
-    pub fn probed(self, probes: impl Fn(u32, u32) -> bool + Send + Sync + 'static) -> Self {
+    pub fn probed(
+        self,
+        probes: impl Fn(u32, u32) -> crate::Interest + Send + Sync + 'static,
+    ) -> Self {
         Self { probes: Some(Arc::new(probes)), ..self }
     }
 

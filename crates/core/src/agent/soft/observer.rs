@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use amdgcn::Isa;
-use executor::{Dispatch, Event, Region, Schedule};
+use executor::{Dispatch, Event, Interest, Region, Schedule};
 
 use super::Pages;
 use crate::agent::{HostRange, KernelRun, Place};
@@ -50,7 +50,7 @@ pub trait CodeObserver: Send + Sync {
     fn counts_instructions(&self) -> bool;
 
     /// See `Code::probed`.
-    fn probes(&self) -> Box<dyn Fn(u32, u32) -> bool + Send + Sync>;
+    fn probes(&self) -> Box<dyn Fn(u32, u32) -> Interest + Send + Sync>;
 
     /// `None` lets the launch run unwatched.
     fn launched(
