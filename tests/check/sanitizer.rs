@@ -328,7 +328,7 @@ fn in_unoptimised_code() {
     assert_all(
         || hipcc(&TARGETS).args(["-O0"]),
         &TARGETS,
-        &["waves", "streams", "no_release", "last_workgroup", "hasty_first"],
+        &["waves", "streams", "no_release", "last_workgroup", "hasty_last"],
     );
 }
 
@@ -360,6 +360,19 @@ fn a_race_names_both_lanes() {
 fn without_line_tables_it_gives_the_offset_and_the_flag() {
     let program = built(hipcc(&["gfx90a"]), "memory");
     sanitized(&program, "gfx90a", "write_past", true).said(&["at fill(int*, int)+0x", LINES]);
+}
+
+#[test]
+fn a_seed_gives_the_same_findings_on_any_number_of_threads() {
+    for (case, seed) in [("broken_chain", "0"), ("broken_chain", "2"), ("many_readers", "1")] {
+        let [one, many] = ["1", "8"].map(|threads| {
+            let mut command = checked(&["--sanitize", "--seed", seed], "gfx1030", program("races"));
+            run(command.env("HIPSTATE_THREADS", threads).args([case, "1"]))
+                .said(&["data race"])
+                .stderr
+        });
+        assert_eq!(one, many);
+    }
 }
 
 #[test]

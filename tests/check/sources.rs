@@ -11,7 +11,9 @@ use crate::{LINES, TARGETS, built, checked, source};
 
 const PROGRAMS: [&str; 3] = ["races", "waves", "unmarked"];
 
-const UNMARKED: [&str; 9] = [
+const UNMARKED: [&str; 11] = [
+    "exchange_after_assignment",
+    "releasing_stores",
     "exchange_in_lds",
     "scattered_exchange",
     "unread_stores",

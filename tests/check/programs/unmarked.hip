@@ -14,6 +14,23 @@ CASE(exchange_in_lds) { choose<<<1, 256>>>(ZEROS(256)); }
 __global__ void mark(int *marks) { atomicExch(&marks[G * G * 2654435761u >> 28], G); }
 CASE(scattered_exchange) { mark<<<8, 128>>>(Unwritten(16).data); }
 
+// With no place of their own, both exchanges are counted to an assignment.
+__global__ void follow(int *out, int *words) {
+  int value = G;
+  out[G] = value;
+  atomicExch(words, value);
+  value += out[G + 256];
+  atomicExch(words + 8, value);
+}
+CASE(exchange_after_assignment) { follow<<<2, 128>>>(ZEROS(512), ZEROS(9)); }
+
+__global__ void raise_flags(int *flags) {
+#pragma unroll
+  for (int i = 0; i < 3; ++i)
+    __hip_atomic_store(&flags[8 * i], G, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+}
+CASE(releasing_stores) { raise_flags<<<2, 128>>>(ZEROS(24)); }
+
 __global__ void leave(int *word) { STORE(word, G, RELAXED); }
 CASE(unread_stores) { leave<<<4, 128>>>(ZEROS(1)); }
 

@@ -6,11 +6,11 @@
 //! sources and line tables can hide a race, and cannot make one up.
 
 use amdgcn::decode::{Form, Generation};
-use amdgcn::{Dialect, Order, Statement};
+use amdgcn::{Dialect, Instruction, Order, Statement};
 use executor::Access;
 use hipstate_format::Frame;
 
-use super::values::{Uses, updated_load};
+use super::values::{Uses, earlier, updated_load};
 use crate::program::Program;
 
 /// How far an atomic may lie after the line that it is counted to.
@@ -132,19 +132,19 @@ impl Marks {
         let is_awaited = stores && is_awaited(program, pc);
         let says_atomic = |verb| frame.as_ref().is_some_and(|it| is_atomic(it, &source, verb));
         let spelling = if stores {
+            let assigns =
+                assigns(&source) && !(shares_place(program, pc) && is_near_exchange(program, pc));
             match &frame {
                 _ if is_narrow || has("sc1") && !has("sc0") || has("scope:SCOPE_DEV") => {
                     Spelling::Atomic
                 }
-                Some(it) if assigns(&source) && (it.is_users() || is_system_scope) => {
-                    Spelling::Assignment
-                }
+                Some(it) if assigns && (it.is_users() || is_system_scope) => Spelling::Assignment,
                 _ if says_atomic("") => Spelling::Atomic,
-                Some(_) if is_awaited => Spelling::Assignment,
+                Some(_) if is_awaited && !is_awaited_by_store(program, pc) => Spelling::Assignment,
                 _ if is_volatile_update(program, pc) => Spelling::Assignment,
-                _ if assigns(&source) || !fits_atomic => Spelling::Evident,
-                Some(_) if is_near_exchange(program, pc) => Spelling::Atomic,
+                _ if assigns || !fits_atomic => Spelling::Evident,
                 _ if updated_load(program, pc).is_some() => Spelling::Update,
+                Some(_) if is_near_exchange(program, pc) => Spelling::Atomic,
                 _ => Spelling::Unmarked,
             }
         } else if !loads || says_atomic("load") {
@@ -228,15 +228,38 @@ fn is_awaited(program: &Program, pc: u32) -> bool {
         }
         _ => wait.order() == Some(Order::Release),
     };
-    let place = |pc| program.frames(pc).into_iter().map(|it| (it.line, it.column));
-    waits && place(pc).eq(place(next))
+    waits && have_one_place(program, [pc, next])
+}
+
+/// Whether the wait after a store may belong to the next one, as in a row of releasing stores.
+fn is_awaited_by_store(program: &Program, pc: u32) -> bool {
+    let next = program.instructions(pc..u32::MAX).skip(1).find(|it| !is_wait(&it.1));
+    next.is_some_and(|(next, it)| {
+        it.mnemonic().contains("store") && have_one_place(program, [pc, next])
+    })
+}
+
+/// Whether the line tables may only be counting an instruction to the one before it.
+fn shares_place(program: &Program, pc: u32) -> bool {
+    let before = earlier(program, pc).find(|it| !is_wait(&it.1));
+    before.is_some_and(|it| have_one_place(program, [it.0, pc]))
+}
+
+fn have_one_place(program: &Program, instructions: [u32; 2]) -> bool {
+    let [first, second] =
+        instructions.map(|pc| program.frames(pc).into_iter().map(|it| (it.line, it.column)));
+    first.eq(second)
+}
+
+fn is_wait(instruction: &Instruction) -> bool {
+    instruction.mnemonic().starts_with("s_wait")
 }
 
 /// Whether a store updates what was loaded past the cache, and both are waited for at once.
 fn is_volatile_update(program: &Program, pc: u32) -> bool {
     let is_volatile = |load| {
         let next = program.instructions(load..u32::MAX).nth(1);
-        is_sync_read(program, load) && next.is_some_and(|it| it.1.mnemonic().starts_with("s_wait"))
+        is_sync_read(program, load) && next.is_some_and(|it| is_wait(&it.1))
     };
     is_awaited(program, pc) && updated_load(program, pc).is_some_and(is_volatile)
 }
@@ -253,10 +276,7 @@ fn is_later_in_clause(program: &Program, pc: u32) -> bool {
     if program.isa.family().generation() < Generation::Gfx10 {
         return false;
     }
-    let Some((start, flow)) = program.flow(pc, program.isa.wave_size()) else { return false };
-    let before = &flow.0.steps()[..flow.0.step_at((pc - start).into()).unwrap_or(0)];
-    let earlier = before.iter().rev().map_while(|it| program.instruction(start + it.offset as u32));
-    let scalar = earlier.zip(0..).find_map(|(it, between)| match &it.form {
+    let scalar = earlier(program, pc).zip(0..).find_map(|((_, it), between)| match &it.form {
         Form::Scalar(clause) => {
             Some(it.mnemonic() == "s_clause" && (1..=clause.immediate & 63).contains(&between))
         }

@@ -64,13 +64,19 @@ impl Uses {
 
 /// The place of the load whose value the store at `pc` updates.
 pub(super) fn updated_load(program: &Program, pc: u32) -> Option<u32> {
-    let (start, flow) = program.flow(pc, program.isa.wave_size())?;
     let own = address(&program.instruction(pc)?)?;
-    let before = &flow.0.steps()[..flow.0.step_at((pc - start).into())?];
-    let before = before.iter().rev().take(UPDATE_REACH).map(|it| start + it.offset as u32);
-    before
-        .filter(|&it| program.instruction(it).as_ref().and_then(address) == Some(own))
-        .find(|&it| Uses::of(program, it).update == Some(pc))
+    let before = earlier(program, pc).take(UPDATE_REACH).filter(|it| address(&it.1) == Some(own));
+    before.map(|it| it.0).find(|&it| Uses::of(program, it).update == Some(pc))
+}
+
+/// The instructions that lie before the one at `pc` in its function, the nearest first.
+pub(super) fn earlier(program: &Program, pc: u32) -> impl Iterator<Item = (u32, Instruction)> {
+    program.flow(pc, program.isa.wave_size()).into_iter().flat_map(move |(start, flow)| {
+        (0..flow.0.step_at((pc - start).into()).unwrap_or(0)).rev().map_while(move |index| {
+            let pc = start + flow.0.steps()[index].offset as u32;
+            Some((pc, program.instruction(pc)?))
+        })
+    })
 }
 
 /// Its registers and its offset.
