@@ -38,9 +38,11 @@ fn a_driver_that_is_of_no_use_says_why() {
 #[test]
 fn a_program_with_nvidia_code_launches_its_kernel_by_default() {
     let source = "tests/cuda/programs/by_address.cu";
-    let mut command = program(nvcc(), source, &["-arch=sm_90"], Some(&driver()));
+    let mut command =
+        program(nvcc(), source, &["-arch=sm_90", "-l:libamdhip64.so.6"], Some(&driver()));
     let printed = run(command.env("FAKE_CUDA_PRINT", "1")).succeeded().stdout;
-    assert_eq!(printed, "load sm_90\nlaunch _Z4markci 3,1,1 32,2,1 0 07000000ffffffff\n");
+    let launch = |rows| format!("launch _Z4markci 3,{rows},1 32,2,1 0 07000000ffffffff\n");
+    assert_eq!(printed, format!("load sm_90\n{}", [1, 4, 5].map(launch).concat()));
     let parts = ["running on the CPU", "NVIDIA's driver finds no GPU", "another vendor's"];
     assert!(!run(command.env("FAKE_CUDA_INIT", "100")).said(&parts).status.success());
 }

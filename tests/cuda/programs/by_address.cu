@@ -1,7 +1,10 @@
-// One launch, with no call of the CUDA runtime, which the fake driver would not satisfy.
+// One launch by hipstate's API and two by HIP's, with no call of the CUDA runtime, which the fake
+// driver would not satisfy.
 #include <hipstate.h>
 
 #include <cstdio>
+
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, const void **, size_t, void *);
 
 static __global__ void mark(char, int) {}
 
@@ -20,4 +23,6 @@ int main() {
     fprintf(stderr, "%s\n", hipstate_last_error());
     return 1;
   }
+  for (unsigned rows : {4, 5})
+    if (hipLaunchKernel((const void *)mark, {3, rows}, {32, 2}, arguments, 0, nullptr)) return 1;
 }

@@ -1,7 +1,10 @@
 //! Kernels by host address, so that a warm launch needs none of the program state's locks.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
+use super::library::Library;
 use super::{Kernel, ProgramState};
 use crate::agent::{Agent, Room};
 use crate::error::Result;
@@ -17,7 +20,8 @@ pub struct Resolved {
     /// For whoever keeps the cache to note.
     pub(crate) room: Option<Room>,
     generation: u64,
-    /// The loader's counters, unless the kernel's library will announce its own unloading.
+    /// The loader's counters, unless the kernel's library will announce its own unloading, or
+    /// cannot be unloaded. Reading them takes the loader's lock.
     counters: Option<Counters>,
 }
 
@@ -26,11 +30,15 @@ impl Resolved {
     pub fn find(state: &ProgramState, function: usize, agent: &Agent) -> Result<Self> {
         let (generation, counters) = (state.generation(), Counters::read());
         let (kernel, is_registered) = state.resolve(function, agent, |it, name| it.kernel(name))?;
-        Ok(Self { kernel, room: None, generation, counters: (!is_registered).then_some(counters) })
+        let lasts = |library: Arc<Library>| {
+            library.object.is_permanent && library.path() == kernel.executable().path()
+        };
+        let is_safe = is_registered || state.host.libraries.containing(function).is_some_and(lasts);
+        Ok(Self { kernel, room: None, generation, counters: (!is_safe).then_some(counters) })
     }
 }
 
-/// Only programs that register nothing come here.
+/// Only an opened library that registers nothing comes here.
 #[cold]
 fn are_current(counters: &Counters) -> bool {
     *counters == Counters::read()

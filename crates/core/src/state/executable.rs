@@ -123,6 +123,11 @@ impl Executable {
         &self.0.agent
     }
 
+    /// The file that it came from.
+    pub(super) fn path(&self) -> &Path {
+        &self.0.path
+    }
+
     /// The mangled names of its kernels, sorted.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         self.0.kernels.iter().map(|(metadata, _)| &*metadata.name)
