@@ -17,24 +17,26 @@ const FENCED: [&str; 2] = ["fenced_saxpy", "last_sums"];
 /// Leaves the program's output in a file, since `advise` does not show it.
 const SHELL: [&str; 3] = ["sh", "-c", "exec \"$0\" \"$1\" > printed"];
 
-/// Returns the launch's least CPU time in milliseconds, and the process's peak memory in MiB.
-fn measure(folder: &Path, target: &str, arguments: &[&str]) -> [f64; 2] {
+/// Returns the launch's least times in milliseconds, on the CPU and on the wall clock, and the process's
+/// peak memory in MiB.
+fn measure(folder: &Path, target: &str, threads: &str, arguments: &[&str]) -> [f64; 3] {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hipstate"));
     command.args(arguments).current_dir(folder).env("HIPSTATE_AGENTS", format!("soft:{target}"));
-    run(command.env("HIPSTATE_THREADS", "1")).succeeded();
+    run(command.env("HIPSTATE_THREADS", threads)).succeeded();
     let printed = fs::read_to_string(folder.join("printed")).unwrap();
     let figure = |key| printed.split_whitespace().find_map(|it| it.strip_prefix(key)?.parse().ok());
-    ["cpu=", "mib="].map(|key| figure(key).expect(key))
+    ["cpu=", "wall=", "mib="].map(|key| figure(key).expect(key))
 }
 
-fn compare(program: &Path, target: &str, case: &str) -> [f64; 2] {
+/// Returns the ratios of `--sanitize` and `advise` on the CPU, and of the former on the wall clock.
+fn compare(program: &Path, target: &str, case: &str) -> [f64; 3] {
     let (folder, program) = (TempDir::new().unwrap(), program.to_str().unwrap());
     let folder = folder.path();
-    let launched = |options: &[&str]| {
-        measure(folder, target, &[&["run"], options, &SHELL, &[program, case]].concat())
+    let launched = |threads, options: &[&str]| {
+        measure(folder, target, threads, &[&["run"], options, &SHELL, &[program, case]].concat())
     };
     // Each buffer is uploaded once, whole.
-    let plain = launched(&["--trace=trace.json"]);
+    let plain = launched("1", &["--trace=trace.json"]);
     let trace: Value =
         serde_json::from_slice(&fs::read(folder.join("trace.json")).unwrap()).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
@@ -48,14 +50,18 @@ fn compare(program: &Path, target: &str, case: &str) -> [f64; 2] {
     fs::write(folder.join("conf.yaml"), conf.to_string()).unwrap();
     fs::write(folder.join("inputs"), case).unwrap();
 
-    let checks = [launched(&["--sanitize"]), measure(folder, target, &["advise"])];
-    let time = launched(&[])[0].min(plain[0]);
+    let checks = [
+        launched("2", &["--sanitize"]),
+        measure(folder, target, "1", &["advise", "--schedules=1"]),
+    ];
+    let time = launched("1", &[])[0].min(plain[0]);
+    let wall = checks[0][1] / launched("2", &[])[1];
     print!("{case:14}{time:10.1}{device:12.1}");
-    for [checked, peak] in checks {
-        print!("{:10.1}x{:11.1}", checked / time, (peak - plain[1]).max(0.0));
+    for [checked, _, peak] in checks {
+        print!("{:10.1}x{:11.1}", checked / time, (peak - plain[2]).max(0.0));
     }
-    println!();
-    checks.map(|[checked, _]| checked / time)
+    println!("{wall:18.1}x");
+    [checks[0][0] / time, checks[1][0] / time, wall]
 }
 
 fn main() {
@@ -65,7 +71,9 @@ fn main() {
         ("check/fenced", &FENCED),
     ];
     for target in chosen(&TARGETS, &[&TARGETS]) {
-        println!("\n{target:14}  plain ms  device MiB   sanitize  extra MiB     advise  extra MiB");
+        println!(
+            "\n{target:14}  plain ms  device MiB   sanitize  extra MiB     advise  extra MiB  sanitize, 2 cores"
+        );
         let mut ratios = Vec::new();
         for (source, cases) in suites {
             for case in chosen(cases, &suites.map(|suite| suite.1)) {
@@ -75,6 +83,6 @@ fn main() {
         let mean = |check: usize| {
             (ratios.iter().map(|it| it[check].ln()).sum::<f64>() / ratios.len() as f64).exp()
         };
-        println!("{:36}{:10.1}x{:21.1}x", "geometric mean", mean(0), mean(1));
+        println!("{:36}{:10.1}x{:21.1}x{:29.1}x", "geometric mean", mean(0), mean(1), mean(2));
     }
 }

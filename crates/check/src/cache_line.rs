@@ -56,6 +56,15 @@ impl<T: Copy + Default> LineMap<T> {
         })
     }
 
+    /// The lines of its pages, in order, each with its value.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        let mut pages = Vec::from_iter(&self.pages);
+        pages.sort_unstable();
+        pages.into_iter().flat_map(|(&page, &start)| {
+            (page * PAGE_LINES as u64..).zip(&self.values[start..][..PAGE_LINES])
+        })
+    }
+
     pub(super) fn values(&self) -> &[T] {
         &self.values
     }

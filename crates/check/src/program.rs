@@ -55,6 +55,8 @@ pub(super) type Flow = (Function, Vec<Liveness>);
 
 /// How a kernel can synchronise, barriers aside, and what fence advice keeps between its launches.
 pub(super) struct KernelInfo {
+    /// The bytes of its code. One that calls functions may have any number.
+    pub size: u32,
     /// Whether it may load past the cache, poll, or use an atomic's result.
     pub has_sync_reads: bool,
     pub acquires: bool,
@@ -204,6 +206,7 @@ impl Program {
             || !polls.is_empty();
         let arguments = argument_loads(self, entry, properties as u8, argument_size);
         KernelInfo {
+            size: if is_unknown { u32::MAX } else { end - entry },
             harmless: with(Order::Release).filter(|_| !has_sync_reads).chain(arguments).collect(),
             has_narrow_scope: marks.iter().any(|it| it.is_narrow),
             is_wgp_mode: resources & WGP_MODE != 0,

@@ -162,6 +162,15 @@ CASE(unwritten_test) {
   decide<<<1, 64>>>(in.data, ZEROS(1), 40 + n);
 }
 
+// An exchange may be the first to write a word, unless its result is used.
+template <bool Bug> __global__ void push(int *head, int *next) {
+  __shared__ int last;
+  atomicExch(&last, T);
+  const int old = atomicExch(head, T); // @unwritten_head
+  next[T] = Bug ? old + 1 : 0;
+}
+PLANTED(unwritten_head, push, 1, 64, Unwritten(1).data, ZEROS(64))
+
 // The rest is correct.
 
 // As Tensile's kernels do.

@@ -408,6 +408,17 @@ __global__ void multiply(int *product) {
 }
 CASE(compare_and_swap) { multiply<<<4, 64>>>(ZEROS(1)); }
 
+// Both first guesses are loaded before either loop, as Tensile's are.
+__global__ void multiply_both(int *products) {
+  int old[2] = {products[T], products[T + 64]};
+  asm volatile("" : "+v"(old[0]), "+v"(old[1]));
+#pragma unroll
+  for (int i = 0; i < 2; ++i)
+    for (int guess = ~old[i]; guess != old[i];)
+      guess = old[i], old[i] = atomicCAS(&products[T + 64 * i], guess, guess * 3 + 1);
+}
+CASE(two_guesses) { multiply_both<<<4, 64>>>(ZEROS(128)); }
+
 // The loop's first guess is loaded before the other operand is.
 __global__ void add_floats(float *total) {
   __shared__ float parts[16];

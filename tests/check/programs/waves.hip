@@ -323,6 +323,16 @@ __global__ void spare_word(int *out) {
 }
 CASE(spare_word) { spare_word<<<1, 32>>>(ZEROS(32)); }
 
+// Two halves share a register, and only the defined one is stored.
+__global__ void halves(short *out, int count) {
+  if (T >= count)
+    return;
+  int packed = __builtin_amdgcn_perm(__shfl_down(int(T), 1), T, 0x05040100);
+  asm volatile("" : "+v"(packed));
+  out[T] = packed;
+}
+CASE(unused_half) { halves<<<1, 64>>>((short *)ZEROS(32), 21); }
+
 __global__ void largest(int *data, int count) {
   if (T >= count)
     return;

@@ -29,6 +29,8 @@ pub(crate) struct Marks {
     /// Whether it is an atomic whose scope is a workgroup.
     pub is_narrow: bool,
     pub is_compare_and_swap: bool,
+    /// Whether it is an atomic whose old value is only its result.
+    pub is_exchange: bool,
     /// Whether it is a float atomic that the target drops on fine-grained memory.
     pub is_unsafe_atomic: bool,
     /// Whether it loads straight into LDS.
@@ -43,7 +45,7 @@ pub(crate) enum Spelling {
     /// The instruction says all that is known.
     #[default]
     Evident,
-    /// A store that is an atomic one.
+    /// A store that is an atomic one, or an exchange that has no result.
     Atomic,
     /// A store that the source shows not to be, or that is volatile.
     Assignment,
@@ -131,7 +133,10 @@ impl Marks {
             && (is_lds || !family.extends_gfx940() || is_system_scope);
         let is_awaited = stores && is_awaited(program, pc);
         let says_atomic = |verb| frame.as_ref().is_some_and(|it| is_atomic(it, &source, verb));
-        let spelling = if stores {
+        let is_exchange = is(&["atomic_swap", "xchg"]);
+        let spelling = if is_exchange && !is_sync_read(program, pc) {
+            Spelling::Atomic
+        } else if stores {
             let assigns =
                 assigns(&source) && !(shares_place(program, pc) && is_near_exchange(program, pc));
             match &frame {
@@ -174,6 +179,7 @@ impl Marks {
                 && generation >= if loads { Generation::Gfx10 } else { Generation::Gfx12 },
             may_be_volatile: is_awaited || stores && is_system_scope,
             is_narrow,
+            is_exchange,
             is_compare_and_swap: super::is_compare_and_swap(name),
             is_unsafe_atomic: !keeps_float_atomics
                 && is(&["_atomic_"])

@@ -46,6 +46,8 @@ impl Race {
 
     /// Whether each may be atomic. Those that go through an array count only `if_sweeps_are`.
     fn may_be_atomics(&self, if_sweeps_are: bool) -> bool {
+        let only_writes =
+            |it: &AccessInfo| it.kind == AccessKind::Store || it.spelling == Spelling::Atomic;
         let may_be = |it: &AccessInfo, other: &AccessInfo| match it.spelling {
             Spelling::Atomic => true,
             spelling if !spelling.is_unmarked() => it.kind == AccessKind::Atomic,
@@ -53,8 +55,8 @@ impl Race {
             _ if it.kind == AccessKind::Load && it.group != other.group => false,
             Spelling::Update => other.spelling != Spelling::Update,
             Spelling::Sweep => if_sweeps_are,
-            Spelling::First => other.kind == AccessKind::Store,
-            Spelling::FirstSweep => if_sweeps_are && other.kind == AccessKind::Store,
+            Spelling::First => only_writes(other),
+            Spelling::FirstSweep => if_sweeps_are && only_writes(other),
             _ => true,
         };
         may_be(&self.earlier, &self.later) && may_be(&self.later, &self.earlier)

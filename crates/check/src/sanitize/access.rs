@@ -7,7 +7,7 @@
 use amdgcn::Family;
 use executor::{Access, Run, Space};
 
-use super::{Area, At, Owner, RECENT, Sanitizer, same_wave};
+use super::{Area, At, Owner, Sanitizer, same_wave};
 use crate::cache_line::pieces;
 use crate::code::{Marks, Spelling};
 use crate::finding::Kind;
@@ -25,7 +25,7 @@ impl Sanitizer<'_> {
         site: Site,
         access: &Access<'_>,
     ) -> bool {
-        let recent = &self.recent[area_index(access)];
+        let recent = &self.recent[access];
         if access.writes | access.is_sync_read | (recent.plain_load != access.pc) | self.is_wary() {
             return false;
         }
@@ -79,7 +79,8 @@ impl Sanitizer<'_> {
     }
 
     #[inline(never)]
-    fn recall(&mut self, pc: u32, index: usize) {
+    fn recall(&mut self, access: &Access<'_>) {
+        let pc = access.pc;
         let find = || {
             let (mut marks, kernel) = (self.launch.program.marks(pc), &self.launch.kernel_info);
             marks.is_atomic_load |= kernel.polls.contains(&pc);
@@ -89,20 +90,19 @@ impl Sanitizer<'_> {
             marks
         };
         let marks = *self.marks.entry(pc).or_insert_with(find);
-        (self.recent[index].pc, self.recent[index].marks) = (pc, marks);
+        (self.recent[access].pc, self.recent[access].marks) = (pc, marks);
         let is_plain = !marks.is_atomic_load && !marks.is_narrow;
-        self.recent[index].plain_load = if is_plain { pc } else { 0 };
+        self.recent[access].plain_load = if is_plain { pc } else { 0 };
         self.has_direct_loads |= marks.is_direct;
     }
 
     /// Returns whether lanes with a bad address may end the dispatch.
     #[inline(always)]
     pub(crate) fn access(&mut self, at: At<'_>, access: &Access<'_>, regions: Regions<'_>) -> bool {
-        let index = area_index(access);
-        if self.recent[index].pc != access.pc {
-            self.recall(access.pc, index);
+        if self.recent[access].pc != access.pc {
+            self.recall(access);
         }
-        let (marks, mut poll) = (&{ self.recent[index].marks }, None);
+        let (marks, mut poll) = (&{ self.recent[access].marks }, None);
         let access = match marks.is_atomic_load {
             true => changed(&mut poll, access, |it| it.is_sync_read = true),
             false => access,
@@ -140,7 +140,7 @@ impl Sanitizer<'_> {
         if self.wave(at.wave_id).undefined.is_stepping && !marks.is_converted {
             self.move_undefined(at, access);
         }
-        match (access.space, &self.recent[area_index(access)].area) {
+        match (access.space, &self.recent[access].area) {
             (Space::Lds, _) if self.has_direct_loads => {
                 self.follow_direct_loads(at, access, marks.is_direct)
             }
@@ -238,7 +238,7 @@ impl Sanitizer<'_> {
             }
         }
         if touch != Touch::Read
-            && matches!(&self.recent[area_index(access)].area, Area::Allocation(it) if it.is_on_host())
+            && matches!(&self.recent[access].area, Area::Allocation(it) if it.is_on_host())
         {
             self.polls_host |= access.is_sync_read;
             let is_flag =
@@ -277,7 +277,7 @@ impl Sanitizer<'_> {
                 }
             }
             _ => {
-                let area = &mut self.recent[area_index(access)].area;
+                let area = &mut self.recent[access].area;
                 for run @ &Run { address, bytes, .. } in runs {
                     if !area.allows(run, access.writes) {
                         *area = Area::at(&self.launch.checks, address, regions);
@@ -313,9 +313,4 @@ fn changed<'a, 'b>(
     let copy = room.insert(*access);
     change(copy);
     copy
-}
-
-#[inline(always)]
-pub(super) fn area_index(access: &Access<'_>) -> usize {
-    access.pc as usize / 8 % RECENT
 }

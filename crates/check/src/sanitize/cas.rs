@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use executor::{Access, Space};
 use rustc_hash::FxHashSet;
 
-use super::{Area, Sanitizer, area_index};
+use super::{Area, Sanitizer};
 use crate::code::Marks;
 use crate::race::{AccessInfo, AccessKind, Race};
 use crate::site::Site;
@@ -16,7 +16,7 @@ use crate::site::Site;
 /// The compiler may put the loads of the other operand between this load and the loop.
 const RECENT: usize = 64;
 
-/// A wave's latest loads since its last atomic: each one's first address, and its site.
+/// A wave's latest loads that no atomic has followed: each one's first address, and its site.
 #[derive(Default)]
 pub(super) struct RecentLoads(VecDeque<(u64, Site)>);
 
@@ -33,15 +33,20 @@ impl RecentLoads {
 pub(super) struct CasLoads(FxHashSet<Site>);
 
 impl CasLoads {
-    /// Returns whether an atomic with a result shows one more load to be of this kind.
+    /// Returns whether an atomic with a result shows more loads to be of this kind.
     pub(super) fn note(
         &mut self,
         recent: &mut RecentLoads,
         atomic: &Access<'_>,
         marks: &Marks,
     ) -> bool {
-        let load = recent.0.drain(..).find(|it| it.0 == atomic.runs[0].address);
-        load.is_some_and(|load| marks.is_compare_and_swap && self.0.insert(load.1))
+        let known = self.0.len();
+        recent.0.retain(|&(address, site)| {
+            let is_guess = address == atomic.runs[0].address;
+            self.0.extend((is_guess && marks.is_compare_and_swap).then_some(site));
+            !is_guess
+        });
+        self.0.len() != known
     }
 
     /// Whether the race is only that of such a load with an atomic.
@@ -57,7 +62,7 @@ impl Sanitizer<'_> {
     /// Whether no lane of a compare-and-swap finds the value that it expects.
     #[inline(never)]
     pub(super) fn swaps_nothing(&self, access: &Access<'_>) -> bool {
-        let (area, words) = (&self.recent[area_index(access)].area, access.size / 4);
+        let (area, words) = (&self.recent[access].area, access.size / 4);
         let mut lanes = access.each_lane();
         access.is_sync_read
             && lanes.all(|lane| {

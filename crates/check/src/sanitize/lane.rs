@@ -6,7 +6,7 @@ use amdgcn::decode::Operand;
 use executor::{Access, Run, Space};
 
 use super::report::named;
-use super::{Area, At, Owner, Sanitizer, area_index};
+use super::{Area, At, Owner, Sanitizer};
 use crate::cache_line::pieces;
 use crate::code::Marks;
 use crate::finding::Kind;
@@ -69,7 +69,7 @@ impl Sanitizer<'_> {
         let report = |this: &mut Self, kind, what: &str| {
             this.report_access(kind, &named(what, access.space), at, access, lane)
         };
-        let (geometry, area) = (self.launch.geometry, self.recent[area_index(access)].area.clone());
+        let (geometry, area) = (self.launch.geometry, self.recent[access].area.clone());
         let (offset, size) = match (access.space, &area) {
             (Space::Lds, _) if lane.address == ZEROS_IN_LDS && !access.writes => {
                 return (Severity::Recoverable, 0);
@@ -102,6 +102,7 @@ impl Sanitizer<'_> {
         }
         if inside != 0 && access.space != Space::Private {
             let written = self.written(at.wave_id, &area, Run { bytes: inside, ..lane }, access);
+            let results = if marks.is_exchange { &self.results(access) } else { &results };
             let is_padding = written != 0 || access.size >= 16;
             let is_unwritten = |word: &u32| written >> (4 * word) & 0xf == 0;
             for word in words().filter(is_unwritten).filter(|_| access.reads && !is_outside) {
@@ -110,6 +111,7 @@ impl Sanitizer<'_> {
                     Some(&(register, _)) if !marks.is_converted => {
                         self.load_undefined(at, access, lane, register, is_padding)
                     }
+                    None if marks.is_exchange => {}
                     _ => {
                         report(self, Kind::UninitialisedRead, "uninitialised read");
                         break;

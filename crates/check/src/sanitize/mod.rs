@@ -13,14 +13,14 @@ mod same_wave;
 mod undefined;
 mod waits;
 
+use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use amdgcn::decode::Operand;
-use executor::{Region, Run, WaveState};
+use executor::{Access, Region, Run, WaveState};
 use rustc_hash::FxHashMap;
 
-use self::access::area_index;
 use self::barriers::{GroupBarriers, WaveBarriers};
 use self::cas::{CasLoads, RecentLoads};
 use self::endless::Progress;
@@ -130,6 +130,38 @@ struct Recent {
     area: Area,
 }
 
+/// Its length is a power of two.
+struct Recents(Vec<Recent>);
+
+impl Recents {
+    /// An access takes 8 bytes. Each launch fills the table, so a small kernel gets a small one.
+    fn for_code(bytes: u32) -> Self {
+        Self(vec![Recent::default(); (bytes as usize / 8).clamp(128, 2048).next_power_of_two()])
+    }
+
+    #[inline(always)]
+    fn place(&self, access: &Access<'_>) -> usize {
+        (access.pc as usize / 8) & (self.0.len() - 1)
+    }
+}
+
+impl Index<&Access<'_>> for Recents {
+    type Output = Recent;
+
+    #[inline(always)]
+    fn index(&self, access: &Access<'_>) -> &Recent {
+        &self.0[self.place(access)]
+    }
+}
+
+impl IndexMut<&Access<'_>> for Recents {
+    #[inline(always)]
+    fn index_mut(&mut self, access: &Access<'_>) -> &mut Recent {
+        let place = self.place(access);
+        &mut self.0[place]
+    }
+}
+
 #[derive(Default)]
 struct Group {
     work_items: u32,
@@ -156,7 +188,7 @@ pub(super) struct Sanitizer<'a> {
     launch: &'a Launch,
     lds_size: u64,
     pub detector: Detector,
-    recent: Box<[Recent; RECENT]>,
+    recent: Recents,
     /// By [`WaveId::slot`].
     groups: Vec<Group>,
     /// Whether any wave has held an undefined value, loaded straight into LDS, or indexed its stack.
@@ -184,8 +216,6 @@ pub(super) struct Sanitizer<'a> {
     provisional: FxHashMap<SitePair, ProvisionalId>,
 }
 
-const RECENT: usize = 256;
-
 impl<'a> Sanitizer<'a> {
     pub(super) fn new(launch: &'a Launch) -> Self {
         launch
@@ -209,7 +239,7 @@ impl<'a> Sanitizer<'a> {
             launch,
             lds_size: launch.geometry.lds_size.into(),
             detector: Detector::new(launch),
-            recent: Box::new(std::array::from_fn(|_| Recent::default())),
+            recent: Recents::for_code(launch.kernel_info.size),
             groups,
             has_undefined: false,
             has_direct_loads: false,

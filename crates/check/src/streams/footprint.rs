@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::cache_line::{LineMap, pieces};
+use crate::cache_line::{LINE, LineMap, pieces};
 use crate::site::Site;
 use hipstate_lock::Lock;
 
@@ -24,6 +24,9 @@ pub(super) struct Range {
 
 const RECENT: usize = 64;
 const ENDS: usize = 512;
+/// The most bytes of one lane, and how many ranges there are before reads so short make no more.
+const LANE_BYTES: u64 = 16;
+const MANY: usize = if cfg!(test) { 8 } else { 1 << 16 };
 
 /// Most instructions go through memory in order, and only lengthen their latest range.
 pub(crate) struct Recorder {
@@ -34,6 +37,8 @@ pub(crate) struct Recorder {
     ends: [u32; ENDS],
     /// The bytes with which ranges began, so that no more are made than there are bytes.
     seen: [LineMap<u64>; 4],
+    /// Those reads, with the site that first read each line.
+    gathered: LineMap<(u64, Site)>,
 }
 
 impl Default for Recorder {
@@ -43,6 +48,7 @@ impl Default for Recorder {
             recent: [[0; RECENT]; 4],
             ends: [0; ENDS],
             seen: Default::default(),
+            gathered: LineMap::default(),
         }
     }
 }
@@ -51,6 +57,12 @@ impl Recorder {
     #[inline(always)]
     pub(crate) fn add(&mut self, touch: Touch, site: Site, start: u64, bytes: u64) {
         let (kind, end) = (touch as usize, start + bytes);
+        if touch == Touch::Read && bytes <= LANE_BYTES && self.ranges[kind].len() >= MANY {
+            return pieces(start, bytes).for_each(|(line, mask)| {
+                let (bits, first) = self.gathered.get(line);
+                (*first, *bits) = (if *bits == 0 { site } else { *first }, *bits | mask);
+            });
+        }
         let recent = &mut self.recent[kind][site.spread() % RECENT];
         let ranges = &mut self.ranges[kind];
         if let Some(last) = ranges.get_mut(*recent as usize)
@@ -63,7 +75,7 @@ impl Recorder {
             ((end + site.spread() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 55) as usize % ENDS
         };
         let before = self.ends[slot(start)];
-        if bytes > 16
+        if bytes > LANE_BYTES
             && let Some(row) =
                 ranges.get_mut(before as usize).filter(|it| it.site == site && it.end == start)
         {
@@ -82,7 +94,19 @@ impl Recorder {
         }
     }
 
-    pub(super) fn finish(self) -> Footprint {
+    pub(super) fn finish(mut self) -> Footprint {
+        let reads = &mut self.ranges[Touch::Read as usize];
+        for (line, &(mut bits, site)) in self.gathered.iter() {
+            while bits != 0 {
+                let start = line * LINE + u64::from(bits.trailing_zeros());
+                let end = start + u64::from((bits >> bits.trailing_zeros()).trailing_ones());
+                match reads.last_mut().filter(|it| it.end == start && it.site == site) {
+                    Some(last) => last.end = end,
+                    None => reads.push(Range { start, end, site }),
+                }
+                bits &= (bits | (bits - 1)).wrapping_add(1);
+            }
+        }
         Footprint::new(self.ranges)
     }
 }

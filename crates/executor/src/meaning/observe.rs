@@ -192,10 +192,15 @@ fn unwound(op: &Op, context: &mut Context) -> Flow {
     Flow::Break(op.after(1))
 }
 
-/// By the high word of their address or, through a buffer's descriptor, lane by lane.
+/// By the high word of their address or, through a buffer's descriptor, mostly lane by lane.
 #[inline(never)]
 fn in_parts(op: &Op, wave: &Wave, view: &View, context: &mut Context, pattern: &Pattern) -> bool {
     let (mut left, mut may_fault) = (wave.exec(), true);
+    if matches!(op.access.addressing, Addressing::Buffer(..))
+        && op.access.direction == Direction::Load
+    {
+        (left, may_fault) = buffer_load(op, wave, view, context);
+    }
     while left != 0 {
         let (first, high) =
             (left.trailing_zeros() as usize, |lane| wave.lane_word(&op.src[0], 1, lane));
@@ -209,6 +214,30 @@ fn in_parts(op: &Op, wave: &Wave, view: &View, context: &mut Context, pattern: &
         left &= !part;
     }
     may_fault
+}
+
+/// Tells at once of the lanes that are wholly in range. Returns the others, and whether those may fault.
+fn buffer_load(op: &Op, wave: &Wave, view: &View, context: &mut Context) -> (u64, bool) {
+    let (size, mut left) = (op.access.element_size(), 0);
+    let (mut runs, mut count) = ([Run { address: 0, bytes: 0, lanes: 0 }; 64], 0);
+    for lane in lanes_of(wave.exec()) {
+        let (location, lanes) = (op.locate(wave, lane), 1 << lane);
+        match runs[..count].last_mut() {
+            _ if location.in_range(size) < size => left |= lanes,
+            Some(last)
+                if last.lanes << 1 & lanes != 0
+                    && last.address.wrapping_add(last.bytes.into()) == location.address =>
+            {
+                (last.bytes, last.lanes) = (last.bytes + size, last.lanes | lanes);
+            }
+            _ => {
+                runs[count] = Run { address: location.address, bytes: size, lanes };
+                count += 1;
+            }
+        }
+    }
+    let access = describe(op, view, Space::Global, &runs[..count]);
+    (left, count == 0 || context.memory.machine.observe(&Event::Access(access)))
 }
 
 /// The addresses of `lanes` differ only by their low words.

@@ -11,7 +11,7 @@ use amdgcn::decode::{Form, Generation, Operand};
 use executor::{Access, Run, Space, WaveState};
 
 pub(super) use self::step::Operands;
-use super::{Area, At, Sanitizer, area_index, lanes_of, value};
+use super::{Area, At, Sanitizer, lanes_of, value};
 use crate::cache_line::pieces;
 use crate::code::after;
 use crate::finding::{Finding, Kind};
@@ -239,7 +239,7 @@ impl Sanitizer<'_> {
             return;
         }
         // The runtime's own memory, such as that of `printf`, takes whole registers.
-        let Area::Allocation(allocation) = &self.recent[area_index(access)].area else { return };
+        let Area::Allocation(allocation) = &self.recent[access].area else { return };
         let is_copy_of_global =
             origin.form == Shape::Copied && matches!(origin.load, Some((Space::Global, ..)));
         if origin.form != Shape::Padding && (!is_copy_of_global || allocation.is_on_host()) {

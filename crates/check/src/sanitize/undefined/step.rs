@@ -104,6 +104,18 @@ fn computed(value: Option<Value>) -> Option<Value> {
     value.map(|it| Value { origin: Origin { form: Shape::Computed, ..it.origin }, ..it })
 }
 
+/// The two operands that an instruction puts side by side in one register, if it does.
+fn packed_parts(
+    &Vector { name, src: [first, second, third], .. }: &Vector,
+) -> Option<[Operand; 2]> {
+    match name {
+        "v_and_or_b32" | "v_lshl_or_b32" => Some([first, third]),
+        "v_perm_b32" | "v_pack_b32_f16" => Some([first, second]),
+        _ if name.starts_with("v_cvt_pk") && name.ends_with("_f32") => Some([first, second]),
+        _ => None,
+    }
+}
+
 impl Step<'_> {
     fn register(&self, operand: Operand) -> Option<Value> {
         self.undefined.get(Holder::Register(operand))
@@ -204,6 +216,10 @@ impl Step<'_> {
             let chosen =
                 either(only(self.register(first), !bits), only(self.register(second), bits));
             self.write(&[dst], either(chosen, chooser));
+        } else if let Some(parts) = packed_parts(vector) {
+            // Only the defined part may be stored.
+            let [one, other] = parts.map(|it| self.register(it));
+            self.write(&[dst], computed(only(one, other.map_or(0, |it| it.lanes))));
         } else if has(&["v_pk_mov"]) {
             for (word, from) in [first, second].into_iter().enumerate() {
                 self.copy(
