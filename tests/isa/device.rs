@@ -54,7 +54,7 @@ unsafe impl Machine for Device {
 }
 
 impl Device {
-    fn address(index: u64) -> u64 {
+    pub(crate) fn address(index: u64) -> u64 {
         (index + 1) * SPACING + (1 << 32) - 8192
     }
 

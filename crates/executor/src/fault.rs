@@ -77,7 +77,7 @@ pub enum FaultKind {
 }
 
 /// A kind of device memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Space {
     /// What [`Machine`](crate::Machine) provides.

@@ -13,6 +13,7 @@
 //! | `lower` | Instructions to blocks of operations |
 //! | `meaning` | What each operation does |
 //! | `op` | What an operation is, and what it sees as it runs |
+//! | `ir` | What some operations compute for a wave, as a graph |
 //! | `x86` | The host's instructions |
 //! | `state` | Registers and memory |
 //! | `value` | Numbers and lanes |
@@ -21,6 +22,7 @@
 mod compile;
 mod event;
 mod fault;
+mod ir;
 mod lower;
 mod machine;
 mod meaning;

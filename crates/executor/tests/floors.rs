@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom up.
-const FLOORS: [&str; 11] = [
-    "fault", "event", "machine", "value", "state", "x86", "op", "meaning", "lower", "compile",
-    "run",
+const FLOORS: [&str; 12] = [
+    "fault", "event", "machine", "value", "state", "x86", "ir", "op", "meaning", "lower",
+    "compile", "run",
 ];
 
 /// What the crate's root exports from above `machine`, which would be a way round.

@@ -1,497 +1,339 @@
-//! Global memory, LDS and scratch, one vector of lanes at a time, with every address checked.
-//!
-//! There are three ways. The usual one moves whole vectors: a load's lanes lie close to the first,
-//! a store's follow one another, and in scratch all have the same address. The second serves any
-//! lanes inside the operation's window. The third goes lane by lane in Rust, which finds the faults
-//! and moves the window.
+//! Accesses to global memory, LDS and scratch as nodes.
 
-use std::array::from_fn;
-use std::mem::offset_of;
-
-use super::address;
-use super::frame::{Active, Callback, Frame, PART, SPARE, SPARE_MASK, WAVE, vgpr, window_of};
-use crate::Space;
-use crate::meaning::memory;
-use crate::meaning::memory::APERTURE;
+use super::address::Indexed;
+use super::locate::{Bounds, Located, Places, Plan};
+use super::segment::Segment;
+use crate::ir::graph::{Class, Id, Layout, Test, Transfer, Work};
+use crate::ir::trace::Traced;
+use crate::op::Op;
 use crate::op::access::{Addressing, Direction, ScalarTerm};
-use crate::op::context::Context;
-use crate::op::{Flow, Kind, Op};
-use crate::state::memory::Window;
-use crate::state::wave::{Reg, Source, Wave};
-use crate::value::lanes::{Lanes, Row, Wide};
-use crate::x86::assembler::{Assembler, Binary, Condition, Label, Place, R10, R11, RAX, RCX, RDI};
-use crate::x86::graph::{Plan, Work};
+use crate::op::profile::Seen;
+use crate::state::memory::PADDING;
+use crate::state::resource::{Condition, Resource};
+use crate::state::wave::Reg;
+use crate::value::alu::Alu;
+use crate::value::lanes::{Lanes, Row};
 use crate::x86::opcodes::*;
-use crate::x86::trace::{Traced, Tracer};
+use crate::{PRIVATE_APERTURE, SHARED_APERTURE, Space};
 
-/// Where the third way, and scattered stores, find their operands.
-const ADDRESS: Reg = Reg::STAGED;
-const DATA: Reg = Reg::STAGED.plus(2);
+/// How many lanes ahead a stream of accesses is prefetched.
+const AHEAD: i32 = 256;
 
-/// The memory that the first two ways are for.
-pub(super) fn space(op: &Op) -> Space {
-    match (op.kind, op.access.addressing) {
-        (Kind::Private, _) => Space::Private,
-        (_, Addressing::Lds) => Space::Lds,
-        _ => Space::Global,
-    }
-}
-
-fn window(op: &Op, field: usize) -> Place {
-    window_of(space(op), op).plus(field)
-}
-
-/// Records an access and returns what it loads. The node's inputs are the active lanes, the lanes
-/// that rule out the usual way, and the address. Then come a store's data, or for a load with no
-/// stride each lane's word in the vector and perhaps its first bit there. With a base, two more
-/// outputs make room for the whole address.
-pub(super) fn trace<'a>(
-    tracer: Tracer<'a>,
-    (position, op): (usize, &Op),
-    plan: Plan,
-    exec: Traced<'a>,
-    [low, high]: Wide<Traced<'a>>,
-    data: &[Traced<'a>],
-) -> Vec<Traced<'a>> {
-    let (size, splat) = (u32::from(op.access.size), Traced::splat);
-    let (avx512, loads) = (tracer.0.borrow().avx512, op.access.direction == Direction::Load);
-    let first = tracer.with(BROADCAST, None, [low]);
-    let (private, distance) = (space(op) == Space::Private, low - first);
-    let stride = if private {
-        Some(0)
-    } else if loads {
-        plan.stride.map(u32::from)
-    } else {
-        Some(size)
-    };
-    // It has a bit set in each lane that is out of place.
-    let mut unusual = match stride {
-        _ if private && !op.src[0].reg.is_vector() => splat(0),
-        None => distance.masked(!(if avx512 { 64 } else { 32 } - size.min(4))),
-        Some(0) => distance,
-        Some(stride) => distance ^ tracer.row(|lane| lane * stride),
-    };
-    if private && op.access.addressing == Addressing::Flat {
-        unusual = unusual | high ^ splat(APERTURE);
-    } else if plan.base.is_some() {
-        unusual = unusual | high;
-    } else if space(op) == Space::Global {
-        let mut graph = tracer.0.borrow_mut();
-        graph.places.push(window(op, offset_of!(Window, start) + 4));
-        let place = graph.places.len() - 1;
-        drop(graph);
-        unusual = unusual | high ^ tracer.leaf(Work::Uniform(place), false);
-    }
-    let unusual = match avx512 {
-        true => tracer.mask(unusual.eq(splat(0)).not() & exec),
-        false => tracer.vector(unusual),
-    };
-    let picks = [distance.shr(splat(2)), distance.masked(3).shl(splat(3))];
-    let rest = if stride.is_none() { &picks[..1 + usize::from(size < 4)] } else { data };
-    let mut inputs = vec![tracer.mask(exec), unusual];
-    inputs.extend([low, high].iter().chain(rest).map(|&value| tracer.vector(value)));
-    let node = tracer.0.borrow_mut().push(Work::Access(position, plan), &inputs, false);
-    let output = |_| Traced::Node(tracer, tracer.0.borrow_mut().push(Work::Output, &[node], false));
-    let words: Vec<_> = (0..if loads { op.access.words() } else { 0 }).map(output).collect();
-    (0..plan.base.map_or(0, |_| 2)).for_each(|word| _ = output(word));
-    words.into_iter().map(|word| if size < 4 { op.access.extend(word) } else { word }).collect()
-}
-
-struct Site<'a> {
-    op: &'a Op,
-    plan: Plan,
-    exec: Active,
-    address: [u8; 2],
-    /// The registers that are loaded or stored.
-    words: &'a [u8],
-    loads: bool,
-    lanes: usize,
-}
-
-pub(super) fn emit(
-    frame: &mut Frame,
-    op: &Op,
-    plan: Plan,
-    exec: Active,
-    inputs: &[u8],
-    outputs: &[u8],
-) {
-    let &[unusual, low, high, ref rest @ ..] = inputs else { unreachable!("see `trace`") };
-    let (outputs, room) = outputs.split_at(outputs.len() - plan.base.map_or(0, |_| 2));
-    let (loads, lanes) = (!outputs.is_empty(), frame.asm.lanes());
-    let words = if loads { outputs } else { rest };
-    let mut site = Site { op, plan, exec, address: [low, high], words, loads, lanes };
-    let (second, third) = (frame.asm.label(), frame.asm.label());
-    if frame.asm.avx512 {
-        frame.jump_if_any(unusual, second);
-    } else {
-        let lanes = if let Active::In(lanes) = exec { lanes } else { unusual };
-        frame.asm.vector(TEST_BITS, unusual, 0, lanes);
-        frame.asm.jump_if(Condition::NotEqual, second);
-    }
-    if space(op) == Space::Private {
-        site.move_rows(frame, second);
-    } else if loads {
-        site.load_nearby(frame, rest, second);
-    } else {
-        site.store_in_order(frame, second);
-    }
-    frame.aside(second, |frame, done| {
-        if let (Some(base), &[low, high]) = (plan.base, room) {
-            address::join(frame, base, site.address, [low, high]);
-            site.address = [low, high];
+impl<'a> Segment<'a> {
+    pub(super) fn access(&mut self, op: &Op, space: Space) {
+        let (access, mut active) = (op.access, self.exec);
+        let mut plan = self.plan(op, space);
+        let (places, offset) = match access.addressing {
+            Addressing::Buffer(first, generation) if space == Space::Global => {
+                self.require_descriptor(first, &Resource::raw(generation));
+                plan = if op.profile.has(Seen::Clipped) { Plan::Scattered } else { plan };
+                (self.locate_in_buffer(op, first, plan, &mut active), 0)
+            }
+            _ => {
+                let found = self.locate_shared(op, space, plan);
+                (found.places, access.offset - found.bytes.start)
+            }
+        };
+        let (pointer, displacement) = self.graph().displaced(places.pointer);
+        let places = Places { pointer, ..places };
+        // In scratch a lane's next word is in the next row.
+        let pitch = if space == Space::Private { size_of::<Row>() as i32 } else { 4 };
+        let transfer = Transfer {
+            space,
+            layout: places.layout,
+            offset: displacement + offset / 4 * pitch,
+            size: access.size,
+        };
+        if access.direction != Direction::Load {
+            let data: Vec<_> =
+                (0..access.words()).map(|word| self.vector(&op.src[2], word)).collect();
+            let together = if space == Space::Private { 1 } else { data.len() };
+            for (index, data) in (0..).zip(data.chunks(together)) {
+                let size = access.size.min(4 * together as u8);
+                let transfer =
+                    Transfer { offset: transfer.offset + index * pitch, size, ..transfer };
+                self.store(transfer, places, active, data, access.alu.unwrap_or(Alu::Move));
+            }
+            return;
         }
-        site.find_each(frame, third);
-        if loads {
-            site.gather(frame, done)
+        let is_each_apart =
+            space == Space::Private || matches!(places.layout.stride(), Some(0 | 4));
+        let size = if is_each_apart { access.size.min(4) } else { access.element_size() as u8 };
+        let (first, mut words) = (self.graph().nodes.len(), Vec::new());
+        while words.len() < access.words() {
+            let gap = access.gap_before(words.len(), access.words()) as i32;
+            let offset = transfer.offset + pitch * words.len() as i32 + gap;
+            words.extend(self.load(Transfer { offset, size, ..transfer }, places));
+        }
+        if size < 4 && (access.signed || places.layout.stride() == Some(0)) {
+            words[0] = access.extend(words[0]);
+        }
+        self.graph().nodes[first..].iter_mut().for_each(|node| node.is_lazy = true);
+        if op.profile.has(Seen::Clipped) {
+            words.iter_mut().for_each(|word| *word = *word & active);
+        }
+        self.set_vectors(op.dst, &words);
+    }
+
+    fn plan(&self, op: &Op, space: Space) -> Plan {
+        let (profile, size) = (&op.profile, op.access.element_size() as i32);
+        let is_load = op.access.direction == Direction::Load;
+        let stride = profile.stride().unwrap_or(if space == Space::Private { 0 } else { size });
+        let is_even =
+            !profile.has(if self.waves.are_whole { Seen::Uneven } else { Seen::UnevenInPart });
+        // Whole vectors move, so inactive lanes must be left out or else fall into the padding.
+        let is_harmless = self.waves.are_whole
+            || stride == 4 && (size == 4 || is_load && size > 4)
+            || is_load
+                && (stride == 0
+                    || space == Space::Lds && 16 * stride.unsigned_abs() as usize <= PADDING);
+        match space {
+            _ if op.access.direction == Direction::Atomic => Plan::Scattered,
+            Space::Private if is_even && stride == 0 && size >= 4 => Plan::Linear(0),
+            Space::Private => Plan::Scattered,
+            _ if is_even && is_harmless => Plan::Linear(stride),
+            _ if self.waves.are_whole && !profile.has(Seen::Scattered) => Plan::Strided(stride),
+            _ => Plan::Scattered,
+        }
+    }
+
+    /// Checks an address, unless that was done for an earlier access.
+    fn locate_shared(&mut self, op: &Op, space: Space, plan: Plan) -> Located<'a> {
+        let (access, [own, scalar, ..]) = (op.access, &op.src);
+        let low = self.vector(own, 0);
+        let high = if access.addressing.is_wide() { self.vector(own, 1) } else { Traced::splat(0) };
+        let term = match access.addressing.scalar_term(self.waves.halves) {
+            ScalarTerm::None => self.graph().number(0),
+            ScalarTerm::Base => self.pair(scalar),
+            ScalarTerm::Offset { shift } => {
+                let word = self.word(scalar, 0);
+                self.graph().with(Alu::ShiftRight, false, word, shift.into())
+            }
+        };
+        if let Some(first) = access.addressing.resource() {
+            self.require_descriptor(first, &Resource::PRIVATE);
+        } else if access.addressing == Addressing::Flat && space != Space::Global {
+            let aperture = if space == Space::Lds { SHARED_APERTURE } else { PRIVATE_APERTURE };
+            self.expect(high ^ Traced::splat((aperture >> 32) as u32));
+        }
+        let nodes = [self.tracer.vector(low), self.tracer.vector(high), term];
+        let key = (nodes, space, access.direction, Some(plan));
+        let local = |this: &mut Self, offset: i32| {
+            low + this.tracer.uniform(term) + Traced::splat(offset as u32)
+        };
+        // What is read or changed in one piece must lie in one word.
+        let alignment = match (access.direction, plan) {
+            (Direction::Atomic, _) => 4,
+            (_, Plan::Scattered) if space == Space::Private => access.size.min(4),
+            _ => 1,
+        };
+        let address = local(self, access.offset);
+        self.expect(address.masked(u32::from(alignment) - 1));
+        if let Some(found) = self.recall(key, access.offset..access.offset + access.extent() as i32)
+        {
+            return found;
+        }
+        let bytes = self.neighbourhood(op, space);
+        let bounds = self.bounds(op, space, bytes.len());
+        let places = match (space, access.addressing) {
+            (Space::Global, Addressing::Based) => {
+                let base = self.graph().with(Alu::Add, true, term, bytes.start as u64);
+                self.locate(bounds, unsigned(base, low), plan, self.exec)
+            }
+            (Space::Global, _) => self.locate_wide(bounds, [low, high], bytes.start, plan),
+            (Space::Lds, _) => {
+                let address = unsigned(bounds.start, local(self, bytes.start));
+                self.locate(bounds, address, plan, self.exec)
+            }
+            (Space::Private, _) => {
+                let address = local(self, bytes.start);
+                self.locate_private(bounds, address, plan)
+            }
+        };
+        if self.located.iter().all(|it| it.key.0 != nodes) {
+            self.prefetch(space, places, bytes.len());
+        }
+        self.located.push_mut(Located { key, bytes, places }).clone()
+    }
+
+    fn require_descriptor(&mut self, first: Reg, conditions: &[Condition]) {
+        for &Condition { word, mask, bits, is_equal } in conditions {
+            let (word, mut graph) = (self.sgpr(first.plus(word)), self.graph());
+            let operands =
+                [graph.with(Alu::And, false, word, mask.into()), graph.number(bits.into())];
+            let test = Test::new(Alu::Equal, false);
+            graph.require(if is_equal { test } else { test.not() }, operands);
+        }
+    }
+
+    /// In a plain range of bytes. It takes the lanes that are out of range from the `active` ones.
+    fn locate_in_buffer(
+        &mut self,
+        op: &Op,
+        first: Reg,
+        plan: Plan,
+        active: &mut Traced<'a>,
+    ) -> Places<'a> {
+        let [low, high, records] = [0, 1, 2].map(|word| self.sgpr(first.plus(word)));
+        let index = self.vector(&op.src[0], 0) + Traced::splat(op.access.offset as u32);
+        let (scalar, size) = (self.word(&op.src[1], 0), op.access.size);
+        let mut bounds = self.bounds(op, Space::Global, size.into());
+        let mut graph = self.graph();
+        let high = graph.with(Alu::And, false, high, 0xffff);
+        let (base, zero) = (graph.join([low, high]), graph.number(0));
+        let [scalar, records] = [scalar, records].map(|word| graph.extend(word, false));
+        let (base, left) =
+            (graph.alu(Alu::Add, true, base, scalar), graph.alu(Alu::Sub, true, records, scalar));
+        if op.profile.has(Seen::Clipped) {
+            let left = graph.extreme(false, left, zero);
+            drop(graph);
+            let left = self.tracer.uniform(left);
+            let begins = index.lt_unsigned(left);
+            self.expect(begins & (left - index).lt_unsigned(Traced::splat(size.into())));
+            *active = *active & begins;
         } else {
-            site.scatter(frame)
+            let origin = graph.alu(Alu::Sub, true, base, bounds.start);
+            let end = graph.alu(Alu::Add, true, origin, left);
+            let room = graph.extreme(true, bounds.room, end);
+            bounds.room = graph.extreme(false, room, zero);
+            drop(graph);
         }
-        frame.asm.jump(done);
-        frame.asm.bind(third);
-        site.lane_by_lane(frame);
-    });
-}
-
-impl Site<'_> {
-    /// How far apart a lane's words lie on the host.
-    fn pitch(&self) -> usize {
-        if self.private() { size_of::<Row>() } else { 4 }
+        let places = self.locate(bounds, unsigned(base, index), plan, *active);
+        self.prefetch(Space::Global, places, size.into());
+        places
     }
 
-    /// How far a word lies from its lane's first.
-    fn offset(&self, word: usize) -> usize {
-        self.pitch() * word + self.op.access.gap_before(word, self.words.len())
-    }
-
-    fn global(&self) -> bool {
-        space(self.op) == Space::Global
-    }
-
-    fn private(&self) -> bool {
-        space(self.op) == Space::Private
-    }
-
-    fn room(&self) -> Place {
-        window(self.op, offset_of!(Window, room) + if self.loads { 0 } else { 8 })
-    }
-
-    /// Leaves the first lane's place in `rax`, if the window holds `extent` bytes from there.
-    fn find_first(&self, frame: &mut Frame, extent: usize, otherwise: Label) {
-        let (asm, op) = (&mut frame.asm, self.op);
-        asm.vector(GET_FIRST, self.address[0], 0, RAX);
-        if let Some(base) = self.plan.base {
-            // The other lanes' offsets must not have wrapped around.
-            asm.immediate(false, Binary::Compare, RAX, -512);
-            asm.jump_if(Condition::Above, otherwise);
-            asm.binary(true, Binary::Add, RAX, base);
-            if op.access.offset != 0 {
-                asm.immediate(true, Binary::Add, RAX, op.access.offset);
-            }
-            return frame.find_in_window(window(op, 0), !self.loads, extent, otherwise);
-        } else if self.global() {
-            asm.binary(false, Binary::Sub, RAX, window(op, offset_of!(Window, start)));
+    /// Scratch has a row of 32 lanes for each word, and then the same for the second half.
+    fn locate_private(&mut self, bounds: Bounds, address: Traced<'a>, plan: Plan) -> Places<'a> {
+        let pitch = self.graph().with(Alu::Sub, true, bounds.room, 4);
+        if plan == Plan::Scattered {
+            let places = self.locate(bounds, unsigned(bounds.start, address), plan, self.exec);
+            let (address, lane) =
+                (places.index.unwrap_or(address), self.tracer.leaf(Work::Ramp(1)));
+            let half =
+                lane.masked(32 * (self.waves.halves as u32 - 1)).mul(self.tracer.uniform(pitch));
+            let row = address.masked(!3).shl(Traced::splat(5)) + half;
+            let index = row + address.masked(3) + self.tracer.leaf(Work::Ramp(4));
+            return Places { index: Some(index), ..places };
         }
-        if op.access.offset != 0 {
-            asm.immediate(false, Binary::Add, RAX, op.access.offset);
-        }
-        asm.address(RCX, Place::At(RAX, extent as i32));
-        asm.binary(true, Binary::Compare, RCX, self.room());
-        asm.jump_if(Condition::Above, otherwise);
-        asm.binary(true, Binary::Add, RAX, window(op, offset_of!(Window, host)));
-    }
-
-    fn load_nearby(&self, frame: &mut Frame, picks: &[u8], otherwise: Label) {
-        let width = if self.plan.stride == Some(0) { 4 } else { 4 * self.lanes };
-        self.find_first(frame, self.offset(self.words.len() - 1) + width, otherwise);
-        self.prefetch(frame);
-        for (word, &to) in self.words.iter().enumerate() {
-            let (opcode, first) = match self.plan.stride {
-                None => (PERMUTE, picks[0]),
-                Some(0) => (BROADCAST, 0),
-                Some(_) => (LOAD, 0),
-            };
-            frame.asm.vector(opcode, to, first, Place::At(RAX, self.offset(word) as i32));
-        }
-        if let Some(&shift) = picks.get(1) {
-            frame.asm.vector(SHR, self.words[0], self.words[0], shift);
+        let (word, mut graph) = (self.first_of_ramp(address, 0), self.graph());
+        let (address, zero) = (graph.extend(word, false), graph.number(0));
+        let rest = graph.with(Alu::And, false, address, 3);
+        let stage = graph.require(Test::new(Alu::Equal, false), [rest, zero]);
+        let row = graph.with(Alu::ShiftLeft, true, address, 5);
+        let pointer = graph.alu(Alu::Add, true, row, bounds.host);
+        drop(graph);
+        let stage = stage.max(self.span(bounds, address, zero).1);
+        match self.waves.halves {
+            1 => Places { pointer, index: None, layout: Layout::Linear(4), stage },
+            _ => Places {
+                pointer,
+                index: Some(Traced::Node(self.tracer, pitch)),
+                layout: Layout::Rows,
+                stage,
+            },
         }
     }
 
-    /// Asks for what will be wanted after the vector at `rax`. A loop often strides over the whole
-    /// grid, which is too far for the host to notice. Otherwise the neighbours come next.
-    fn prefetch(&self, frame: &mut Frame) {
-        let (asm, mut ahead) = (&mut frame.asm, Place::At(RAX, 256));
-        if !self.global() {
-            return;
-        } else if self.plan.looped {
-            let last =
-                Place::At(WAVE, Wave::trail_offset(self.op.access.site) as i32).indexed(PART, 3);
-            asm.load(true, RCX, RAX);
-            asm.binary(true, Binary::Sub, RCX, last);
-            asm.store(true, last, RAX);
-            ahead = Place::At(RAX, 0).indexed(RCX, 2);
-        }
-        asm.general(false, &[0x0f, 0x18], 1, ahead);
-    }
-
-    /// Turns a private address in `register` into the place of this vector's part of its row.
-    fn find_row(&self, frame: &mut Frame, register: u8) {
-        let asm = &mut frame.asm;
-        asm.address(RCX, Place::At(PART, -4));
-        asm.binary(false, Binary::Add, RCX, self.room());
-        asm.immediate(false, Binary::Compare, PART, 4);
-        asm.move_if(false, Condition::Below, RCX, PART);
-        asm.binary(false, Binary::Add, register, RCX);
-        asm.shift_left(register, 5);
-        asm.binary(true, Binary::Add, register, window(self.op, offset_of!(Window, host)));
-    }
-
-    fn move_rows(&self, frame: &mut Frame, otherwise: Label) {
-        let (asm, size) = (&mut frame.asm, i32::from(self.op.access.size));
-        if size < 4 {
-            return asm.jump(otherwise);
-        }
-        asm.vector(GET_FIRST, self.address[0], 0, RAX);
-        asm.immediate(false, Binary::Add, RAX, self.op.access.offset);
-        asm.address(RCX, Place::At(RAX, size));
-        asm.binary(true, Binary::Compare, RCX, self.room());
-        asm.jump_if(Condition::Above, otherwise);
-        asm.immediate(false, Binary::And, RCX, 3);
-        asm.jump_if(Condition::NotEqual, otherwise);
-        self.find_row(frame, RAX);
-        for (word, &register) in self.words.iter().enumerate() {
-            let row = Place::At(RAX, self.offset(word) as i32);
-            match self.loads {
-                true => frame.asm.vector(LOAD, register, 0, row),
-                false => frame.store_lanes(row, register, self.exec),
-            }
+    /// Asks for what a later wave will want, if this one's lanes lie together.
+    fn prefetch(&mut self, space: Space, places: Places<'a>, extent: usize) {
+        let stride = places.layout.stride().filter(|it| (1..=extent.min(64) as i32).contains(it));
+        if let Some(stride) = stride.filter(|_| space == Space::Global && self.waves.are_whole) {
+            let (pointer, offset) = self.graph().displaced(places.pointer);
+            let offset = offset + stride.max(4) * AHEAD;
+            let transfer = Transfer { space, layout: places.layout, offset, size: 1 };
+            let inputs = self.operands(Places { pointer, ..places }, None);
+            self.graph().checked(Work::Prefetch(transfer), &inputs, Class::Effect, places.stage);
         }
     }
 
-    /// Turns the checked private addresses in the first spare register into offsets from `r10`.
-    fn spread_over_rows(&self, frame: &mut Frame, otherwise: Label) {
-        let ([offsets, other, bytes], size) = (SPARE, u32::from(self.op.access.size));
-        let [aligned, byte, shift, aperture] =
-            [!(size.min(4) - 1), 3, 5, APERTURE].map(|word| frame.asm.constant([word; 16]));
-        if self.op.access.addressing == Addressing::Flat {
-            frame.asm.vector(LOAD, other, 0, aperture);
-            frame.jump_if_differ([other, self.address[1]], self.exec, otherwise);
-        }
-        frame.asm.vector(AND, other, offsets, aligned);
-        frame.jump_if_differ([other, offsets], self.exec, otherwise);
-        let lanes = frame.asm.constant(from_fn(|lane| 4 * lane as u32));
-        frame.asm.vector(AND, bytes, offsets, byte);
-        frame.asm.vector(SUB, offsets, offsets, bytes);
-        frame.asm.vector(SHL, offsets, offsets, shift);
-        frame.asm.vector(ADD, offsets, offsets, bytes);
-        frame.asm.vector(ADD, offsets, offsets, lanes);
-        frame.asm.set(R10, 0);
-        self.find_row(frame, R10);
+    /// The first inputs of a [`Transfer`].
+    fn operands(&mut self, places: Places<'a>, lanes: Option<Traced<'a>>) -> Vec<Id> {
+        let index = places.index.map_or(places.pointer, |index| match places.layout {
+            Layout::Rows => self.tracer.vector(index),
+            _ => self.in_row(index),
+        });
+        vec![places.pointer, index, lanes.map_or(places.pointer, |it| self.tracer.mask(it))]
     }
 
-    /// Leaves the window's place in `r10` and the offsets in the first spare register, if it holds
-    /// the bytes of every active lane.
-    fn find_each(&self, frame: &mut Frame, otherwise: Label) {
-        let ([offsets, other, _], [low, high], op) = (SPARE, self.address, self.op);
-        let (start, constant) = (
-            window(op, offset_of!(Window, start)),
-            frame.asm.constant([op.access.offset as u32; 16]),
-        );
-        frame.asm.vector(ADD, offsets, low, constant);
-        if self.global() {
-            frame.asm.vector(BROADCAST, other, 0, start.plus(4));
-            frame.jump_if_differ([other, high], self.exec, otherwise);
-            frame.asm.vector(BROADCAST, other, 0, start);
-            frame.asm.vector(SUB, offsets, offsets, other);
-        }
-        // A gather reads whole words, for which only global memory has no padding.
-        let size = op.access.extent();
-        let extent = if self.loads && self.global() { size.max(4) } else { size };
-        frame.asm.load(false, RAX, self.room());
-        frame.asm.immediate(false, Binary::Sub, RAX, extent as i32);
-        frame.asm.jump_if(Condition::Below, otherwise);
-        frame.asm.vector(SET_FIRST, other, 0, RAX);
-        frame.asm.vector(BROADCAST, other, 0, other);
-        frame.asm.vector(MIN_UNSIGNED, other, other, offsets);
-        frame.jump_if_differ([other, offsets], self.exec, otherwise);
-        match self.private() {
-            true => self.spread_over_rows(frame, otherwise),
-            false => frame.asm.load(true, R10, window(op, offset_of!(Window, host))),
+    /// A node that varies, so that it can be saved in a row.
+    pub(super) fn in_row(&mut self, value: Traced<'a>) -> Id {
+        let id = self.tracer.vector(value);
+        let varies = self.graph()[id].varies;
+        if varies { id } else { self.tracer.vector(value + self.tracer.leaf(Work::Ramp(0))) }
+    }
+
+    /// The words that each lane gets.
+    fn load(&mut self, transfer: Transfer, places: Places<'a>) -> Vec<Traced<'a>> {
+        let is_masked = !self.waves.are_whole
+            && transfer.space == Space::Global
+            && transfer.layout == Layout::Linear(4);
+        let (inputs, tracer) = (self.operands(places, is_masked.then_some(self.exec)), self.tracer);
+        let piece = |number| {
+            let work = Work::Load(transfer, number);
+            Traced::Node(tracer, self.graph().checked(work, &inputs, Class::Vector, places.stage))
+        };
+        match transfer.size {
+            ..=4 => vec![piece(0)],
+            8 => tracer.split([0, 1].map(piece)).into(),
+            size => tracer.transposed([0, 1, 2, 3].map(piece))[..usize::from(size / 4)].into(),
         }
     }
 
-    fn require_all_lanes(&self, frame: &mut Frame, otherwise: Label) {
-        if self.exec == Active::All {
-            return;
-        }
-        frame.load_exec(RCX);
-        frame.asm.immediate(false, Binary::Compare, RCX, (1 << self.lanes) - 1);
-        frame.asm.jump_if(Condition::NotEqual, otherwise);
-    }
-
-    /// Fills `to` from several vectors. `origin` names each lane's vector, and its lane there.
-    fn collect(
-        &self,
-        frame: &mut Frame,
-        to: u8,
-        from: &[Place],
-        origin: impl Fn(usize) -> (usize, usize),
+    fn store(
+        &mut self,
+        transfer: Transfer,
+        places: Places<'a>,
+        active: Traced<'a>,
+        data: &[Traced<'a>],
+        alu: Alu,
     ) {
-        let ([_, index, picked], asm) = (SPARE, &mut frame.asm);
-        let indices = asm.constant(from_fn(|lane| origin(lane).1 as u32));
-        asm.vector(LOAD, index, 0, indices);
-        asm.vector(PERMUTE, to, index, from[0]);
-        for (number, &from) in from.iter().enumerate().skip(1) {
-            let lanes = (0..self.lanes).map(|lane| u64::from(origin(lane).0 == number) << lane);
-            if asm.avx512 {
-                asm.set(RCX, lanes.sum());
-                asm.vector(MASK_SET, SPARE_MASK, 0, RCX);
-                asm.masked(PERMUTE, [to, index, SPARE_MASK], from, &[]);
-            } else {
-                asm.vector(PERMUTE, picked, index, from);
-                asm.masked(BLEND_FIXED, [to, to, 0], picked.into(), &[lanes.sum::<u64>() as u8]);
-            }
-        }
-    }
-
-    fn store_in_order(&self, frame: &mut Frame, otherwise: Label) {
-        let (size, count, lanes) = (usize::from(self.op.access.size), self.words.len(), self.lanes);
-        let masked = frame.asm.avx512 && count == 1;
-        if size < 4 && !masked {
-            return frame.asm.jump(otherwise);
-        } else if !masked {
-            self.require_all_lanes(frame, otherwise);
-        }
-        self.find_first(frame, size * lanes, otherwise);
-        self.prefetch(frame);
-        if count == 1 {
-            let opcode = [STORE_BYTES, STORE_SHORTS, STORE][size / 2];
-            let lanes = if let Active::In(lanes) = self.exec { lanes } else { 0 };
-            return frame.asm.masked(opcode, [self.words[0], 0, lanes], Place::At(RAX, 0), &[]);
-        }
-        let words: Vec<_> = self.words.iter().map(|&word| word.into()).collect();
-        for first in (0..count * lanes).step_by(lanes) {
-            self.collect(frame, SPARE[0], &words, |n| ((first + n) % count, (first + n) / count));
-            frame.asm.vector(STORE, SPARE[0], 0, Place::At(RAX, 4 * first as i32));
-        }
-    }
-
-    fn gather(&self, frame: &mut Frame, done: Label) {
-        let ([offsets, other, _], count, lanes) = (SPARE, self.words.len(), self.lanes);
-        if count > 1 && self.op.access.gap == 0 && !self.private() {
-            let scattered = frame.asm.label();
-            let steps = frame.asm.constant(from_fn(|lane| (4 * count * lane) as u32));
-            self.require_all_lanes(frame, scattered);
-            frame.asm.vector(BROADCAST, other, 0, offsets);
-            frame.asm.vector(ADD, other, other, steps);
-            frame.jump_if_differ([other, offsets], self.exec, scattered);
-            frame.asm.vector(GET_FIRST, offsets, 0, RAX);
-            let vector = |n| Place::At(R10, (4 * lanes * n) as i32).indexed(RAX, 0);
-            let vectors: Vec<_> = (0..count).map(vector).collect();
-            for (word, &to) in self.words.iter().enumerate() {
-                self.collect(frame, to, &vectors, |n| {
-                    ((count * n + word) / lanes, (count * n + word) % lanes)
+        let (tracer, is_whole) = (self.tracer, matches!(active, Traced::Constant(u32::MAX)));
+        let is_scattered = matches!(transfer.layout, Layout::Scattered { .. });
+        if is_scattered && (!is_whole || data.len() == 1) {
+            let is_exec = tracer.vector(active) == tracer.vector(self.exec);
+            let mut inputs = self.operands(places, None);
+            inputs[2] = if is_exec { self.exec_bits } else { self.flags(active) };
+            for &word in data {
+                let (id, mut graph) = (tracer.vector(word), self.graph());
+                inputs.push(if graph[id].varies {
+                    id
+                } else {
+                    graph.lane_value(id, self.exec_bits)
                 });
             }
-            frame.asm.jump(done);
-            frame.asm.bind(scattered);
+            self.graph().checked(
+                Work::Scatter(transfer, alu),
+                &inputs,
+                Class::Effect,
+                places.stage,
+            );
+            return;
         }
-        let active = frame.lanes(self.exec);
-        for (word, &to) in self.words.iter().enumerate() {
-            let (asm, from) = (&mut frame.asm, Place::At(R10, self.offset(word) as i32));
-            // A gather clears its mask, and would wait for its register's old value.
-            let (copy, mask, first) =
-                if asm.avx512 { (MASK_LOAD, SPARE_MASK, 0) } else { (LOAD, other, other) };
-            asm.vector(copy, mask, 0, active);
-            asm.vector(XOR, to, to, to);
-            asm.masked(GATHER, [to, first, mask], from.indexed(offsets, 0), &[]);
-        }
-    }
-
-    fn stage(frame: &mut Frame, first: Reg, registers: &[u8]) {
-        for (word, &register) in registers.iter().enumerate() {
-            frame.asm.vector(STORE, register, 0, vgpr(first.plus(word)));
-        }
-    }
-
-    /// The highest lane goes last.
-    fn scatter(&self, frame: &mut Frame) {
-        Self::stage(frame, ADDRESS, &SPARE[..1]);
-        Self::stage(frame, DATA, self.words);
-        let key = (self.op.access.size, self.pitch());
-        let routine = frame.scatters.get(&key).copied().unwrap_or_else(|| self.routine(frame));
-        frame.scatters.insert(key, routine);
-        frame.asm.call(routine);
-    }
-
-    fn routine(&self, frame: &mut Frame) -> Label {
-        let (past, next) = (frame.asm.label(), frame.asm.label());
-        frame.asm.jump(past);
-        let start = frame.asm.here();
-        frame.load_exec(R11);
-        let asm = &mut frame.asm;
-        asm.immediate(false, Binary::Compare, R11, (1 << self.lanes) - 1);
-        asm.jump_if(Condition::NotEqual, next);
-        (0..self.lanes).for_each(|lane| self.store_lane(asm, |reg| vgpr(reg).plus(4 * lane)));
-        asm.ret();
-        asm.bind(next);
-        asm.lowest_bit(RCX, R11);
-        self.store_lane(asm, |reg| vgpr(reg).indexed(RCX, 2));
-        asm.address(RCX, Place::At(R11, -1));
-        asm.binary(false, Binary::And, R11, RCX);
-        asm.jump_if(Condition::NotEqual, next);
-        asm.ret();
-        asm.bind(past);
-        start
-    }
-
-    /// Where other threads can see them, eight bytes move as one.
-    fn store_lane(&self, asm: &mut Assembler, staged: impl Fn(Reg) -> Place) {
-        let (step, pair) = (if self.private() { 1 } else { 2 }, SPARE[1]);
-        asm.load(false, RAX, staged(ADDRESS));
-        for word in (0..self.words.len()).step_by(step) {
-            let from = DATA.plus(word);
-            let to = Place::At(R10, self.offset(word) as i32).indexed(RAX, 0);
-            if step == 2 && word + 1 < self.words.len() {
-                asm.vector(SET_FIRST, pair, 0, staged(from));
-                asm.masked(SET_WORD, [pair, pair, 0], staged(from.plus(1)), &[1]);
-                asm.vector(STORE_PAIR, pair, 0, to);
-                continue;
+        let pieces = match *data {
+            [word]
+                if transfer.size < 4 && transfer.layout.stride() == Some(transfer.size.into()) =>
+            {
+                vec![self.packed(word, transfer.size.into())]
             }
-            asm.load(false, RDI, staged(from));
-            asm.put(&[0x66][..usize::from(self.op.access.size == 2)]);
-            asm.general(false, &[if self.op.access.size == 1 { 0x88 } else { 0x89 }], RDI, to);
-        }
+            [word] => vec![word],
+            [low, high] => tracer.join([low, high]).into(),
+            _ => tracer.transposed([data[0], data[1], data[2], data[data.len() - 1]]).into(),
+        };
+        let mut inputs = self.operands(places, (!is_whole).then_some(active));
+        inputs.extend(pieces.into_iter().map(|piece| tracer.vector(piece)));
+        self.graph().checked(Work::Store(transfer), &inputs, Class::Effect, places.stage);
     }
 
-    fn lane_by_lane(&self, frame: &mut Frame) {
-        Self::stage(frame, ADDRESS, &self.address);
-        Self::stage(frame, DATA, if self.loads { &[] } else { self.words });
-        match self.lanes {
-            8 => frame.call::<Staged<8>>(self.op),
-            _ => frame.call::<Staged<16>>(self.op),
-        }
-        for (word, &register) in self.words.iter().enumerate().filter(|_| self.loads) {
-            frame.asm.vector(LOAD, register, 0, vgpr(DATA.plus(word)));
-        }
+    /// The low bytes of all lanes, together at the bottom of a vector.
+    fn packed(&self, words: Traced<'a>, size: u32) -> Traced<'a> {
+        let bytes =
+            |n: u32| if size == 1 { 0x0c08_0400 } else { 0x0504_0100 + n % 2 * 0x0808_0808 };
+        let quarters = self.tracer.with(SHUFFLE_BYTES, None, [words, self.tracer.row(bytes)]);
+        self.tracer.with(PERMUTE, None, [self.tracer.row(|n| n / size * 4 + n % size), quarters])
     }
 }
 
-struct Staged<const LANES: usize>;
-
-impl<const LANES: usize> Callback for Staged<LANES> {
-    fn run(op: &Op, wave: &mut Wave, context: &mut Context, first_lane: usize) -> Flow {
-        // The staged address has the scalar term in it.
-        let mut op = op.without_payload();
-        op.access.addressing = match op.access.addressing.scalar_term(wave.halves) {
-            ScalarTerm::None => op.access.addressing,
-            ScalarTerm::Base => Addressing::Global,
-            ScalarTerm::Offset { .. } => Addressing::Scratch,
-        };
-        (op.src, op.dst) = ([ADDRESS.into(), Source::ZERO, DATA.into(), Source::ZERO], DATA);
-        let lanes = wave.exec() & ((1 << LANES) - 1) << first_lane;
-        memory::aim(&op, wave, context, lanes);
-        memory::lane_by_lane(&op, wave, context, lanes)
-    }
+fn unsigned(base: Id, index: Traced<'_>) -> Indexed<'_> {
+    Indexed { base, index, signed: false, shift: 0 }
 }

@@ -1,169 +1,206 @@
-//! The scalar unit's commonest operations. Its registers stay in memory.
+//! The scalar unit's operations as nodes.
 
-use super::frame::{COPIES, Callback, Frame, Held, WAVE, sgpr, window_of};
+use super::segment::{Segment, combined};
 use crate::Space;
-use crate::meaning::memory;
-use crate::op::context::Context;
-use crate::op::{Flow, Kind, Op};
-use crate::state::wave::{Reg, Source, Wave};
+use crate::ir::graph::{Class, Graph, Id, Test, Work};
+use crate::op::{Kind, Op};
+use crate::state::wave::Reg;
 use crate::value::alu::Alu;
 use crate::value::types::{Shape, Type};
-use crate::x86::assembler::{Binary, Condition, Place, R9, RAX, RCX, RDI};
 
-/// A pair that was just written word by word is read so, or else the load would stall.
-pub(super) fn load(frame: &mut Frame, register: u8, source: Source, wide: bool) {
-    let reg = source.reg;
-    let copy = frame.copies.iter().find(|it| it.of == reg && it.wide >= wide);
-    match (source.as_constant(), copy) {
-        (Some(value), _) => frame.asm.set(register, if wide { value } else { value & 0xffff_ffff }),
-        (_, Some(copy)) => frame.asm.load(wide, register, copy.register),
-        _ if wide && !frame.pairs.contains(reg) => {
-            load(frame, register, reg.plus(1).into(), false);
-            frame.asm.shift_left(register, 32);
-            load(frame, R9, source, false);
-            frame.asm.binary(true, Binary::Or, register, R9);
-        }
-        _ => frame.asm.load(wide, register, sgpr(reg)),
-    }
-}
-
-pub(super) fn store(frame: &mut Frame, reg: Reg, value: u8, wide: bool) {
-    frame.asm.store(wide, sgpr(reg), value);
-    frame.pairs.set(Reg::sgpr(reg.number() & !1), 1, wide);
-    let (copies, words) = (&mut frame.copies, |wide| 1 + u16::from(wide));
-    copies.retain(|it| !it.of.overlaps(words(it.wide), reg, words(wide)));
-    let free = COPIES.into_iter().find(|&free| copies.iter().all(|it| it.register != free));
-    let register = free.unwrap_or_else(|| copies.remove(0).register);
-    copies.push(Held { register, of: reg, wide });
-    frame.asm.load(wide, register, value);
-}
-
-/// The host's condition that is a computation's flag.
-fn flag(alu: Alu) -> Condition {
+/// A computation's value, if it has one. `scc` is the third source.
+fn value(graph: &mut Graph, alu: Alu, wide: bool, [a, b, scc]: [Id; 3]) -> Id {
+    let plain = |graph: &mut Graph, alu, a, b| graph.alu(alu, wide, a, b);
     match alu {
-        Alu::Add | Alu::AddCarry | Alu::Sub | Alu::SubBorrow | Alu::Min | Alu::Less => {
-            Condition::Below
-        }
-        Alu::AddSigned | Alu::SubSigned => Condition::Overflow,
-        Alu::MinSigned | Alu::LessSigned => Condition::Less,
-        Alu::Max => Condition::Above,
-        Alu::MaxSigned => Condition::Greater,
-        Alu::Equal => Condition::Equal,
-        _ => Condition::NotEqual,
-    }
-}
-
-pub(super) fn arithmetic(frame: &mut Frame, op: &Op, shape: &Shape, alu: Alu, scc_live: bool) {
-    let wide = shape.sources[0].is_wide();
-    for ((&source, kind), register) in op.src.iter().zip(shape.sources).zip([RAX, RCX, RDI]) {
-        load(frame, register, source, kind.is_wide());
-    }
-    let (asm, condition) = (&mut frame.asm, flag(alu));
-    match alu {
-        Alu::AddCarry | Alu::SubBorrow => asm.immediate(false, Binary::Add, RDI, -1),
-        Alu::AndNot | Alu::OrNot | Alu::XorNot => asm.immediate(wide, Binary::Xor, RCX, -1),
-        _ => {}
-    }
-    let mut binary = |kind| asm.binary(wide, kind, RAX, RCX);
-    match alu {
-        Alu::Move => {}
-        Alu::Add | Alu::AddSigned => binary(Binary::Add),
-        Alu::AddCarry => binary(Binary::AddCarry),
-        Alu::Sub | Alu::SubSigned => binary(Binary::Sub),
-        Alu::SubBorrow => binary(Binary::SubBorrow),
-        Alu::And | Alu::AndNot => binary(Binary::And),
-        Alu::Or | Alu::OrNot => binary(Binary::Or),
-        Alu::Xor | Alu::XorNot => binary(Binary::Xor),
-        Alu::Equal | Alu::Less | Alu::LessSigned => binary(Binary::Compare),
-        Alu::Min | Alu::MinSigned | Alu::Max | Alu::MaxSigned => {
-            binary(Binary::Compare);
-            asm.move_if(wide, condition, RCX, RAX);
-            asm.load(wide, RAX, RCX);
-        }
+        Alu::Move | Alu::Equal | Alu::Less | Alu::LessSigned => a,
         Alu::Select => {
-            asm.test(false, RDI);
-            asm.move_if(wide, Condition::Equal, RAX, RCX);
+            let test = graph.truth(scc);
+            graph.select(test, wide, [a, b])
         }
-        Alu::Multiply => asm.general(wide, &[0x0f, 0xaf], RAX, RCX.into()),
-        Alu::ShiftLeft => asm.general(wide, &[0xd3], 4, RAX.into()),
-        Alu::ShiftRight => asm.general(wide, &[0xd3], 5, RAX.into()),
-        Alu::ShiftRightSigned => asm.general(wide, &[0xd3], 7, RAX.into()),
-    }
-    if shape.flag && scc_live {
-        if matches!(alu, Alu::ShiftLeft | Alu::ShiftRight | Alu::ShiftRightSigned) {
-            asm.test(wide, RAX);
+        Alu::Min | Alu::MinSigned | Alu::Max | Alu::MaxSigned => {
+            graph.select(comparison(alu, wide, [a, b]), wide, [a, b])
         }
-        asm.set(RCX, 0);
-        asm.general(false, &[0x0f, 0x90 | condition as u8 ^ op.inversion as u8 & 1], 0, RCX.into());
-        store(frame, Reg::SCC, RCX, false);
-    }
-    if shape.result != Type::Nothing {
-        store(frame, op.dst, RAX, wide);
+        Alu::AddSigned => plain(graph, Alu::Add, a, b),
+        Alu::SubSigned => plain(graph, Alu::Sub, a, b),
+        Alu::AddCarry | Alu::SubBorrow => exact(graph, alu, [a, b, scc]),
+        Alu::OrNot | Alu::XorNot => {
+            let inverse = graph.with(Alu::Xor, wide, b, !0);
+            plain(graph, if alu == Alu::OrNot { Alu::Or } else { Alu::Xor }, a, inverse)
+        }
+        Alu::MultiplyHigh | Alu::MultiplyHighSigned => {
+            let [a, b] = [a, b].map(|it| graph.extend(it, alu == Alu::MultiplyHighSigned));
+            let product = graph.alu(Alu::Multiply, true, a, b);
+            graph.split(product)[1]
+        }
+        Alu::Not => graph.with(Alu::Xor, wide, a, !0),
+        Alu::CountOnes => graph.count_ones(wide, a),
+        _ => plain(graph, alu, a, b),
     }
 }
 
-pub(super) fn load_memory(frame: &mut Frame, op: &Op) {
-    let (size, missed) = (usize::from(op.access.size), frame.asm.label());
-    load(frame, RAX, op.src[1], true);
-    if op.src[0] != Source::ZERO {
-        load(frame, RCX, op.src[0], false);
-        frame.asm.binary(true, Binary::Add, RAX, RCX);
-    }
-    let asm = &mut frame.asm;
-    if op.access.offset != 0 {
-        asm.immediate(true, Binary::Add, RAX, op.access.offset);
-    }
-    asm.immediate(true, Binary::And, RAX, op.access.scalar_mask() as i32);
-    frame.find_in_window(window_of(Space::Global, op), false, size, missed);
-    for offset in (0..size).step_by(8) {
-        let (place, wide) = (Place::At(RAX, offset as i32), size - offset > 4);
-        if size < 4 {
-            // `movzx` or `movsx`.
-            let opcode = 0xb5 + size as u8 + 8 * u8::from(op.access.signed);
-            frame.asm.general(false, &[0x0f, opcode], RCX, place);
-        } else {
-            frame.asm.load(wide, RCX, place);
-        }
-        store(frame, op.dst.plus(offset / 4), RCX, wide);
-    }
-    frame.aside(missed, |frame, _| frame.call::<WordByWord>(op));
+/// The sum or the difference of three words, as a pair.
+fn exact(graph: &mut Graph, alu: Alu, words: [Id; 3]) -> Id {
+    let [a, b, c] = words.map(|word| graph.extend(word, false));
+    let alu = if alu == Alu::AddCarry { Alu::Add } else { Alu::Sub };
+    let partial = graph.alu(alu, true, a, b);
+    graph.alu(alu, true, partial, c)
 }
 
-struct WordByWord;
-
-impl Callback for WordByWord {
-    fn run(op: &Op, wave: &mut Wave, context: &mut Context, _: usize) -> Flow {
-        memory::word_by_word(op, wave, context)
-    }
-}
-
-/// Moves between a scalar register and one lane.
-pub(super) fn move_lane(frame: &mut Frame, op: &Op, halves: usize) {
-    let writes = matches!(op.kind, Kind::WriteLane);
-    let row = Place::At(WAVE, Wave::row_offset(if writes { op.dst } else { op.src[0].reg }) as i32);
-    let place = match (op.kind, op.src[1].as_constant()) {
-        (Kind::ReadLane | Kind::WriteLane, Some(lane)) => {
-            row.plus(lane as usize / 32 % halves * Wave::HALF_BYTES + lane as usize % 32 * 4)
-        }
-        (kind, _) => {
-            if let Kind::ReadFirstLane = kind {
-                load(frame, RCX, Reg::EXEC.into(), halves == 2);
-                frame.asm.lowest_bit(RCX, RCX);
-            } else {
-                load(frame, RCX, op.src[1], false);
-            }
-            frame.asm.immediate(false, Binary::And, RCX, 32 * halves as i32 - 1);
-            frame.asm.address(R9, Place::At(RCX, Wave::HALF_BYTES as i32 / 4 - 32));
-            frame.asm.immediate(false, Binary::Compare, RCX, 32);
-            frame.asm.move_if(false, Condition::NotBelow, RCX, R9);
-            row.indexed(RCX, 2)
-        }
+/// The test behind the flag of a comparison, a minimum or a maximum.
+fn comparison(alu: Alu, wide: bool, [a, b]: [Id; 2]) -> (Test, [Id; 2]) {
+    let (alu, operands) = match alu {
+        Alu::Min | Alu::Sub => (Alu::Less, [a, b]),
+        Alu::Max => (Alu::Less, [b, a]),
+        Alu::MinSigned => (Alu::LessSigned, [a, b]),
+        Alu::MaxSigned => (Alu::LessSigned, [b, a]),
+        _ => (alu, [a, b]),
     };
-    if writes {
-        load(frame, RAX, op.src[0], false);
-        frame.asm.store(false, place, RAX);
-    } else {
-        frame.asm.load(false, RAX, place);
-        store(frame, op.dst, RAX, false);
+    (Test::new(alu, wide), operands)
+}
+
+/// The test behind a computation's flag.
+fn flag(graph: &mut Graph, alu: Alu, wide: bool, [a, b, result]: [Id; 3]) -> (Test, [Id; 2]) {
+    let zero = graph.number(0);
+    match alu {
+        Alu::Add => (Test::new(Alu::Less, wide), [result, a]),
+        Alu::AddSigned | Alu::SubSigned => {
+            let other = if alu == Alu::AddSigned { result } else { a };
+            let signs = [(a, result), (b, other)].map(|(a, b)| graph.alu(Alu::Xor, wide, a, b));
+            let overflow = graph.alu(Alu::And, wide, signs[0], signs[1]);
+            (Test::new(Alu::LessSigned, wide), [overflow, zero])
+        }
+        Alu::AddCarry | Alu::SubBorrow => {
+            (Test::new(Alu::Equal, false).not(), [graph.split(result)[1], zero])
+        }
+        Alu::Equal | Alu::Less | Alu::LessSigned | Alu::Sub => comparison(alu, wide, [a, b]),
+        Alu::Min | Alu::MinSigned | Alu::Max | Alu::MaxSigned => comparison(alu, wide, [a, b]),
+        _ => (Test::new(Alu::Equal, wide).not(), [result, zero]),
+    }
+}
+
+impl<'a> Segment<'a> {
+    pub(super) fn arithmetic(&mut self, op: &Op, shape: &Shape, alu: Alu, is_scc_live: bool) {
+        let (wide, mut sources) = (shape.sources[0].is_wide(), [self.exec_bits; 3]);
+        for ((id, source), kind) in sources.iter_mut().zip(&op.src).zip(shape.sources) {
+            *id = self.scalar(source, kind.is_wide());
+        }
+        let [a, b, _] = sources;
+        let result = match alu {
+            Alu::AddCarry if !is_scc_live => self.high_sum(op, sources),
+            Alu::And | Alu::AndNot | Alu::Or | Alu::Xor => self.combined_flags(alu, wide, [a, b]),
+            _ => None,
+        };
+        let result = result.unwrap_or_else(|| value(&mut self.graph(), alu, wide, sources));
+        if shape.result != Type::Nothing {
+            self.set_scalar(op.dst, result, shape.result.is_wide());
+        }
+        if shape.flag && is_scc_live {
+            let mut graph = self.graph();
+            let (test, operands) = flag(&mut graph, alu, wide, [a, b, result]);
+            let test = if op.inversion == 0 { test } else { test.not() };
+            self.scalars.insert(Reg::SCC, graph.compare(test, operands));
+        }
+    }
+
+    /// If the carry is that of the register below, makes one sum of the two additions.
+    fn high_sum(&mut self, op: &Op, [a, b, carry]: [Id; 3]) -> Option<Id> {
+        let below = Reg::sgpr(op.dst.number() & !1);
+        let (low, mut graph) = (*self.scalars.get(&below)?, self.graph());
+        let (Work::Alu(Alu::Add), &[x, y]) = (graph[low].work, &graph[low].inputs[..]) else {
+            return None;
+        };
+        let (test, [sum, addend]) = graph.truth(carry);
+        (test == Test::new(Alu::Less, false) && sum == low && [x, y].contains(&addend))
+            .then_some(())?;
+        drop(graph);
+        let [first, second] = [[x, a], [y, b]].map(|words| self.joined(words));
+        let sum = self.graph().alu(Alu::Add, true, first, second);
+        let words = self.graph().split(sum);
+        self.scalars.insert(below, words[0]);
+        Some(words[1])
+    }
+
+    /// Two comparisons' results are best combined before they leave the loop.
+    fn combined_flags(&mut self, alu: Alu, wide: bool, operands: [Id; 2]) -> Option<Id> {
+        let are_flags = operands.iter().all(|&it| self.graph()[it].work == Work::Flags);
+        (are_flags && wide == (self.waves.halves == 2)).then_some(())?;
+        let [a, b] = operands.map(|it| self.masks[&it]);
+        Some(self.flags(combined(alu, a, b)))
+    }
+
+    pub(super) fn scalar_load(&mut self, op: &Op) {
+        let (own, base) = (self.word(&op.src[0], 0), self.pair(&op.src[1]));
+        let (size, mask, mut graph) = (op.access.size, op.access.scalar_mask(), self.graph());
+        let own = graph.extend(own, false);
+        let mut address = graph.alu(Alu::Add, true, base, own);
+        let (mut offset, mut bytes) = (op.access.offset, self.neighbourhood(op, Space::Global));
+        if size < 4 || offset % 4 != 0 {
+            address = graph.with(Alu::Add, true, address, offset as u64);
+            (offset, bytes) = (0, 0..size.into());
+        }
+        let address = graph.with(Alu::And, true, address, mask);
+        drop(graph);
+        let (pointer, start, stage) = self.locate_scalar(op, address, offset, bytes);
+        let (pointer, displacement) = self.graph().displaced(pointer);
+        for done in (0..size).step_by(8) {
+            let (offset, size) =
+                (displacement + offset - start + i32::from(done), (size - done).min(8));
+            let (work, wide) = (Work::Fetch { offset, size, signed: op.access.signed }, size == 8);
+            let class = if wide { Class::Pair } else { Class::Word };
+            let value = self.graph().checked(work, &[pointer], class, stage);
+            self.set_scalar(op.dst.plus(usize::from(done / 4)), value, wide);
+        }
+    }
+
+    /// The lane of `v_readlane_b32` or `v_writelane_b32`, if the instruction names it.
+    fn named_lane(&self, op: &Op) -> Option<u64> {
+        Some(op.src[1].as_constant()? % (32 * self.waves.halves as u64))
+    }
+
+    /// What `v_readlane_b32` gets if it comes after writes to its register, where that is known:
+    /// the last value for its lane, or `None` if none was for that.
+    pub(super) fn lane_as_written(&self, op: &Op) -> Option<Option<Id>> {
+        let wanted = self.named_lane(op)?;
+        for &(write, _, value) in self.lanes.iter().rev().filter(|it| it.0.dst == op.src[0].reg) {
+            if self.named_lane(write)? == wanted {
+                return Some(Some(value));
+            }
+        }
+        Some(None)
+    }
+
+    /// The lowest active lane, or the first if none is.
+    pub(super) fn first_lane(&mut self, exec: Id) -> Id {
+        let (mut graph, size) = (self.graph(), 32 * self.waves.halves as u64);
+        let lane = match graph.constant(exec, size == 64) {
+            Some(bits) => graph.number(bits.trailing_zeros().into()),
+            None => {
+                let exec = if size == 64 { exec } else { graph.extend(exec, false) };
+                graph.value(Work::LowestBit, &[exec], Class::Word)
+            }
+        };
+        graph.with(Alu::And, false, lane, size - 1)
+    }
+
+    pub(super) fn move_lane(&mut self, op: &'a Op) {
+        let lane = if let Kind::ReadFirstLane = op.kind {
+            let exec = self.mask(&Reg::EXEC.into());
+            self.first_lane(exec)
+        } else {
+            let lane = self.word(&op.src[1], 0);
+            self.graph().with(Alu::And, false, lane, 32 * self.waves.halves as u64 - 1)
+        };
+        let value = match (op.kind, self.lane_as_written(op)) {
+            (Kind::WriteLane, _) => {
+                let value = self.word(&op.src[0], 0);
+                return self.lanes.push((op, lane, value));
+            }
+            (Kind::ReadLane, Some(Some(value))) => value,
+            _ => {
+                let vector = self.tracer.vector(self.vector(&op.src[0], 0));
+                self.graph().lane_value(vector, lane)
+            }
+        };
+        self.set_scalar(op.dst, value, false);
     }
 }

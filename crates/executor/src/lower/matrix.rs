@@ -5,7 +5,7 @@ use amdgcn::decode::{Matrix, Operand, Vector};
 use super::Lowering;
 use crate::meaning::matrix::PRODUCT;
 use crate::meaning::squares::{BY_SQUARES, offset};
-use crate::op::Payload;
+use crate::op::{Kind, Payload};
 use crate::state::wave::{Reg, Source};
 use crate::value::matrix::Product;
 use crate::value::simd::Simd;
@@ -59,7 +59,7 @@ impl Lowering {
             Payload::Product(earlier) if **earlier == product => Some(earlier.clone()),
             _ => None,
         });
-        self.emit(handlers, dst, &sources).payload =
+        self.emit(handlers.of(Kind::Product), dst, &sources).payload =
             Payload::Product(shared.unwrap_or_else(|| product.into()));
     }
 }

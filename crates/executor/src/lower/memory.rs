@@ -5,55 +5,56 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use amdgcn::Family;
 use amdgcn::decode::{
-    Buffer, Encoding, Flat, Generation, Lds, MemoryFlags, Operand, ScalarMemory, Scope,
+    Buffer, Encoding, Flat, Generation, MemoryFlags, Operand, ScalarMemory, Scope,
 };
 
 use super::Lowering;
 use crate::meaning::{control, cross_lane, memory};
 use crate::op::access::{Access, Addressing, Direction, Flush, Update};
-use crate::op::{Fetch, Kind, Payload, Transposition};
-use crate::state::memory::LARGEST_OFFSET;
+use crate::op::{Payload, Transposition};
 use crate::state::wave::{Reg, Source};
+use crate::value::alu::Alu;
 use crate::value::mode::Precision;
 use crate::value::types::Type;
 
 /// What an instruction does with each lane's bytes.
 #[derive(Clone, Copy)]
-struct Transfer {
-    direction: Direction,
-    size: u8,
-    signed: bool,
+pub(super) struct Transfer {
+    pub(super) direction: Direction,
+    pub(super) size: u8,
+    pub(super) signed: bool,
     /// The offset of the register's half, if only a half takes part.
-    half: Option<u32>,
+    pub(super) half: Option<u32>,
     /// Whether it is two elements, each with an address of its own.
-    paired: bool,
-    update: Option<Update>,
+    pub(super) paired: bool,
+    pub(super) update: Option<Update>,
     /// Whether the update is a sum of floats.
-    sums: bool,
+    pub(super) sums: bool,
+    pub(super) alu: Option<Alu>,
 }
 
 /// The operands of an access: see `op::access`.
 #[derive(Clone, Copy)]
-struct Address {
-    addressing: Addressing,
-    vector: Source,
-    scalar: Source,
-    offset: u32,
+pub(super) struct Address {
+    pub(super) addressing: Addressing,
+    pub(super) vector: Source,
+    pub(super) scalar: Source,
+    pub(super) offset: u32,
     /// Between the two halves of a load.
-    gap: u32,
-    index: Source,
+    pub(super) gap: u32,
+    pub(super) index: Source,
 }
 
 impl Address {
-    fn new(addressing: Addressing, vector: Source, scalar: Source, offset: u32) -> Self {
+    pub(super) fn new(addressing: Addressing, vector: Source, scalar: Source, offset: u32) -> Self {
         Self { addressing, vector, scalar, offset, gap: 0, index: Source::ZERO }
     }
 }
 
-/// Numbers accesses in turn, so that those which run together seldom share a window.
-fn site() -> u8 {
+/// Numbers global accesses in turn, so that those which run together seldom share a window.
+fn site(addressing: Addressing) -> u8 {
     static NEXT: AtomicU8 = AtomicU8::new(0);
-    NEXT.fetch_add(1, Relaxed)
+    NEXT.fetch_add((!matches!(addressing, Addressing::Lds | Addressing::Scratch)).into(), Relaxed)
 }
 
 /// The size in a part of a name, and whether it is signed.
@@ -76,7 +77,7 @@ fn sized(part: &str) -> Option<(u8, bool)> {
 
 impl Transfer {
     /// From a name without its prefix, such as `load_sbyte_d16_hi` or `atomic_smax_x2`.
-    fn named(name: &str) -> Option<Self> {
+    pub(super) fn named(name: &str) -> Option<Self> {
         let parts: Vec<_> = name.split('_').filter(|&part| part != "atomic").collect();
         let has = |part| parts.contains(&part);
         let size = parts.iter().find_map(|part| sized(part));
@@ -90,6 +91,7 @@ impl Transfer {
                 paired: false,
                 update: None,
                 sums: false,
+                alu: None,
             })
         };
         let stem = match parts[0] {
@@ -116,7 +118,15 @@ impl Transfer {
         };
         let update = Some(memory::update(&name, size).filter(|_| !has("gs"))?);
         let (direction, sums) = (Direction::Atomic, name == "fadd");
-        Some(Self { direction, size, signed: false, half: None, paired: false, update, sums })
+        let plain = [
+            ("add", Alu::Add),
+            ("sub", Alu::Sub),
+            ("and", Alu::And),
+            ("or", Alu::Or),
+            ("xor", Alu::Xor),
+        ];
+        let alu = plain.iter().find(|it| it.0 == name && size == 4).map(|it| it.1);
+        Some(Self { direction, size, signed: false, half: None, paired: false, update, sums, alu })
     }
 }
 
@@ -170,7 +180,7 @@ impl Lowering {
             Direction::Load if !is_buffer => memory::scalar_load(size),
             _ => memory::scalar_access(),
         };
-        let (offset, site) = (offset as i32, site());
+        let (offset, site) = (offset as i32, site(addressing));
         self.emit(handlers, data, &[address.vector, address.scalar]).access =
             Access { addressing, direction, offset, size, signed, site, ..Access::default() };
         self.observe_access(1, true, memory.glc);
@@ -206,7 +216,7 @@ impl Lowering {
     }
 
     /// `coherent` loads may be atomic ones, which must not be torn into words.
-    fn access(
+    pub(super) fn access(
         &mut self,
         transfer: Transfer,
         address: Address,
@@ -214,7 +224,7 @@ impl Lowering {
         mut data: Source,
         coherent: bool,
     ) -> Option<()> {
-        let Transfer { direction, size, signed, half, paired, mut update, sums } = transfer;
+        let Transfer { direction, size, signed, half, paired, mut update, sums, alu } = transfer;
         let Address { addressing, mut vector, gap, .. } = address;
         let mut result = dst;
         match (direction, half) {
@@ -228,7 +238,7 @@ impl Lowering {
         if sums && (flush.inputs || flush.outputs) {
             update = memory::update("flushing_fadd", size);
         }
-        let (offset, site) = (address.offset as i32, site());
+        let (offset, site) = (address.offset as i32, site(addressing));
         let access = Access {
             addressing,
             direction,
@@ -239,6 +249,7 @@ impl Lowering {
             site,
             all_or_nothing,
             flush,
+            alu,
         };
         if direction == Direction::Load {
             self.writes(dst, access.words() as u16);
@@ -252,6 +263,9 @@ impl Lowering {
         let handlers = match addressing {
             Addressing::Scratch if moves => [Some(memory::PRIVATE), None],
             Addressing::Scratch | Addressing::ScalarBuffer(_) => [None, Some(memory::LANE_BY_LANE)],
+            Addressing::Buffer(..) if moves && !torn && !address.index.reg.is_vector() => {
+                [Some(memory::PRIVATE), Some(memory::BUFFER)]
+            }
             Addressing::Buffer(..) => {
                 [moves.then_some(memory::PRIVATE), Some(memory::LANE_BY_LANE)]
             }
@@ -270,11 +284,7 @@ impl Lowering {
         for handlers in handlers.into_iter().flatten() {
             let op = self.emit(handlers, result, &[vector, address.scalar, data, address.index]);
             op.access = access;
-            op.payload = match handlers.kind {
-                Kind::Private => Payload::Spaces(0.into()),
-                Kind::Access if direction == Direction::Load => Payload::Strides(0.into()),
-                _ => update.map_or(Payload::None, Payload::Update),
-            };
+            op.payload = update.map_or(Payload::None, Payload::Update);
         }
         self.observe_access(handlers.iter().flatten().count(), false, coherent);
         if let (Direction::Load, Some(offset)) = (direction, half) {
@@ -345,12 +355,12 @@ impl Lowering {
     }
 
     /// The bits of `base` that can address LDS.
-    fn lds_base(&mut self, base: Source) -> Option<Source> {
+    pub(super) fn lds_base(&mut self, base: Source) -> Option<Source> {
         self.field(base, 0, if self.family == Family::Gfx950 { 18 } else { 16 }, false)
     }
 
     /// Those, plus `size` bytes for each lane before this one.
-    fn lane_addresses(&mut self, base: Source, size: u8) -> Option<Source> {
+    pub(super) fn lane_addresses(&mut self, base: Source, size: u8) -> Option<Source> {
         let base = self.lds_base(base)?;
         self.compute("mad_u32_u24", &[Reg::LANE.into(), u32::from(size).into(), base])
     }
@@ -375,28 +385,11 @@ impl Lowering {
             (addressing, vector) = (Addressing::Based, self.lane_addresses(Source::ZERO, 4)?);
         }
         let address = Address::new(addressing, vector, scalar, flat.offset as u32);
-        let address = self.with_short_offset(address)?;
         match name {
             "load_block" | "store_block" => self.block_access(name, address, flat),
             "load_tr_b128" | "load_tr_b64" => self.transposing_load(name, address, flat.dst),
             _ => self.flagged(name, address, flat.dst, flat.data, flat.flags),
         }
-    }
-
-    /// Adds an offset to the registers if it is further than operations reach, as gfx12's can be.
-    fn with_short_offset(&mut self, mut address: Address) -> Option<Address> {
-        let offset = address.offset as i32;
-        let constant = Source::constant(offset as u64);
-        match address.addressing {
-            _ if u64::from(offset.unsigned_abs()) <= LARGEST_OFFSET => return Some(address),
-            Addressing::Scratch => return Some(address),
-            Addressing::Based => {
-                self.compute_scalar("add_u64", Reg::SCALAR_TEMPORARY, &[address.scalar, constant])?;
-                address.scalar = Reg::SCALAR_TEMPORARY.into();
-            }
-            _ => address.vector = self.compute("add_u64", &[address.vector, constant])?,
-        }
-        Some(Address { offset: 0, ..address })
     }
 
     /// Moves those of 32 registers that M0 has a bit for.
@@ -416,14 +409,19 @@ impl Lowering {
             let sources = [Reg::SAVED_EXEC.into(), Reg::M0.into(), word.into()];
             self.compute_scalar(&format!("if_bit_{}", self.mask_type()), Reg::EXEC, &sources)?;
             let offset = address.offset.wrapping_add(4 * word);
-            let address = self.with_short_offset(Address { offset, ..address })?;
+            let address = Address { offset, ..address };
             self.access(transfer, address, reg, reg.into(), flat.flags.glc)?;
         }
         self.move_mask(Reg::EXEC, Reg::SAVED_EXEC)
     }
 
     /// A plain load, after which groups of lanes exchange its elements.
-    fn transposing_load(&mut self, name: &str, address: Address, dst: Operand) -> Option<()> {
+    pub(super) fn transposing_load(
+        &mut self,
+        name: &str,
+        address: Address,
+        dst: Operand,
+    ) -> Option<()> {
         let (transfer, dst) = (Transfer::named(name)?, self.register(dst)?);
         let (bits, group): (u8, u8) = match name.rsplit_once("_b")?.1.parse().ok()? {
             bits if address.addressing == Addressing::Lds => (bits, 16),
@@ -463,163 +461,5 @@ impl Lowering {
         let address = Address::new(addressing, vector?, scalar?, buffer.offset as u32);
         let address = Address { index: index?, ..address };
         self.flagged(name, address, buffer.data, buffer.data, buffer.flags)
-    }
-
-    pub(super) fn lds(&mut self, name: &str, lds: &Lds) -> Option<()> {
-        let (name, offset) = (name.strip_prefix("ds_")?, u32::from(lds.offset));
-        let [dst, vector, first, second] =
-            [lds.dst, lds.address, lds.data[0], lds.data[1]].map(|it| self.register(it));
-        let (dst, vector, data) =
-            (dst?, Source::from(vector?), [first?, second?].map(Source::from));
-        // RDNA permutes within 32 lanes, until gfx12.
-        let is_split = matches!(self.generation(), Generation::Gfx10 | Generation::Gfx11);
-        let reach = if is_split || !self.mode.wave64() { 31 } else { 63 };
-        match name {
-            // The barrier needs no setting up, since every arrival says how many are expected.
-            "nop" | "gws_init" => {}
-            "gws_barrier" => {
-                let held = Reg::SCALAR_TEMPORARY;
-                self.emit(cross_lane::READ_FIRST_LANE, held, &[vector]);
-                self.emit(control::ARRIVE, held, &[held.into()]);
-                self.emit(control::AWAIT, Reg::SINK, &[held.into()]);
-            }
-            _ if lds.gds => return None,
-            "swizzle_b32" => {
-                self.emit(cross_lane::SHUFFLE, dst, &[vector]).payload =
-                    Payload::Table(cross_lane::swizzle_table(offset), Fetch::default())
-            }
-            "bpermute_b32" | "bpermute_fi_b32" => {
-                let fetch = Fetch { inactive: name.contains("_fi"), bound_control: false };
-                self.emit(
-                    cross_lane::SHUFFLE,
-                    dst,
-                    &[data[0], vector, Source::ZERO, reach.into()],
-                )
-                .payload = Payload::Offset(lds.offset, fetch)
-            }
-            "permute_b32" => {
-                let received = self.temporary(1);
-                self.emit(
-                    cross_lane::SEND,
-                    received,
-                    &[data[0], vector, offset.into(), reach.into()],
-                );
-                self.apply(self.vector_meaning("mov_b32")?, dst, &[received.into()]);
-            }
-            "append" | "consume" => {
-                // Each lane counts by one, and all get what the first found.
-                let (place, one) =
-                    (self.lds_base(Reg::M0.into())?, self.compute("mov_b32", &[1.into()])?);
-                let transfer = Transfer::named(if name == "append" { "add" } else { "sub" })?;
-                self.access(
-                    transfer,
-                    Address::new(Addressing::Lds, place, Source::ZERO, offset),
-                    dst,
-                    one,
-                    false,
-                )?;
-                self.emit(cross_lane::READ_FIRST_LANE, Reg::SCALAR_TEMPORARY, &[dst.into()]);
-                self.assign(dst, Reg::SCALAR_TEMPORARY.into(), 1)?;
-            }
-            _ if name.contains("_tr_") => {
-                let address = Address::new(Addressing::Lds, vector, Source::ZERO, offset);
-                self.transposing_load(name, address, lds.dst)?
-            }
-            _ if name.contains("_src2_") => {
-                // The operand lies in LDS too.
-                let transfer = Transfer::named(name)?;
-                let operand = self.temporary(2);
-                let [first, second] = ["src2_destination", "src2_source"].map(|it| {
-                    let place = self.compute(it, &[vector, offset.into()])?;
-                    Some(Address::new(Addressing::Lds, place, Source::ZERO, 0))
-                });
-                let load =
-                    Transfer { direction: Direction::Load, update: None, sums: false, ..transfer };
-                self.access(load, second?, operand, Source::ZERO, false)?;
-                self.access(transfer, first?, Reg::SINK, operand.into(), false)?
-            }
-            _ => self.lds_access(name, vector, offset, dst, data)?,
-        }
-        Some(())
-    }
-
-    fn lds_access(
-        &mut self,
-        name: &str,
-        mut vector: Source,
-        offset: u32,
-        dst: Reg,
-        mut data: [Source; 2],
-    ) -> Option<()> {
-        let transfer = Transfer::named(name)?;
-        let (size, words) = (u32::from(transfer.size), u16::from(transfer.size / 4));
-        let dst = if transfer.direction == Direction::Load || name.contains("rtn") {
-            dst
-        } else {
-            Reg::SINK
-        };
-        if name.contains("addtid") {
-            vector = self.lane_addresses(Reg::M0.into(), 4)?;
-        }
-        if name.contains("2addr")
-            || ["read2", "write2", "wrxchg2"].iter().any(|it| name.starts_with(it))
-        {
-            let unit =
-                if name.contains("st64") || name.contains("stride64") { 64 * size } else { size };
-            let offsets = [offset % 256 * unit, offset / 256 * unit];
-            let first = self.lds_address(transfer, vector, offsets[0])?;
-            match transfer.direction {
-                Direction::Load if offsets[0] < offsets[1] && !self.mode.limits_lds() => {
-                    let both = Transfer { size: 2 * transfer.size, paired: true, ..transfer };
-                    let address = Address { gap: offsets[1] - offsets[0] - size, ..first };
-                    return self.access(both, address, dst, data[0], false);
-                }
-                Direction::Store if offsets[0] == offsets[1] => {
-                    return self.access(transfer, first, dst, data[0], false);
-                }
-                _ => {}
-            }
-            let second = self.lds_address(transfer, vector, offsets[1])?;
-            // The first result waits, since it may replace an operand of the second.
-            let held = if dst == Reg::SINK { dst } else { self.temporary(words) };
-            self.access(transfer, first, held, data[0], false)?;
-            self.access(transfer, second, dst.plus(words.into()), data[1], false)?;
-            return if dst == Reg::SINK { Some(()) } else { self.assign(dst, held.into(), words) };
-        }
-        if ["cmpst", "mskor", "wrap"].iter().any(|stem| name.starts_with(stem)) {
-            // Before gfx11 the value to compare with came first.
-            if name.starts_with("cmpst_") {
-                data.reverse();
-            }
-            let (pair, mov) = (
-                self.temporary(2 * words),
-                self.vector_meaning(if words == 2 { "mov_b64" } else { "mov_b32" })?,
-            );
-            self.apply(mov, pair, &data[..1]);
-            self.apply(mov, pair.plus(words.into()), &data[1..]);
-            data[0] = pair.into();
-        }
-        let address = self.lds_address(transfer, vector, offset)?;
-        self.access(transfer, address, dst, data[0], false)
-    }
-
-    /// gfx8 ignores the low bits of a misaligned address, and takes M0 for the end of the LDS.
-    fn lds_address(
-        &mut self,
-        transfer: Transfer,
-        mut vector: Source,
-        mut offset: u32,
-    ) -> Option<Address> {
-        let alignment = u32::from(transfer.size).next_power_of_two();
-        if self.generation() == Generation::Gfx8 && transfer.update.is_none() && alignment > 1 {
-            let rest = offset % alignment;
-            vector = self.compute("align_down", &[vector, rest.into(), alignment.into()])?;
-            offset -= rest;
-        }
-        if self.mode.limits_lds() {
-            vector = self.compute("limit_address", &[vector, offset.into(), Reg::M0.into()])?;
-            offset = 0;
-        }
-        Some(Address::new(Addressing::Lds, vector, Source::ZERO, offset))
     }
 }

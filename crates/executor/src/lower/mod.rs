@@ -6,6 +6,7 @@
 
 mod allocation;
 mod denormals;
+mod lds;
 mod matrix;
 mod memory;
 mod names;
@@ -18,6 +19,7 @@ mod vector;
 
 use std::num::NonZero;
 use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use amdgcn::Family;
 use amdgcn::decode::{Form, Generation};
@@ -35,6 +37,8 @@ use crate::value::types::Type;
 
 /// How many operations a block grows to. Code after a branch is lowered before it is known to run.
 const BLOCK_LENGTH: usize = 256;
+/// It goes on to where a branch leads if that is so few bytes ahead, but never to twice that length.
+const NEAR: u64 = 256;
 
 /// Methods that return `None` have met something that cannot be executed.
 pub(crate) struct Lowering {
@@ -56,6 +60,21 @@ pub(crate) struct Lowering {
     probes: Option<Probes>,
     /// The operation that counts this instruction along with those before it.
     counter: Option<usize>,
+}
+
+/// Has each branch that leads further on in its block stay there, which spares a copy of the rest.
+/// Each instruction has its address, the mode before it and its first operation.
+fn link_forwards(ops: &[Op], instructions: &[(u64, Mode, usize)]) {
+    for (index, op) in ops.iter().enumerate() {
+        if let (Some(target), Payload::Target { block, mode }) = (op.target(), &op.payload)
+            && let Ok(found) = instructions.binary_search_by_key(&target, |it| it.0)
+            && let (_, there, first) = instructions[found]
+            && there == *mode
+            && first > index
+        {
+            block.store(ops[first].after(0).cast_mut(), Relaxed);
+        }
+    }
 }
 
 /// Whether the executor can run `instruction`.
@@ -95,18 +114,27 @@ impl Lowering {
             let op = self.emit(control::COUNT, Reg::SINK, &[]);
             op.payload = Payload::Count { entries: 0.into(), limit: entries.get(), mode };
         }
-        while !self.ended && self.ops.len() < BLOCK_LENGTH {
+        let (mut instructions, mut joins) = (Vec::new(), address);
+        while !self.ended && self.ops.len() < BLOCK_LENGTH << usize::from(self.next < joins) {
             self.pc = self.next;
             let length = self.ops.len();
+            instructions.push((self.pc, self.mode, length));
             if fetch(self.pc).and_then(|it| self.observed_instruction(&it)).is_none() {
                 self.ops.truncate(length);
                 self.leave(control::UNKNOWN, &[]);
             }
+            let target = self.ops[length..].last().and_then(Op::target);
+            joins = joins.max(target.filter(|it| it.wrapping_sub(self.pc) <= NEAR).unwrap_or(0));
         }
         if !self.ended {
             self.branch(control::BRANCH, &[], self.next);
         }
-        self.ops.into()
+        let ops = self.ops.into_boxed_slice();
+        // An observer counts instructions from a block's start.
+        if self.observed == Observed::Nothing {
+            link_forwards(&ops, &instructions);
+        }
+        ops
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Option<()> {

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use crate::FaultKind;
 use crate::op::context::{Context, SplitBarrier, Stop};
-use crate::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Taken, step};
-use crate::state::wave::Reg;
+use crate::op::{Flow, Handler, Handlers, Kind, NEXT, Op, Payload, Taken, step};
+use crate::state::wave::{Reg, Wave};
 use crate::value::mode::Mode;
 
 fn next_mode(op: &Op) -> Mode {
@@ -43,10 +43,20 @@ fn branch(op: &Op, context: &mut Context) -> Flow {
     }
 }
 
+/// How many of a block's last runs before it is compiled add to its profiles.
+const SAMPLES: u32 = 16;
+/// How many operations do so from there on, or after a check has failed.
+const SAMPLED_OPERATIONS: u32 = 512;
+
 /// Begins a block, and has it compiled once it has been entered often enough.
 pub(crate) const COUNT: Handlers = step!(|op, _, context| {
     let Payload::Count { ref entries, limit, mode } = op.payload else { return NEXT };
-    if entries.load(Relaxed) >= limit || entries.fetch_add(1, Relaxed) + 1 != limit {
+    if entries.load(Relaxed) >= limit {
+        return NEXT;
+    }
+    let count = entries.fetch_add(1, Relaxed) + 1;
+    context.samples = if count + SAMPLES >= limit { SAMPLED_OPERATIONS } else { context.samples };
+    if count != limit {
         return NEXT;
     }
     std::hint::cold_path();
@@ -54,6 +64,32 @@ pub(crate) const COUNT: Handlers = step!(|op, _, context| {
     Flow::Break(op)
 })
 .of(Kind::Idle);
+
+/// Where compiled code goes when a check fails. It runs `op` by its own `handler`, and now and then
+/// has the block, which begins with `count`, compiled again.
+///
+/// # Safety
+///
+/// That of a [`Handler`].
+pub(crate) unsafe extern "sysv64-unwind" fn missed(
+    op: *const Op,
+    wave: &mut Wave,
+    context: &mut Context,
+    count: &Op,
+    handler: Handler,
+) -> *const Op {
+    if let Payload::Count { ref entries, limit, mode } = count.payload {
+        let misses = entries.load(Relaxed).saturating_sub(limit) + 1;
+        let is_due = misses > limit / 8;
+        entries.store(if is_due { limit } else { limit + misses }, Relaxed);
+        if is_due {
+            context.image.compile(count.pc, mode, &mut context.memory);
+        }
+    }
+    context.samples = SAMPLED_OPERATIONS;
+    // SAFETY: the caller's promise.
+    unsafe { handler(op, wave, context) }
+}
 
 pub(crate) const BRANCH: Handlers =
     step!(|op, _, context| branch(op, context)).of(Kind::Branch(Taken::Always));
@@ -100,7 +136,7 @@ pub(crate) const SIGNAL: Handlers = step!(|_, wave, context| {
     wave.set32(Reg::SIGNALLED, 1);
     NEXT
 })
-.of(Kind::Barrier);
+.of(Kind::SplitBarrier);
 
 /// Stops at a split barrier, unless that has opened since the wave arrived.
 pub(crate) const WAIT: Handlers = step!(|op, wave, context| {
@@ -113,7 +149,7 @@ pub(crate) const WAIT: Handlers = step!(|op, wave, context| {
     wave.set32(Reg::SIGNALLED, 0);
     context.halt(Stop::Barrier(op.after(1)))
 })
-.of(Kind::Barrier);
+.of(Kind::SplitBarrier);
 
 /// What `s_get_barrier_state` gives. A barrier that all have signalled has begun to count anew.
 pub(crate) const BARRIER_STATE: Handlers = step!(|op, wave, context| {

@@ -9,7 +9,7 @@ use crate::FaultKind;
 use crate::op::context::Context;
 use crate::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step, Transposition, step};
 use crate::state::wave::{Reg, Source, Wave, lanes_of};
-use crate::value::lanes::{Host, Row};
+use crate::value::lanes::{Host, Lanes, Row};
 
 /// Each lane reads `src[0]` from the lane that the operation's table names, or else the lane
 /// `(src[1] + offset) / 4 & src[3]`, within the lanes that those bits reach. The mask is of the active
@@ -43,6 +43,26 @@ fn permute<L: Host>(wave: &Wave, source: &Source, index: L, halves: usize) -> L 
     }
 }
 
+/// The lane that each `lane` reads by its byte address, as far as the bits of `reach` let it.
+#[inline(always)]
+pub(crate) fn addressed_lane<L: Lanes>(address: L, reach: L, lane: L) -> L {
+    address.shr(L::splat(2)) & reach | lane & (reach.not().masked(32))
+}
+
+/// Whether the lanes that `index` names are active, given the two words of EXEC.
+#[inline(always)]
+pub(crate) fn is_readable<L: Lanes>(index: L, [low, high]: [L; 2]) -> L {
+    (low.shr(index) | high.shr(index - L::splat(32))).shl(L::splat(31)).sar(L::splat(31))
+}
+
+/// Whether the active lanes of each `group` read only from the groups that its first and last do.
+#[cold]
+pub(crate) fn reads_two_vectors(indices: &[u32], group: usize, exec: u64) -> bool {
+    let source = |lane: usize| indices[lane] as usize % 64 / group;
+    let mut lanes = lanes_of(exec).take_while(|&lane| lane < indices.len());
+    lanes.all(|lane| [lane & !(group - 1), lane | (group - 1)].map(source).contains(&source(lane)))
+}
+
 impl Step for Shuffle {
     #[inline(always)]
     fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
@@ -57,18 +77,22 @@ impl Step for Shuffle {
         for half in wave.each_half() {
             let index = match table {
                 Some(table) => L::load(&table[half]),
-                None => {
-                    let reach = wave.scalar32(&op.src[3]);
-                    let index =
-                        (wave.read::<L>(&op.src[1], half) + L::splat(offset)).shr(L::splat(2));
-                    index.masked(reach) | L::splat((32 * half as u32) & !reach)
-                }
+                None => addressed_lane(
+                    wave.read::<L>(&op.src[1], half) + L::splat(offset),
+                    L::splat(wave.scalar32(&op.src[3])),
+                    L::splat(32 * half as u32),
+                ),
             };
+            if context.samples != 0 {
+                context.results[2] = index.row();
+                if !reads_two_vectors(&context.results[2].0, L::GROUP, exec >> (32 * half)) {
+                    op.profile.note_unusual();
+                }
+            }
             let mut found = index.lt_unsigned(L::splat(wave.size() as u32));
             if !all_readable {
-                let bit = L::splat(exec as u32).shr(index)
-                    | L::splat((exec >> 32) as u32).shr(index - L::splat(32));
-                found = found & bit.shl(L::splat(31)).sar(L::splat(31));
+                found = found
+                    & is_readable(index, [L::splat(exec as u32), L::splat((exec >> 32) as u32)]);
             }
             context.results[half] = (permute(wave, &op.src[0], index, halves) & found).row();
             mask |= u64::from(if fetch.bound_control { !0 } else { found.bits() }) << (32 * half);

@@ -98,6 +98,30 @@ fn dot(a: u32, b: u32, c: i64, width: u32, signed: [bool; 2]) -> i64 {
     (0..32 / width).fold(c, |sum, i| sum + field(a, i, signed[0]) * field(b, i, signed[1]))
 }
 
+/// The even bytes and the odd, as shorts.
+#[inline(always)]
+fn bytes<L: Lanes>(a: L) -> [L; 2] {
+    [a.masked(0x00ff_00ff), a.shr(L::splat(8)).masked(0x00ff_00ff)]
+}
+
+#[inline(always)]
+fn signed_bytes<L: Lanes>(a: L) -> [L; 2] {
+    [a.shl(L::splat(8)).odd_bytes(), a.odd_bytes()]
+}
+
+/// They have signs unless `signed` is zero.
+#[inline(always)]
+fn either_bytes<L: Lanes>(a: L, signed: L) -> [L; 2] {
+    let (kept, [even, odd]) =
+        (signed.eq(L::splat(0)).select(L::splat(0x00ff_00ff), L::splat(!0)), signed_bytes(a));
+    [even & kept, odd & kept]
+}
+
+#[inline(always)]
+fn dot_bytes<L: Lanes>(a: [L; 2], b: [L; 2]) -> L {
+    a[0].dot_shorts(b[0]) + a[1].dot_shorts(b[1])
+}
+
 #[inline(always)]
 fn clamp_signed(value: i64) -> i32 {
     value.clamp(i32::MIN.into(), i32::MAX.into()) as i32
@@ -277,17 +301,17 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             lanes!(|a: u32, b: u32, c: u32| -> u32 { a.max_unsigned(b).min_unsigned(c) })
         }
 
-        "dot2_i32_i16" => {
-            mapped!(|a: u32, b: u32, c: i32| -> i32 { dot(a, b, c.into(), 16, [true; 2]) as i32 })
-        }
+        "dot2_i32_i16" => lanes!(|a: u32, b: u32, c: i32| -> i32 { a.dot_shorts(b) + c }),
         "dot2_u32_u16" => {
             mapped!(|a: u32, b: u32, c: u32| -> u32 { dot(a, b, c.into(), 16, [false; 2]) as u32 })
         }
         "dot4_i32_i8" => {
-            mapped!(|a: u32, b: u32, c: i32| -> i32 { dot(a, b, c.into(), 8, [true; 2]) as i32 })
+            lanes!(|a: u32, b: u32, c: i32| -> i32 {
+                dot_bytes(signed_bytes(a), signed_bytes(b)) + c
+            })
         }
         "dot4_u32_u8" => {
-            mapped!(|a: u32, b: u32, c: u32| -> u32 { dot(a, b, c.into(), 8, [false; 2]) as u32 })
+            lanes!(|a: u32, b: u32, c: u32| -> u32 { dot_bytes(bytes(a), bytes(b)) + c })
         }
         "dot8_i32_i4" => {
             each!(|a: u32, b: u32, c: i32| -> i32 { dot(a, b, c.into(), 4, [true; 2]) as i32 })
@@ -296,8 +320,8 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             each!(|a: u32, b: u32, c: u32| -> u32 { dot(a, b, c.into(), 4, [false; 2]) as u32 })
         }
         // The fourth source has a bit for each signed operand.
-        "dot4_i32_iu8" => mapped!(|a: u32, b: u32, c: i32, d: u32| -> i32 {
-            dot(a, b, c.into(), 8, [d & 1 != 0, d & 2 != 0]) as i32
+        "dot4_i32_iu8" => lanes!(|a: u32, b: u32, c: i32, d: u32| -> i32 {
+            dot_bytes(either_bytes(a, d.masked(1)), either_bytes(b, d.masked(2))) + c
         }),
         "dot8_i32_iu4" => each!(|a: u32, b: u32, c: i32, d: u32| -> i32 {
             dot(a, b, c.into(), 4, [d & 1 != 0, d & 2 != 0]) as i32

@@ -38,7 +38,7 @@ macro_rules! sized {
         match $name {
             "mov" => alu!(Move($t) -> $t),
             "cselect" => alu!(Select($t, $t, bool) -> $t),
-            "not" => scalar!(|a: $t| -> ($t, bool) { tested(!a) }),
+            "not" => alu!(Not($t) -> ($t, bool)),
             "and" => alu!(And($t, $t) -> ($t, bool)),
             "or" => alu!(Or($t, $t) -> ($t, bool)),
             "xor" => alu!(Xor($t, $t) -> ($t, bool)),
@@ -52,7 +52,7 @@ macro_rules! sized {
             "bfm" => scalar!(|a: u32, b: u32| -> $t { (!$t::MAX.wrapping_shl(a)).wrapping_shl(b) }),
             "brev" => scalar!(|a: $t| -> $t { a.reverse_bits() }),
             "bcnt0_i32" => scalar!(|a: $t| -> (u32, bool) { tested(a.count_zeros()) }),
-            "bcnt1_i32" => scalar!(|a: $t| -> (u32, bool) { tested(a.count_ones()) }),
+            "bcnt1_i32" => alu!(CountOnes($t) -> (u32, bool)),
             "ff0_i32" => scalar!(|a: $t| -> u32 { trailing_zeros((!a).into()) }),
             "ff1_i32" => scalar!(|a: $t| -> u32 { trailing_zeros(a.into()) }),
             "flbit_i32" => scalar!(|a: $t| -> u32 { leading_zeros(a.into(), $t::BITS) }),
@@ -99,10 +99,8 @@ pub(crate) fn scalar(name: &str) -> Option<Meaning> {
         "add_u64" => alu!(Add(u64, u64) -> u64),
         "sub_u64" => alu!(Sub(u64, u64) -> u64),
         "mul_u64" => alu!(Multiply(u64, u64) -> u64),
-        "mul_hi_u32" => scalar!(|a: u32, b: u32| -> u32 { a.carrying_mul(b, 0).1 }),
-        "mul_hi_i32" => {
-            scalar!(|a: i32, b: i32| -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 })
-        }
+        "mul_hi_u32" => alu!(MultiplyHigh(u32, u32) -> u32),
+        "mul_hi_i32" => alu!(MultiplyHighSigned(i32, i32) -> i32),
         "abs_i32" => scalar!(|a: i32| -> (i32, bool) { tested(a.wrapping_abs()) }),
         "absdiff_i32" => {
             scalar!(|a: i32, b: i32| -> (i32, bool) { tested(a.wrapping_sub(b).wrapping_abs()) })

@@ -1,14 +1,14 @@
 //! The macros that define meanings, and the steps that run them.
 
 use super::Meaning;
+use crate::ir::trace::Traced;
 use crate::op::context::Context;
-use crate::op::{Flow, Handlers, Kind, Loop, NEXT, Op, Payload, Step};
+use crate::op::{Flow, Handlers, Kind, Loop, NEXT, Op, Payload, Step, Trace};
 use crate::state::wave::{Reg, Wave, join, lanes_of};
 use crate::value::alu::Alu;
 use crate::value::lanes::{Host, Lanes, Row};
 use crate::value::simd::for_each_simd;
 use crate::value::types::{Operands, Output, Shape, Type};
-use crate::x86::trace::Traced;
 
 pub(super) trait Signature {
     const SOURCES: &[Type];
@@ -111,7 +111,8 @@ const fn meaning<M: Signature>(handlers: Handlers, loops: Option<[Loop; 3]>) -> 
 }
 
 pub(super) const fn on_lanes<M: OnLanes>() -> Meaning {
-    meaning::<M>(Handlers::tuned::<Vector<M>>().of(Kind::Lanes(M::SHAPE, trace::<M>)), None)
+    let kind = Kind::Lanes(&const { (M::SHAPE, trace::<M> as Trace) });
+    meaning::<M>(Handlers::tuned::<Vector<M>>().of(kind), None)
 }
 
 fn trace<'a, M: OnLanes>(sources: &[[Traced<'a>; 2]; 4]) -> [Traced<'a>; 4] {
@@ -174,6 +175,7 @@ impl<M: OnLanes> Vector<M> {
         }
         let [low, high, flags, unusual] = M::apply::<L>(&(op, &*wave, half));
         if M::Result::GUARDED && unusual.bits() & exec != 0 {
+            op.profile.note_unusual();
             return Looped::half::<L>(op, M::SHAPE, wave, context, half);
         }
         let rows = wave.rows_mut(op.dst, half);

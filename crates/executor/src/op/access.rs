@@ -9,6 +9,7 @@ use amdgcn::decode::Generation;
 use super::{Op, Payload};
 use crate::state::resource::{Offsets, Resource};
 use crate::state::wave::{Reg, Wave};
+use crate::value::alu::Alu;
 use crate::value::lanes::{Lanes, Row};
 use crate::value::mode::Mode;
 use crate::{PRIVATE_APERTURE, SHARED_APERTURE, Space};
@@ -29,6 +30,8 @@ pub(crate) struct Access {
     /// Whether a load from LDS gives all zeros if any part of it is out of range.
     pub(crate) all_or_nothing: bool,
     pub(crate) flush: Flush,
+    /// What an atomic does to a word, if that is a plain computation.
+    pub(crate) alu: Option<Alu>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -199,6 +202,14 @@ impl Location {
 }
 
 impl Op {
+    /// Whether two accesses name the same registers for their addresses, in the same way.
+    pub(crate) fn has_address_of(&self, other: &Self) -> bool {
+        let parts = |op: &Self| {
+            (op.has_lanes(), op.access.size != 0, op.access.addressing, op.src[0], op.src[1])
+        };
+        parts(self) == parts(other)
+    }
+
     /// What every lane adds to its own term in global memory, unless a descriptor leads there.
     #[inline(always)]
     pub(crate) fn global_base(&self, wave: &Wave) -> u64 {

@@ -1,6 +1,5 @@
 //! What a running wave sees besides its registers, and why it stops.
 
-use std::any::Any;
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
@@ -13,7 +12,7 @@ use crate::value::mode::Mode;
 /// How many blocks may run before other waves get a turn.
 pub(crate) const FUEL: i32 = 1 << 14;
 
-const SPARE_ROWS: usize = 96;
+const SPARE_ROWS: usize = 256;
 
 /// The blocks of a loaded image, as operations reach them.
 ///
@@ -28,7 +27,10 @@ pub(crate) unsafe trait Image {
     /// The operations of the block at `address`, if an instruction can lie there.
     fn enter(&self, address: u64, mode: Mode, memory: &mut Memory) -> Option<&[Op]>;
 
-    /// Compiles the block at an offset in the image, if the system allows.
+    /// How many lanes one of the host's vectors holds in compiled code.
+    fn host_lanes(&self) -> usize;
+
+    /// Compiles the block at an offset in the image, if the system allows and anything new is known.
     fn compile(&self, offset: u32, mode: Mode, memory: &mut Memory);
 
     /// The instruction at `address`, for a message: its mnemonic, or else its first word.
@@ -40,6 +42,8 @@ pub(crate) struct Context<'a> {
     pub(crate) image: &'a dyn Image,
     /// Whether the machine is told what waves do.
     pub(crate) is_observed: bool,
+    /// How many more operations add to their profiles.
+    pub(crate) samples: u32,
     pub(crate) grid_barrier: &'a Mutex<GridBarrier>,
     /// That of the running wave's workgroup.
     pub(crate) barrier: SplitBarrier,
@@ -54,7 +58,6 @@ pub(crate) struct Context<'a> {
     pub(crate) operands: [[Row; 2]; 4],
     pub(crate) results: [Row; 3],
     pub(crate) spare: MaybeUninit<[Row; SPARE_ROWS]>,
-    pub(crate) panic: Option<Box<dyn Any + Send>>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,8 +66,6 @@ pub(crate) enum Stop {
     /// With the operation to go on from.
     Barrier(*const Op),
     Yield(*const Op),
-    /// Code that compiled code called has panicked, with the payload in the context.
-    Panic,
     Fault {
         kind: FaultKind,
         pc: u32,

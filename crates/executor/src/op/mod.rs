@@ -6,15 +6,18 @@
 
 pub(crate) mod access;
 pub(crate) mod context;
+pub(crate) mod profile;
 pub(crate) mod texel;
 
 use std::ops::ControlFlow;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
+use crate::ir::trace::Traced;
 use crate::op::access::{Access, Notes, Update};
 use crate::op::context::Context;
+use crate::op::profile::Profile;
 use crate::state::wave::{Reg, Source, Wave};
 use crate::value::alu::Alu;
 use crate::value::conversion::Conversion;
@@ -23,7 +26,6 @@ use crate::value::matrix::Product;
 use crate::value::mode::Mode;
 use crate::value::simd::{Simd, for_each_simd};
 use crate::value::types::Shape;
-use crate::x86::trace::Traced;
 
 /// Runs operations from the given one until one leaves its block, and returns where to go on.
 /// Null means that the wave has stopped, for the reason in the context.
@@ -55,6 +57,7 @@ pub(crate) struct Op {
     /// The instruction's offset in the image.
     pub(crate) pc: u32,
     pub(crate) access: Access,
+    pub(crate) profile: Profile,
     pub(crate) payload: Payload,
 }
 
@@ -69,10 +72,10 @@ pub(crate) type Trace = for<'a> fn(&[[Traced<'a>; 2]; 4]) -> [Traced<'a>; 4];
 pub(crate) enum Kind {
     /// Nothing: it may read and write any register, and leave the block.
     Opaque,
-    Lanes(&'static Shape, Trace),
+    Lanes(&'static (&'static Shape, Trace)),
     Looped(&'static Shape),
     Scalar(&'static Shape, Option<Alu>),
-    /// To global memory or LDS, with its address in vector registers.
+    /// To global memory or LDS.
     Access,
     /// See `memory::PRIVATE`.
     Private,
@@ -80,11 +83,15 @@ pub(crate) enum Kind {
     Fence,
     ScalarLoad,
     Shuffle,
+    /// Of matrices, whatever EXEC is.
+    Product,
     ReadLane,
     ReadFirstLane,
     WriteLane,
     Branch(Taken),
     Barrier,
+    /// Either half of one.
+    SplitBarrier,
     Poll,
     Idle,
     End,
@@ -101,7 +108,8 @@ pub(crate) enum Taken {
 /// What only some operations have.
 pub(crate) enum Payload {
     None,
-    /// How often the block of this mode has been entered, and at which count it is compiled.
+    /// How often the block of this mode has been entered, and at which count it is compiled. From
+    /// there on it counts the failed checks of its compiled code.
     Count {
         entries: AtomicU32,
         limit: u32,
@@ -109,15 +117,11 @@ pub(crate) enum Payload {
     },
     /// The mode in which control goes on.
     Leave(Mode),
-    /// The same for a branch, with the block that it leads to once it has been taken.
+    /// The same for a branch, with the operation that it leads to once that is known.
     Target {
         block: AtomicPtr<Op>,
         mode: Mode,
     },
-    /// A bit for each `Space` that an access has gone to.
-    Spaces(AtomicU8),
-    /// See `memory::usual_stride`.
-    Strides(AtomicU8),
     Update(Update),
     Texels(Box<texel::TexelAccess>),
     /// For the operation that tells of an access, and performs it if lanes must not fault.
@@ -195,6 +199,10 @@ macro_rules! handler {
         unsafe extern "sysv64-unwind" fn $name<S: Step>(op: *const Op, wave: &mut Wave, context: &mut Context) -> *const Op {
             // SAFETY: the operation lies in a block, whose last operation never continues.
             unsafe {
+                if <$lanes>::IS_TUNED && context.samples != 0 {
+                    context.samples -= 1;
+                    (*op).profile.note_lanes(wave);
+                }
                 match S::run::<$lanes>(&*op, wave, context) {
                     Flow::Continue(()) if cfg!(debug_assertions) => op.add(1),
                     Flow::Continue(()) => (*op.add(1)).handler()(op.add(1), wave, context),
@@ -221,8 +229,8 @@ impl Op {
         let mut src = [Source::ZERO; 4];
         src[..sources.len()].copy_from_slice(sources);
         let (run, kind) = (AtomicPtr::new(handlers.each[simd as usize] as *mut ()), handlers.kind);
-        let (access, payload) = (Access::default(), Payload::None);
-        Self { run, kind, src, dst, mask: Reg::SINK, inversion: 0, pc, access, payload }
+        let (access, profile, payload) = (Access::default(), Profile::default(), Payload::None);
+        Self { run, kind, src, dst, mask: Reg::SINK, inversion: 0, pc, access, profile, payload }
     }
 
     /// The mode in which control goes on, if the operation can leave its block.
@@ -231,6 +239,18 @@ impl Op {
             Payload::Leave(mode) | Payload::Target { mode, .. } => Some(mode),
             _ => None,
         }
+    }
+
+    /// Whether it does something in each active lane.
+    pub(crate) fn has_lanes(&self) -> bool {
+        matches!(self.kind, Kind::Lanes(..) | Kind::Access | Kind::Private | Kind::Shuffle)
+    }
+
+    /// Where in `block` a branch leads, if it has been linked to there.
+    pub(crate) fn target_in(&self, block: &[Self]) -> Option<usize> {
+        let Payload::Target { block: target, .. } = &self.payload else { return None };
+        let offset = target.load(Acquire).addr().checked_sub(block.as_ptr().addr())?;
+        Some(offset / size_of::<Self>()).filter(|&index| index < block.len())
     }
 
     /// The address that a branch leads to.
@@ -249,7 +269,8 @@ impl Op {
     }
 
     pub(crate) fn without_payload(&self) -> Self {
-        Self { run: (self.handler() as *mut ()).into(), payload: Payload::None, ..*self }
+        let run = (self.handler() as *mut ()).into();
+        Self { run, profile: Profile::default(), payload: Payload::None, ..*self }
     }
 
     /// The operation `count` further on in the block.

@@ -6,13 +6,11 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-
-use memmap2::Mmap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use amdgcn::{Instruction, Isa};
 
-use crate::compile::compile;
+use crate::compile::Compiled;
 use crate::lower::{Lowering, Observed, Probes};
 use crate::op::Op;
 use crate::op::context::Image;
@@ -46,7 +44,7 @@ const COMPILE_AFTER: u32 = 300;
 struct Block {
     key: (u32, Mode),
     ops: Box<[Op]>,
-    compiled: OnceLock<Option<Mmap>>,
+    compiled: Mutex<Compiled>,
 }
 
 impl Code {
@@ -124,7 +122,7 @@ impl Code {
         // Lowering calls the machine, so it holds no lock. Of two threads that race, the first wins.
         let block = known.unwrap_or_else(|| {
             let ops = self.lower(address, mode, memory);
-            let block = Arc::new(Block { key, ops, compiled: OnceLock::new() });
+            let block = Arc::new(Block { key, ops, compiled: Mutex::default() });
             // For `Op::after` and for compiled code, which reach operations by their addresses.
             block.ops.as_ptr().expose_provenance();
             blocks().entry(key).or_insert(block).clone()
@@ -163,6 +161,10 @@ unsafe impl Image for Code {
         self.block(address, mode, memory).map(|block| &*block.ops)
     }
 
+    fn host_lanes(&self) -> usize {
+        if self.simd == Simd::Avx512 { 16 } else { 8 }
+    }
+
     #[cold]
     #[inline(never)]
     fn compile(&self, offset: u32, mode: Mode, memory: &mut Memory) {
@@ -172,11 +174,11 @@ unsafe impl Image for Code {
         }
         let target = |op: &Op| self.enter(op.target()?, op.next_mode()?, memory);
         let (avx512, halves) = (self.simd == Simd::Avx512, 1 + usize::from(mode.wave64()));
+        // If another thread is at it, this one goes on with the code that there is.
+        let Ok(mut compiled) = block.compiled.try_lock() else { return };
         // SAFETY: the block was lowered for this mode and `Simd`, which is not the baseline. It
-        // owns both its operations and the memory.
-        block.compiled.get_or_init(|| unsafe {
-            compile(&block.ops, self.range.start, avx512, halves, target)
-        });
+        // owns both its operations and their code.
+        unsafe { compiled.update(&block.ops, avx512, halves, target) };
     }
 
     fn describe(&self, address: u64, memory: &mut Memory) -> String {

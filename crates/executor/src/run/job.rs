@@ -95,6 +95,7 @@ impl Job {
             memory: Memory::new(machine),
             image: &*self.code,
             is_observed: self.code.observed != Observed::Nothing,
+            samples: 0,
             grid_barrier: &self.grid_barrier,
             barrier: Default::default(),
             fuel: FUEL,
@@ -105,7 +106,6 @@ impl Job {
             operands: Default::default(),
             results: Default::default(),
             spare: MaybeUninit::uninit(),
-            panic: None,
         };
 
         self.threads.fetch_add(1, Relaxed);

@@ -39,7 +39,9 @@ pub(crate) struct Launch {
     /// If the ids go to trap registers instead, the bits that y and z may take of theirs.
     trap_ids: Option<u32>,
     id_layout: IdLayout,
-    copy: unsafe fn(&[Row; 3], &mut [Row], bool),
+    halves: usize,
+    allocation: Allocation,
+    prepare: unsafe fn(&Start, &mut Wave, u32),
 }
 
 /// Which work-item ids a wave gets, and whether they share `v0`.
@@ -49,11 +51,19 @@ struct IdLayout {
     packed: bool,
 }
 
-/// The work-item ids of one shape of workgroup, for each 32 work-items, ready to copy.
+/// What the waves of one shape of workgroup start with, ready to copy.
 #[derive(Default)]
-pub(crate) struct WorkItemIds {
-    key: ([u32; 3], IdLayout),
-    rows: Vec<[Row; 3]>,
+pub(crate) struct WaveStates {
+    key: ([u32; 3], IdLayout, u32),
+    waves: Vec<WaveState>,
+}
+
+struct WaveState {
+    /// The work-item ids of each half.
+    ids: [[Row; 3]; 2],
+    exec: u64,
+    /// The word about the workgroup, and what gfx12 has in a trap register instead.
+    information: [u32; 2],
 }
 
 /// The place of the `index`th cell in a box of this size.
@@ -124,7 +134,9 @@ impl Launch {
                 dimensions: (rsrc2 as usize >> 11 & 3).min(2) + 1,
                 packed: family.has_unified_registers() || family.generation() >= Generation::Gfx11,
             },
-            copy: [baseline, avx2, avx512][code.simd as usize],
+            halves: if wave32 { 1 } else { 2 },
+            allocation,
+            prepare: [baseline, avx2, avx512][code.simd as usize],
         };
         let filled = launch.fill_user_sgprs(properties, dispatch);
         let (preloaded, first_preloaded) = (properties as usize >> 16 & 0x7f, properties >> 23);
@@ -142,6 +154,9 @@ impl Launch {
         let enabled = (0..4).filter(|index| rsrc2 >> (7 + index) & 1 != 0);
         for (index, sgpr) in enabled.zip(rsrc2 as u8 >> 1 & 31..) {
             launch.system_sgprs[index] = Reg::sgpr(sgpr);
+        }
+        if gfx12 {
+            launch.system_sgprs = [TTMP7.plus(2), TTMP7, Reg::SINK, TTMP7.plus(1)];
         }
         Ok(launch)
     }
@@ -181,24 +196,23 @@ impl Launch {
     #[inline]
     pub(crate) fn group<'a>(
         &'a self,
-        id: [u32; 3],
+        id @ [x, y, z]: [u32; 3],
         shape: [u32; 3],
-        ids: &'a mut WorkItemIds,
+        states: &'a mut WaveStates,
     ) -> Start<'a> {
-        if ids.key != (shape, self.id_layout) {
-            ids.fill(shape, self.id_layout);
+        if states.key != (shape, self.id_layout, self.wave_size()) {
+            states.fill(shape, self.id_layout, self.wave_size());
         }
-        let (size, work_items) = (self.wave_size(), shape[0] * shape[1] * shape[2]);
-        let waves = (work_items + size - 1) >> size.trailing_zeros();
-        Start { launch: self, ids: &ids.rows, id, work_items, waves }
+        let id = self.trap_ids.map_or(id, |bits| [x, (z << 16 | y) & bits, 0]);
+        Start { launch: self, states: &states.waves, id, waves: states.waves.len() as u32 }
     }
 }
 
 pub(crate) struct Start<'a> {
     launch: &'a Launch,
-    ids: &'a [[Row; 3]],
+    states: &'a [WaveState],
+    /// The words that go to `Launch::system_sgprs`.
     id: [u32; 3],
-    work_items: u32,
     pub(crate) waves: u32,
 }
 
@@ -206,62 +220,70 @@ impl Start<'_> {
     /// Sets the registers of the workgroup's `index`th wave.
     #[inline(always)]
     pub(crate) fn prepare(&self, wave: &mut Wave, index: u32) {
-        let (launch, [x, y, z]) = (self.launch, self.id);
-        let (size, layout) = (launch.wave_size(), launch.id_layout);
-        (wave.halves, wave.allocation) = (size as usize / 32, launch.mode.allocation());
-        // Most kernels have no more than sixteen, which take no call to copy.
-        *wave.sgprs_mut::<16>(Reg::sgpr(0)) = *launch.sgprs.first_chunk().expect("sixteen");
-        if launch.many_sgprs {
-            wave.sgprs[16..INITIAL_SGPRS].copy_from_slice(&launch.sgprs[16..]);
-        }
-        let information = u32::from(index == 0) << 31 | index << 20 | self.waves;
-        if let Some(bits) = launch.trap_ids {
-            *wave.sgprs_mut(TTMP7) = [(z << 16 | y) & bits, index << 25, x];
-        } else {
-            for (reg, value) in launch.system_sgprs.into_iter().zip([x, y, z, information]) {
-                wave.set32(reg, value);
-            }
-        }
-        *wave.sgprs_mut(Reg::SIGNALLED) = [0, 0, index];
-        wave.set64(Reg::EXEC, !0 >> (64 - size.min(self.work_items - index * size)));
-        let all = !layout.packed && layout.dimensions > 1;
-        for half in wave.each_half() {
-            let rows = &self.ids[index as usize * wave.halves + half];
-            // SAFETY: the copy is for a `Simd` that the CPU has.
-            unsafe { (launch.copy)(rows, wave.rows_mut(Reg::vgpr(0), half), all) };
-        }
+        // SAFETY: it is for a `Simd` that the CPU has.
+        unsafe { (self.launch.prepare)(self, wave, index) }
     }
 }
 
-/// Copies rows with the vectors that will read them, since a load stalls on several narrower stores.
-macro_rules! copy {
+/// Rows are copied with the vectors that will read them, since a load stalls on several narrower stores.
+macro_rules! prepare {
     ($(#[$attribute:meta])* $name:ident, $lanes:ty) => {
         $(#[$attribute])*
-        unsafe fn $name(from: &[Row; 3], to: &mut [Row], all: bool) {
-            to[0] = from[0];
-            if all {
-                to[1..3].copy_from_slice(&from[1..]);
-            }
+        unsafe fn $name(start: &Start, wave: &mut Wave, index: u32) {
+            prepare(start, wave, index)
         }
     };
 }
 
-for_each_simd!(copy);
+for_each_simd!(prepare);
 
-impl WorkItemIds {
-    #[cold]
-    fn fill(&mut self, shape: [u32; 3], layout: IdLayout) {
-        let work_items = shape.iter().product::<u32>().next_multiple_of(64) as usize;
-        self.key = (shape, layout);
-        self.rows.clear();
-        self.rows.resize(work_items / 32, Default::default());
-        let mut place = [0; 3];
-        for item in 0..work_items {
-            for (axis, id) in place.into_iter().enumerate().take(layout.dimensions) {
-                let (register, shift) = if layout.packed { (0, 10 * axis) } else { (axis, 0) };
-                self.rows[item / 32][register].0[item % 32] |= id << shift;
+#[inline(always)]
+fn prepare(start: &Start, wave: &mut Wave, index: u32) {
+    let (launch, state) = (start.launch, &start.states[index as usize]);
+    (wave.halves, wave.allocation) = (launch.halves, launch.allocation);
+    // Most kernels have no more than sixteen.
+    *wave.sgprs_mut::<16>(Reg::sgpr(0)) = *launch.sgprs.first_chunk().expect("sixteen");
+    if launch.many_sgprs {
+        wave.sgprs[16..INITIAL_SGPRS].copy_from_slice(&launch.sgprs[16..]);
+    }
+    let ([x, y, z], information) =
+        (start.id, state.information[usize::from(launch.trap_ids.is_some())]);
+    for (reg, value) in launch.system_sgprs.into_iter().zip([x, y, z, information]) {
+        wave.set32(reg, value);
+    }
+    *wave.sgprs_mut(Reg::SIGNALLED) = [0, 0, index];
+    wave.set64(Reg::EXEC, state.exec);
+    let has_three = !launch.id_layout.packed && launch.id_layout.dimensions > 1;
+    for (half, ids) in state.ids.iter().enumerate() {
+        if half < launch.halves {
+            let rows = wave.rows_mut(Reg::vgpr(0), half);
+            rows[0] = ids[0];
+            if has_three {
+                (rows[1], rows[2]) = (ids[1], ids[2]);
             }
-            advance(&mut place, shape);
+        }
+    }
+}
+
+impl WaveStates {
+    #[cold]
+    fn fill(&mut self, shape: [u32; 3], layout: IdLayout, size: u32) {
+        let (work_items, mut place) = (shape.iter().product::<u32>(), [0; 3]);
+        let count = work_items.div_ceil(size);
+        self.key = (shape, layout, size);
+        self.waves.clear();
+        for index in 0..count {
+            let mut ids = [[Row::default(); 3]; 2];
+            for lane in 0..size as usize {
+                for (axis, id) in place.into_iter().enumerate().take(layout.dimensions) {
+                    let (register, shift) = if layout.packed { (0, 10 * axis) } else { (axis, 0) };
+                    ids[lane / 32][register].0[lane % 32] |= id << shift;
+                }
+                advance(&mut place, shape);
+            }
+            let exec = !0 >> (64 - size.min(work_items - index * size));
+            let information = [u32::from(index == 0) << 31 | index << 20 | count, index << 25];
+            self.waves.push(WaveState { ids, exec, information });
         }
     }
 }

@@ -6,9 +6,9 @@
 //! goes next.
 
 use std::ops::Range;
-use std::{mem, panic, thread};
+use std::{mem, thread};
 
-use super::launch::{Launch, WorkItemIds, advance, coordinates};
+use super::launch::{Launch, WaveStates, advance, coordinates};
 use super::turns::{Turn, Turns};
 use crate::meaning::view::View;
 use crate::op::Op;
@@ -63,7 +63,7 @@ type Slots = Vec<Box<Slot>>;
 #[derive(Default)]
 struct Spare {
     waves: Slots,
-    ids: WorkItemIds,
+    ids: WaveStates,
 }
 
 /// Room for a wave, and where that wave has got to.
@@ -228,8 +228,8 @@ impl Group {
         context: &mut Context,
     ) -> Result<bool, Fault> {
         let no_memory = |kind| Fault::new(kind, launch.entry);
-        self.lds.reserve(launch.lds_size as usize + PADDING).map_err(no_memory)?;
-        let (lds, lanes) = (self.lds.start(), launch.wave_size());
+        self.lds.reserve(launch.lds_size as usize + 2 * PADDING).map_err(no_memory)?;
+        let (lds, lanes) = (self.lds.start().wrapping_add(PADDING), launch.wave_size());
         // SAFETY: it was just reserved. Only `resume` leads to an access, during this turn.
         unsafe { context.memory.enter_group(lds, launch.lds_size, launch.private_size, lanes) };
         (context.fuel, context.barrier) = (FUEL, self.barrier);
@@ -290,7 +290,9 @@ impl Group {
                 }
             }
         }
-        self.barrier = context.barrier;
+        if !self.waves.is_empty() {
+            self.barrier = context.barrier;
+        }
         Ok(self.waves.is_empty())
     }
 }
@@ -342,41 +344,56 @@ impl Slot {
         }
         // What the workgroup has left is counted down too, for loops that hold a barrier.
         let group_fuel = mem::replace(&mut context.fuel, FUEL);
-        let stop = loop {
+        loop {
             // SAFETY: `next` lies in a block of the context's image, since no wave outlasts the
             // `Workspace::run` that started it.
             next = unsafe { (*next).handler()(next, wave, context) };
             context.fuel -= 1;
             if next.is_null() {
-                break context.stop;
+                break;
             } else if context.fuel <= 0 {
-                break Stop::Yield(next);
+                context.stop = Stop::Yield(next);
+                break;
             }
-        };
-        context.fuel = group_fuel.saturating_sub(FUEL - context.fuel);
+        }
+        context.fuel = (group_fuel - (FUEL - context.fuel)).max(-FUEL);
         if !IN_ORDER {
             self.switch_points = context.switch_points;
         }
-        match stop {
-            Stop::End => {
-                context.barrier.members -= 1;
-                return Ok(true);
-            }
-            Stop::Barrier(next) => (self.next, self.at_barrier) = (next, true),
-            Stop::Yield(next) => (self.next, self.at_barrier) = (next, false),
-            Stop::Panic => panic::resume_unwind(context.panic.take().expect("a payload")),
-            Stop::Fault { kind, pc, lane } => {
-                let item = lane.map(|lane| index as usize * self.wave().size() + lane);
-                let pc = context.image.address(pc);
-                return Err(Fault {
-                    kind,
-                    pc,
-                    instruction: context.image.describe(pc, &mut context.memory),
-                    workgroup: *id,
-                    work_item: item.map(|item| coordinates(item as u64, *shape)),
-                });
-            }
+        if let Stop::End = context.stop {
+            context.barrier.members -= 1;
+            return Ok(true);
+        } else if let Stop::Barrier(next) = context.stop {
+            (self.next, self.at_barrier) = (next, true);
+            return Ok(false);
         }
-        Ok(false)
+        self.pause(id, shape, context).map(|()| false)
+    }
+
+    /// For a wave that has given way, or faulted.
+    #[cold]
+    #[inline(never)]
+    fn pause(
+        &mut self,
+        id: &[u32; 3],
+        shape: &[u32; 3],
+        context: &mut Context,
+    ) -> Result<(), Fault> {
+        let (kind, pc, lane) = match context.stop {
+            Stop::Fault { kind, pc, lane } => (kind, context.image.address(pc), lane),
+            Stop::Yield(next) | Stop::Barrier(next) => {
+                (self.next, self.at_barrier) = (next, false);
+                return Ok(());
+            }
+            Stop::End => return Ok(()),
+        };
+        let item = lane.map(|lane| self.index as usize * self.wave().size() + lane);
+        Err(Fault {
+            kind,
+            pc,
+            instruction: context.image.describe(pc, &mut context.memory),
+            workgroup: *id,
+            work_item: item.map(|item| coordinates(item as u64, *shape)),
+        })
     }
 }

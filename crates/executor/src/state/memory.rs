@@ -5,16 +5,13 @@ use std::ptr;
 
 use crate::{FaultKind, Machine, Region, Space};
 
-/// Readable bytes that follow LDS and scratch, so that a whole vector can be read from any place.
-pub(crate) const PADDING: usize = 64;
+/// Spare bytes around LDS and after scratch, where the inactive lanes of a vector may lie.
+pub(crate) const PADDING: usize = 256;
 
 const WINDOWS: usize = 256;
-/// No operation adds more than this to a global address in vector registers.
-pub(crate) const LARGEST_OFFSET: u64 = 4096;
 const NO_REGION: Region = Region { start: 0, len: 0, host: ptr::null_mut(), writable: false };
 
-/// At most 2 GiB of a region, so that 32-bit offsets reach all of it. It keeps `LARGEST_OFFSET` clear
-/// of any multiple of 4 GiB, so that the two words of an address can be checked apart.
+/// At most 2 GiB of a region, so that 32-bit offsets reach all of it.
 #[derive(Clone, Copy)]
 pub(crate) struct Window {
     pub(crate) start: u64,
@@ -71,8 +68,8 @@ impl<'a> Memory<'a> {
     ///
     /// # Safety
     ///
-    /// Whenever LDS is accessed, `lds_size` bytes and the [`PADDING`] must lie at `lds` for this
-    /// thread alone. Scratch must not be accessed before the next [`Self::enter_wave`].
+    /// Whenever LDS is accessed, `lds_size` bytes must lie at `lds`, with the [`PADDING`] on both
+    /// sides, for this thread alone. Scratch must not be accessed before the next [`Self::enter_wave`].
     #[inline]
     pub(crate) unsafe fn enter_group(
         &mut self,
@@ -143,14 +140,11 @@ impl<'a> Memory<'a> {
     /// Moves a site's window to around `address`. Returns whether it moved.
     pub(crate) fn aim(&mut self, site: u8, address: u64) -> bool {
         let Some(region) = self.region(address) else { return false };
-        let line = address >> 32 << 32;
-        let lowest = region.start.max(line + LARGEST_OFFSET);
-        let end = region.start.saturating_add(region.len).min(line | ((1 << 32) - LARGEST_OFFSET));
-        let start = match end.saturating_sub(lowest) >> 31 {
-            0 => lowest,
-            _ => lowest.max((address >> 29 << 29).saturating_sub(1 << 30)),
+        let start = match region.len >> 31 {
+            0 => region.start,
+            _ => region.start.max((address >> 29 << 29).saturating_sub(1 << 30)),
         };
-        let len = end.saturating_sub(start).min(i32::MAX as u64);
+        let len = (region.len - (start - region.start)).min(i32::MAX as u64);
         let room = [len, if region.writable { len } else { 0 }];
         let host = region.host.wrapping_add((start - region.start) as usize);
         let old =

@@ -7,7 +7,7 @@ use amdgcn::decode::Generation::{self, Gfx8, Gfx9, Gfx10, Gfx12};
 use super::wave::{Reg, Wave, join};
 
 /// The bit of a descriptor's last word that adds the lane's number to the index.
-pub(crate) const ADD_TID: u32 = 1 << 23;
+const ADD_TID: u32 = 1 << 23;
 
 /// The descriptor through which buffer instructions reach scratch: one with no base.
 pub(crate) const PRIVATE_RESOURCE: [u32; 4] = [0, 1 << 31, !0, ADD_TID];
@@ -15,6 +15,28 @@ pub(crate) const PRIVATE_RESOURCE: [u32; 4] = [0, 1 << 31, !0, ADD_TID];
 /// The four words of a descriptor.
 #[derive(Clone, Copy)]
 pub(crate) struct Resource([u32; 4]);
+
+/// That some bits of one of a descriptor's words are these, or else are not.
+pub(crate) struct Condition {
+    pub(crate) word: usize,
+    pub(crate) mask: u32,
+    pub(crate) bits: u32,
+    pub(crate) is_equal: bool,
+}
+
+const fn equal(word: usize, mask: u32, bits: u32) -> Condition {
+    Condition { word, mask, bits, is_equal: true }
+}
+
+/// The bits of the last word that give the format.
+#[inline(always)]
+fn format_bits(generation: Generation) -> u32 {
+    match generation {
+        Gfx8 | Gfx9 => 15 << 15,
+        Gfx10 => 127 << 12,
+        _ => 63 << 12,
+    }
+}
 
 /// What an instruction adds to the base, for one lane.
 pub(crate) struct Offsets {
@@ -26,6 +48,23 @@ pub(crate) struct Offsets {
 }
 
 impl Resource {
+    /// What makes a descriptor that of scratch.
+    pub(crate) const PRIVATE: [Condition; 3] =
+        [equal(3, ADD_TID, ADD_TID), equal(0, !0, 0), equal(1, 0xffff, 0)];
+
+    /// What makes a buffer a plain range of bytes.
+    #[inline(always)]
+    pub(crate) fn raw(generation: Generation) -> [Condition; 3] {
+        let by_bytes = if generation < Gfx10 { 0 } else { 3 << 28 };
+        let has_format = Condition { is_equal: false, ..equal(3, format_bits(generation), 0) };
+        [equal(1, 3 << 30, 0), equal(3, ADD_TID | by_bytes, by_bytes), has_format]
+    }
+
+    #[inline(always)]
+    fn meets(self, conditions: [Condition; 3]) -> bool {
+        conditions.iter().all(|it| (self.0[it.word] & it.mask == it.bits) == it.is_equal)
+    }
+
     #[inline(always)]
     pub(crate) fn at(wave: &Wave, first: Reg) -> Self {
         Self([0, 1, 2, 3].map(|word| wave.sgpr(first, word)))
@@ -43,7 +82,7 @@ impl Resource {
 
     #[inline(always)]
     pub(crate) fn is_private(self) -> bool {
-        self.adds_lane() && self.base() == 0
+        self.meets(Self::PRIVATE)
     }
 
     #[inline(always)]
@@ -61,22 +100,13 @@ impl Resource {
     /// What [`Self::locate`] gives at no offset, if the buffer is a plain range of bytes.
     #[inline(always)]
     pub(crate) fn as_raw(self, generation: Generation) -> Option<(u64, u64)> {
-        let [_, high, records, flags] = self.0;
-        let is_raw = high >> 30 == 0
-            && !self.adds_lane()
-            && self.format(generation) != 0
-            && (generation < Gfx10 || flags >> 28 & 3 == 3);
-        is_raw.then(|| (self.base(), records.into()))
+        self.meets(Self::raw(generation)).then(|| (self.base(), self.0[2].into()))
     }
 
     #[inline(always)]
     fn format(self, generation: Generation) -> u64 {
-        let flags = u64::from(self.0[3]);
-        match generation {
-            Gfx8 | Gfx9 => flags >> 15 & 15,
-            Gfx10 => flags >> 12 & 127,
-            _ => flags >> 12 & 63,
-        }
+        let bits = format_bits(generation);
+        ((self.0[3] & bits) >> bits.trailing_zeros()).into()
     }
 
     /// The address, and how many bytes from there are in range.

@@ -35,8 +35,6 @@ impl Reg {
     pub(crate) const EXECZ: Self = Self(178);
     /// Holds each lane's number.
     pub(crate) const LANE: Self = Self(256);
-    /// Six through which compiled code hands over an access.
-    pub(crate) const STAGED: Self = Self(257);
     const V0: u16 = 384;
 
     pub(crate) const fn sgpr(index: u8) -> Self {
@@ -158,8 +156,6 @@ pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
 /// The padding keeps a register's two halves out of the same cache set.
 const ROWS: usize = 1024 + 16;
 
-const TRAILS: usize = 16;
-
 /// The registers of one wave. All zeros is a valid value, and only those in use are ever touched.
 #[repr(C, align(64))]
 pub(crate) struct Wave {
@@ -167,8 +163,6 @@ pub(crate) struct Wave {
     /// 1 for wave32, 2 for wave64.
     pub(crate) halves: usize,
     pub(crate) allocation: Allocation,
-    /// Where some accesses last went, for each eight lanes. Compiled code prefetches by them.
-    trails: [[u64; 8]; TRAILS],
     vgprs: Vgprs,
 }
 
@@ -181,10 +175,6 @@ impl Wave {
 
     pub(crate) fn sgpr_offset(reg: Reg) -> usize {
         offset_of!(Self, sgprs) + 4 * usize::from(reg.number())
-    }
-
-    pub(crate) fn trail_offset(site: u8) -> usize {
-        offset_of!(Self, trails) + size_of::<[u64; 8]>() * (usize::from(site) % TRAILS)
     }
 
     pub(crate) fn row_offset(reg: Reg) -> usize {
@@ -225,7 +215,8 @@ impl Wave {
 
     #[inline(always)]
     pub(crate) fn set64(&mut self, reg: Reg, value: u64) {
-        *self.sgprs_mut(reg) = [value as u32, (value >> 32) as u32];
+        // SAFETY: it has eight bytes. Compiled code that reads them as one would stall on two stores.
+        unsafe { self.sgprs_mut::<2>(reg).as_mut_ptr().cast::<u64>().write_unaligned(value) }
     }
 
     /// Writes a bit for each lane, which takes one register or two.

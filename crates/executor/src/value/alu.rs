@@ -1,13 +1,15 @@
 //! The scalar unit's commonest computations. An instruction that is one of these is compiled.
 
 /// A computation on two values and SCC, which gives a value and a flag.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Alu {
     // The flag of these means nothing.
     Move,
     /// The first value if SCC is set, or else the second.
     Select,
     Multiply,
+    MultiplyHigh,
+    MultiplyHighSigned,
 
     // The flag is the carry or the borrow, or of signed values the overflow.
     Add,
@@ -18,6 +20,8 @@ pub(crate) enum Alu {
     SubBorrow,
 
     // The flag says that the result is not zero.
+    Not,
+    CountOnes,
     And,
     AndNot,
     Or,
@@ -50,6 +54,12 @@ macro_rules! apply {
             Alu::Move => (a, false),
             Alu::Select => chosen($scc),
             Alu::Multiply => (a.wrapping_mul(b), false),
+            Alu::MultiplyHigh => (a.carrying_mul(b, 0).1, false),
+            Alu::MultiplyHighSigned => {
+                (((i128::from(signed_a) * i128::from(signed_b)) >> <$t>::BITS) as $t, false)
+            }
+            Alu::Not => tested(!a),
+            Alu::CountOnes => tested(a.count_ones().into()),
             Alu::Add => a.overflowing_add(b),
             Alu::AddSigned => (a.wrapping_add(b), signed_a.overflowing_add(signed_b).1),
             Alu::AddCarry => a.carrying_add(b, $scc),

@@ -1,7 +1,7 @@
-//! The host's instructions: how they are encoded, and lanes that record them as a graph.
+//! The host's instructions, and its floating-point environment.
 
 pub(crate) mod assembler;
-pub(crate) mod graph;
 pub(crate) mod mxcsr;
 pub(crate) mod opcodes;
-pub(crate) mod trace;
+#[cfg(test)]
+mod tests;

@@ -1,4 +1,4 @@
-//! The host's vector instructions. Nearly all have one opcode for AVX2 and AVX-512.
+//! The host's instructions with a VEX or EVEX prefix. Nearly all have one opcode for AVX2 and AVX-512.
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Opcode {
@@ -16,8 +16,9 @@ pub(crate) enum Length {
     Full,
     /// A whole vector, though the operand in memory is smaller.
     Part,
-    /// The first 128 bits of any vector register.
+    /// The first 128 bits of any vector register, or the first 256.
     First,
+    Half,
     /// VEX alone, with its L bit clear or set.
     Short,
     Long,
@@ -28,6 +29,10 @@ pub(crate) enum Length {
 pub(crate) enum Form {
     /// One or two, of which the last may lie in memory.
     Plain,
+    /// Two, in either order.
+    Commutative,
+    /// One, with this number in place of a register.
+    Shift(u8),
     /// One, and the result is the operand that could lie in memory.
     Reversed,
     /// Three, of which the result replaces the last.
@@ -37,14 +42,14 @@ pub(crate) enum Form {
 }
 
 macro_rules! opcodes {
-    ($($name:ident = $prefix:literal $map:literal $wide:literal $code:literal $length:ident $form:ident;)*) => {$(
+    ($($name:ident = $prefix:literal $map:literal $wide:literal $code:literal $length:ident $form:ident $($kind:literal)?;)*) => {$(
         pub(crate) const $name: Opcode = Opcode {
             prefix: match $prefix { 0x66 => 1, 0xf3 => 2, 0xf2 => 3, _ => 0 },
             map: $map,
             wide: $wide == 1,
             code: $code,
             length: Length::$length,
-            form: Form::$form,
+            form: Form::$form$(($kind))?,
         };
     )*};
 }
@@ -54,30 +59,47 @@ opcodes! {
     LOAD = 0x00 1 0 0x10 Full Plain;
     STORE = 0x00 1 0 0x11 Full Reversed;
     BROADCAST = 0x66 2 0 0x58 Part Plain;
+    BROADCAST_SHORT = 0x66 2 0 0x79 Part Plain;
     BROADCAST_BYTE = 0x66 2 0 0x78 Part Plain;
-    GATHER = 0x66 2 0 0x90 Part Plain;
-    STORE_BYTES = 0xf3 2 0 0x31 Part Reversed;
-    STORE_SHORTS = 0xf3 2 0 0x33 Part Reversed;
-    GET_FIRST = 0x66 1 0 0x7e First Reversed;
-    SET_FIRST = 0x66 1 0 0x6e Short Plain;
-    SET_WORD = 0x66 3 0 0x22 Short Plain;
-    STORE_PAIR = 0x66 1 0 0xd6 Short Reversed;
 
-    ADD = 0x66 1 0 0xfe Full Plain;
+    LOAD_QUARTER = 0x00 1 0 0x10 First Plain;
+    STORE_QUARTER = 0x00 1 0 0x11 First Reversed;
+    STORE_HALF = 0x00 1 0 0x11 Half Reversed;
+    INSERT_QUARTER = 0x66 3 0 0x18 Part Plain;
+    EXTRACT_QUARTER = 0x66 3 0 0x19 Part Reversed;
+    SET_PAIR = 0xf3 1 1 0x7e First Plain;
+    SET_SECOND_PAIR = 0x00 1 0 0x16 First Plain;
+    SET_FIRST = 0x66 1 0 0x6e First Plain;
+    SET_WORD = 0x66 3 0 0x22 First Plain;
+    SET_SHORT = 0x66 1 0 0xc4 First Plain;
+    SET_BYTE = 0x66 3 0 0x20 First Plain;
+    GET_PAIR = 0x66 1 1 0xd6 First Reversed;
+    GET_SECOND_PAIR = 0x00 1 0 0x17 First Reversed;
+    GET_FIRST = 0x66 1 0 0x7e First Reversed;
+    GET_WORD = 0x66 3 0 0x16 First Reversed;
+    GET_SHORT = 0x66 3 0 0x15 First Reversed;
+    GET_BYTE = 0x66 3 0 0x14 First Reversed;
+
+    ADD = 0x66 1 0 0xfe Full Commutative;
     SUB = 0x66 1 0 0xfa Full Plain;
-    AND = 0x66 1 0 0xdb Full Plain;
-    OR = 0x66 1 0 0xeb Full Plain;
-    XOR = 0x66 1 0 0xef Full Plain;
-    MUL = 0x66 2 0 0x40 Full Plain;
-    MUL_EVEN = 0x66 1 1 0xf4 Full Plain;
+    AND = 0x66 1 0 0xdb Full Commutative;
+    OR = 0x66 1 0 0xeb Full Commutative;
+    XOR = 0x66 1 0 0xef Full Commutative;
+    MUL = 0x66 2 0 0x40 Full Commutative;
+    MUL_EVEN = 0x66 1 1 0xf4 Full Commutative;
     SHL = 0x66 2 0 0x47 Full Plain;
     SHR = 0x66 2 0 0x45 Full Plain;
     SAR = 0x66 2 0 0x46 Full Plain;
-    MIN_SIGNED = 0x66 2 0 0x39 Full Plain;
-    MAX_SIGNED = 0x66 2 0 0x3d Full Plain;
-    MIN_UNSIGNED = 0x66 2 0 0x3b Full Plain;
-    MAX_UNSIGNED = 0x66 2 0 0x3f Full Plain;
-    EQUAL = 0x66 1 0 0x76 Full Plain;
+    SHL_BY = 0x66 1 0 0x72 Full Shift 6;
+    SHR_BY = 0x66 1 0 0x72 Full Shift 2;
+    SAR_BY = 0x66 1 0 0x72 Full Shift 4;
+    SAR_SHORTS_BY = 0x66 1 0 0x71 Full Shift 4;
+    DOT_SHORTS = 0x66 1 0 0xf5 Full Commutative;
+    MIN_SIGNED = 0x66 2 0 0x39 Full Commutative;
+    MAX_SIGNED = 0x66 2 0 0x3d Full Commutative;
+    MIN_UNSIGNED = 0x66 2 0 0x3b Full Commutative;
+    MAX_UNSIGNED = 0x66 2 0 0x3f Full Commutative;
+    EQUAL = 0x66 1 0 0x76 Full Commutative;
     GREATER = 0x66 1 0 0x66 Full Plain;
 
     PERMUTE = 0x66 2 0 0x36 Full Plain;
@@ -86,18 +108,19 @@ opcodes! {
     SHUFFLE_BYTES = 0x66 2 0 0x00 Full Plain;
     UNPACK_LOW = 0x66 1 0 0x62 Full Plain;
     UNPACK_HIGH = 0x66 1 0 0x6a Full Plain;
+    WIDEN_BYTES = 0x66 2 0 0x31 Part Plain;
     WIDEN_SHORTS = 0x66 2 0 0x33 Part Plain;
 
-    FADD = 0x00 1 0 0x58 Full Plain;
+    FADD = 0x00 1 0 0x58 Full Commutative;
     FSUB = 0x00 1 0 0x5c Full Plain;
-    FMUL = 0x00 1 0 0x59 Full Plain;
+    FMUL = 0x00 1 0 0x59 Full Commutative;
     FDIV = 0x00 1 0 0x5e Full Plain;
     FSQRT = 0x00 1 0 0x51 Full Plain;
     FMA = 0x66 2 0 0xb8 Full Accumulate;
     FROUND = 0x66 3 0 0x08 Full Plain;
     FCOMPARE = 0x00 1 0 0xc2 Full Plain;
-    DADD = 0x66 1 1 0x58 Full Plain;
-    DMUL = 0x66 1 1 0x59 Full Plain;
+    DADD = 0x66 1 1 0x58 Full Commutative;
+    DMUL = 0x66 1 1 0x59 Full Commutative;
     DDIV = 0x66 1 1 0x5e Full Plain;
     DSQRT = 0x66 1 1 0x51 Full Plain;
     DFMA = 0x66 2 1 0xb8 Full Accumulate;
@@ -112,14 +135,15 @@ opcodes! {
 
     // AVX2 alone, where a comparison's result is a vector.
     BLEND_BY_SIGN = 0x66 3 0 0x4a Full Blend;
-    BLEND_FIXED = 0x66 3 0 0x02 Full Plain;
-    TEST_SIGNS = 0x66 2 0 0x0e Full Plain;
+    LOAD_SOME = 0x66 2 0 0x8c Full Plain;
+    STORE_SOME = 0x66 2 0 0x8e Full Reversed;
     TEST_BITS = 0x66 2 0 0x17 Full Plain;
     GET_SIGNS = 0x00 1 0 0x50 Full Plain;
 
     // AVX-512 alone, where it is a mask.
     BLEND = 0x66 2 0 0x64 Full Blend;
     COMPARE_UNSIGNED = 0x66 3 0 0x1e Full Plain;
+    TEST_LANES = 0x66 2 0 0x27 Full Plain;
     EXPAND = 0xf3 2 0 0x38 Part Plain;
     EXPAND_WIDE = 0xf3 2 1 0x38 Part Plain;
     SIGNS = 0xf3 2 0 0x39 Part Plain;
@@ -130,8 +154,32 @@ opcodes! {
     MASK_TEST = 0x00 1 0 0x98 Short Plain;
     MASK_LOAD = 0x00 1 0 0x90 Short Plain;
     MASK_STORE = 0x00 1 0 0x91 Short Reversed;
-    MASK_SET = 0x00 1 0 0x92 Short Plain;
     MASK_GET = 0x00 1 0 0x93 Short Plain;
+
+    // On general registers.
+    AND_NOT = 0x00 2 0 0xf2 Short Plain;
+    CLEAR_LOWEST_BIT = 0x00 2 1 0xf3 Short Plain;
+    SHIFT_LEFT = 0x66 2 0 0xf7 Short Plain;
+    SHIFT_RIGHT = 0xf2 2 0 0xf7 Short Plain;
+    SHIFT_RIGHT_SIGNED = 0xf3 2 0 0xf7 Short Plain;
+    ROTATE_RIGHT = 0xf2 3 0 0xf0 Short Plain;
+}
+
+impl Opcode {
+    /// The multiply-add whose result replaces a factor, and whose last operand is the addend.
+    pub(crate) fn replacing_factor(self) -> Self {
+        Self { code: self.code - 0x10, ..self }
+    }
+
+    /// About how many cycles its result takes.
+    pub(crate) fn latency(self) -> usize {
+        match self {
+            FDIV | FSQRT | DDIV | DSQRT => 14,
+            FMA | DFMA | MUL | MUL_EVEN | FADD | FSUB | FMUL | DADD | DMUL | PERMUTE => 4,
+            _ if self.length == Length::Part => 4,
+            _ => 1,
+        }
+    }
 }
 
 /// The predicates of comparisons. The inverse of each is four more.

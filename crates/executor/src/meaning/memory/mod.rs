@@ -6,11 +6,13 @@
 mod atomic;
 mod lane;
 mod private;
+mod sample;
 mod scalar;
 mod vector;
 
 pub(crate) use atomic::update;
 pub(crate) use lane::{LANE_BY_LANE, lane_by_lane};
-pub(crate) use private::{APERTURE, PRIVATE, usual_space};
+pub(crate) use private::PRIVATE;
+pub(crate) use sample::{BUFFER, usual_space};
 pub(crate) use scalar::{scalar_access, scalar_load, word_by_word};
-pub(crate) use vector::{aim, usual_stride, vector_access};
+pub(crate) use vector::vector_access;

@@ -1,11 +1,10 @@
 //! Scratch, 32 lanes at a time. Lanes nearly always use one address, which is then a row.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::lane::lane_by_lane;
+use super::sample::sample;
 use crate::op::access::{Addressing, Direction};
 use crate::op::context::Context;
-use crate::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step};
+use crate::op::{Flow, Handlers, Kind, NEXT, Op, Step};
 use crate::state::wave::{Wave, lanes_of};
 use crate::value::lanes::{Host, Row};
 use crate::{PRIVATE_APERTURE, Space};
@@ -14,22 +13,7 @@ use crate::{PRIVATE_APERTURE, Space};
 /// does it; if it is, that operation is skipped.
 pub(crate) const PRIVATE: Handlers = Handlers::tuned::<Private>().of(Kind::Private);
 
-pub(crate) const APERTURE: u32 = (PRIVATE_APERTURE >> 32) as u32;
-
-/// Where such an operation has gone so far, if always to the same kind of memory. A buffer access
-/// that has not run is taken for one to scratch, as nearly all are.
-pub(crate) fn usual_space(op: &Op) -> Option<Space> {
-    let Payload::Spaces(spaces) = &op.payload else { return None };
-    match spaces.load(Relaxed) {
-        0 if op.access.addressing != Addressing::Flat => Some(Space::Private),
-        seen => [Space::Global, Space::Lds, Space::Private].into_iter().find(|&it| seen == bit(it)),
-    }
-}
-
-#[inline(always)]
-fn bit(space: Space) -> u8 {
-    1 << space as u8
-}
+const APERTURE: u32 = (PRIVATE_APERTURE >> 32) as u32;
 
 struct Private;
 
@@ -41,18 +25,17 @@ impl Step for Private {
             return NEXT;
         }
         let space = op.space(wave, exec.trailing_zeros() as usize);
-        if let Payload::Spaces(spaces) = &op.payload
-            && spaces.load(Relaxed) & bit(space) == 0
-        {
-            spaces.fetch_or(bit(space), Relaxed);
-        }
+        op.profile.note_space(space);
         if space != Space::Private {
             return NEXT;
+        } else if context.samples != 0 {
+            sample(op, wave, L::GROUP);
         }
         let base = op.local_base(wave);
         for half in wave.each_half() {
             let exec = wave.exec_of(half);
             if exec != 0 && !access::<L>(op, wave, context, half, base) {
+                op.profile.note_unusual();
                 lane_by_lane(op, wave, context, u64::from(exec) << (32 * half))?;
             }
         }

@@ -3,28 +3,14 @@
 //! Gathers are slow, so two patterns are looked for first: lanes that follow one another, and
 //! groups of lanes that each stay within one vector's length of their first.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::lane::lane_by_lane;
+use super::sample::sample;
 use crate::op::access::{Access, Addressing, Direction, Location, flat_space};
 use crate::op::context::Context;
 use crate::op::{Flow, Handlers, Kind, NEXT, Op, Payload, Step};
 use crate::state::wave::{Wave, lanes_of};
 use crate::value::lanes::{Host, Row, wide_add};
 use crate::{SHARED_APERTURE, Space};
-
-const NOT_SAME: u8 = 1;
-const NOT_CONSECUTIVE: u8 = 2;
-
-/// The bytes from each lane of a host vector to the next, if a load has always had 0 or always 4.
-pub(crate) fn usual_stride(op: &Op) -> Option<u8> {
-    let Payload::Strides(strides) = &op.payload else { return None };
-    match strides.load(Relaxed) {
-        NOT_CONSECUTIVE => Some(0),
-        NOT_SAME => Some(4),
-        _ => None,
-    }
-}
 
 /// Checked offsets from `host`. An inactive lane has the offset of an active one.
 struct Located<L> {
@@ -48,21 +34,6 @@ impl<L: Host> Located<L> {
         let wanted = L::splat(first) + L::load(&const { Row::ramp(4 * WORDS as u32, 32) });
         (WORDS != 3 && self.offsets.eq(wanted).bits() == !0)
             .then(|| self.host.wrapping_add(first as usize))
-    }
-
-    /// Notes the strides that these lanes, which are all active, rule out.
-    #[inline(always)]
-    fn note_stride(&self, op: &Op) {
-        let Payload::Strides(strides) = &op.payload else { return };
-        let (known, distance) = (strides.load(Relaxed), self.offsets - self.offsets.leaders());
-        if known != NOT_SAME | NOT_CONSECUTIVE {
-            let steps = L::load(&const { Row::ramp(4, L::GROUP as u32) });
-            let found = if distance.eq(L::splat(0)).bits() == !0 { 0 } else { NOT_SAME }
-                | if distance.eq(steps).bits() == !0 { 0 } else { NOT_CONSECUTIVE };
-            if found & !known != 0 {
-                strides.fetch_or(found, Relaxed);
-            }
-        }
     }
 
     /// Each lane's distance from its leader, if all are short and multiples of `alignment`.
@@ -133,7 +104,7 @@ impl<T: Transfer, const LDS: bool> Checked<T, LDS> {
 /// Moves the instruction's window to the first of these lanes, and returns whether that is news.
 #[cold]
 #[inline(never)]
-pub(crate) fn aim(op: &Op, wave: &Wave, context: &mut Context, lanes: u64) -> bool {
+fn aim(op: &Op, wave: &Wave, context: &mut Context, lanes: u64) -> bool {
     let Location { space, address, .. } = op.locate(wave, lanes.trailing_zeros() as usize);
     space == Space::Global && context.memory.aim(op.access.site, address)
 }
@@ -141,6 +112,9 @@ pub(crate) fn aim(op: &Op, wave: &Wave, context: &mut Context, lanes: u64) -> bo
 impl<T: Transfer, const LDS: bool> Step for Checked<T, LDS> {
     #[inline(always)]
     fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
+        if context.samples != 0 {
+            sample(op, wave, L::GROUP);
+        }
         for half in wave.each_half() {
             let exec = wave.exec_of(half);
             let lanes = u64::from(exec) << (32 * half);
@@ -153,6 +127,7 @@ impl<T: Transfer, const LDS: bool> Step for Checked<T, LDS> {
                     }
                 };
             if !done {
+                op.profile.note_unusual();
                 lane_by_lane(op, wave, context, lanes)?;
             }
         }
@@ -200,9 +175,6 @@ impl<const WORDS: usize> Transfer for Load<WORDS> {
         located: Located<L>,
     ) -> bool {
         let exec = wave.exec_of(half);
-        if exec == !0 {
-            located.note_stride(op);
-        }
         let rows = wave.rows_mut(op.dst, half);
         let host =
             |word: usize| located.host.wrapping_add(4 * word + op.access.gap_before(word, WORDS));

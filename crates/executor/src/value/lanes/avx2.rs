@@ -103,6 +103,8 @@ impl Lanes for Avx2 {
         shl(a, b) => _mm256_sllv_epi32(a, b);
         shr(a, b) => _mm256_srlv_epi32(a, b);
         sar(a, b) => _mm256_srav_epi32(a, b);
+        dot_shorts(a, b) => _mm256_madd_epi16(a, b);
+        odd_bytes(a) => _mm256_srai_epi16::<8>(a);
         min_signed(a, b) => _mm256_min_epi32(a, b);
         max_signed(a, b) => _mm256_max_epi32(a, b);
         min_unsigned(a, b) => _mm256_min_epu32(a, b);

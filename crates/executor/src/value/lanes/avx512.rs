@@ -105,6 +105,8 @@ impl Lanes for Avx512 {
         shl(a, b) => _mm512_sllv_epi32(a, b);
         shr(a, b) => _mm512_srlv_epi32(a, b);
         sar(a, b) => _mm512_srav_epi32(a, b);
+        dot_shorts(a, b) => _mm512_madd_epi16(a, b);
+        odd_bytes(a) => _mm512_srai_epi16::<8>(a);
         min_signed(a, b) => _mm512_min_epi32(a, b);
         max_signed(a, b) => _mm512_max_epi32(a, b);
         min_unsigned(a, b) => _mm512_min_epu32(a, b);

@@ -143,6 +143,10 @@ pub(crate) trait Lanes:
     fn shl(self, amount: Self) -> Self;
     fn shr(self, amount: Self) -> Self;
     fn sar(self, amount: Self) -> Self;
+    /// The sum of the products of the two shorts in each, which have signs.
+    fn dot_shorts(self, other: Self) -> Self;
+    /// The high byte of each short, extended by its sign.
+    fn odd_bytes(self) -> Self;
     fn min_signed(self, other: Self) -> Self;
     fn max_signed(self, other: Self) -> Self;
     fn min_unsigned(self, other: Self) -> Self;
@@ -212,6 +216,8 @@ pub(crate) trait Lanes:
 pub(crate) trait Host: Lanes {
     /// How many lanes one of the host's registers holds.
     const GROUP: usize;
+    /// Whether it is for a CPU that code is compiled for.
+    const IS_TUNED: bool = true;
 
     fn load(row: &Row) -> Self;
     fn row(self) -> Row;

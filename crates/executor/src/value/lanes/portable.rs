@@ -82,6 +82,8 @@ impl Lanes for Portable {
 
     methods! {
         u32::cast_signed;
+        dot_shorts(a, b) => ((a << 16 >> 16) * (b << 16 >> 16)).wrapping_add((a >> 16) * (b >> 16)) as u32;
+        odd_bytes(a) => (a >> 8 & !0xffff | a << 16 >> 24 & 0xffff) as u32;
         min_signed(a, b) => a.min(b) as u32;
         max_signed(a, b) => a.max(b) as u32;
         gt_signed(a, b) => mask(a > b);
@@ -118,6 +120,7 @@ impl Lanes for Portable {
 
 impl Host for Portable {
     const GROUP: usize = 8;
+    const IS_TUNED: bool = false;
 
     fn first(self) -> u32 {
         self.0[0]

@@ -5,11 +5,10 @@ use std::array::from_fn;
 use std::cell::RefCell;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 
-use super::assembler::Words;
-use super::graph::{Graph, Id, Work};
-use super::opcodes::*;
+use super::graph::{Class, Graph, Id, Work};
 use crate::value::float::Rounding;
 use crate::value::lanes::{Host, Lanes, Portable, Wide, without_denormals};
+use crate::x86::opcodes::*;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Traced<'a> {
@@ -23,26 +22,41 @@ use Traced::{Constant, Node};
 pub(crate) struct Tracer<'a>(pub(crate) &'a RefCell<Graph>);
 
 impl<'a> Tracer<'a> {
-    fn avx512(self) -> bool {
+    pub(crate) fn avx512(self) -> bool {
         self.0.borrow().avx512
     }
 
-    pub(crate) fn leaf(self, work: Work, mask: bool) -> Traced<'a> {
-        Node(self, self.0.borrow_mut().value(work, &[], mask))
+    /// A node as a value, which knows if it is a constant.
+    pub(crate) fn value(self, id: Id) -> Traced<'a> {
+        self.0.borrow().splat(id).map_or(Node(self, id), Constant)
     }
 
+    pub(crate) fn leaf(self, work: Work) -> Traced<'a> {
+        Node(self, self.0.borrow_mut().value(work, &[], Class::Vector))
+    }
+
+    /// A scalar in every lane.
+    pub(crate) fn uniform(self, word: Id) -> Traced<'a> {
+        let id = self.0.borrow_mut().uniform(word);
+        self.value(id)
+    }
+
+    /// A constant, by the lane's place in its host vector.
     pub(crate) fn row(self, word: impl Fn(u32) -> u32) -> Traced<'a> {
-        self.leaf(Work::Constant(from_fn(|lane| word(lane as u32)) as Words), false)
+        Node(self, self.0.borrow_mut().pattern(from_fn(|lane| word(lane as u32))))
     }
 
     fn node(self, opcode: Opcode, immediate: Option<u8>, inputs: &[Id], mask: bool) -> Id {
-        self.0.borrow_mut().value(Work::Compute(opcode, immediate), inputs, mask)
+        let class = if mask { Class::Mask } else { Class::Vector };
+        let graph = &mut *self.0.borrow_mut();
+        let scalar = graph.on_scalars(opcode, immediate, inputs);
+        scalar.unwrap_or_else(|| graph.value(Work::Compute(opcode, immediate), inputs, class))
     }
 
     /// The value in a vector register.
     pub(crate) fn vector(self, value: Traced<'a>) -> Id {
         match value {
-            Constant(word) => self.vector(self.row(|_| word)),
+            Constant(word) => self.0.borrow_mut().value(Work::Splat(word), &[], Class::Vector),
             Node(_, id) if value.is_mask() => self.node(EXPAND, None, &[id], false),
             Node(_, id) => id,
         }
@@ -69,20 +83,18 @@ impl<'a> Tracer<'a> {
     }
 
     /// Two vectors of f64, whose lanes are permuted. Values that `split` made are used as they were.
-    fn join(self, words: Wide<Traced<'a>>) -> [Traced<'a>; 2] {
+    pub(crate) fn join(self, words: Wide<Traced<'a>>) -> [Traced<'a>; 2] {
         let [low, high] = words.map(|word| self.vector(word));
         let graph = self.0.borrow();
         let whole = |high| {
             let parts = graph.made_by(low, SHUFFLE_TWO, Some(EVEN))?;
             (graph.made_by(high, SHUFFLE_TWO, Some(ODD))? == parts).then(|| [parts[0], parts[1]])
         };
-        let signed = graph.made_by(high, XOR, None).and_then(|inputs| {
-            let Work::Constant(sign) = graph.nodes[inputs[1]].work else { return None };
-            Some((whole(inputs[0])?, sign[0]))
-        });
+        let signed = graph
+            .made_by(high, XOR, None)
+            .and_then(|inputs| Some((whole(inputs[0])?, graph.splat(inputs[1])?)));
         let parts = whole(high).map(|parts| (parts, 0)).or(signed);
-        let uniform = |id: Id| matches!(graph.nodes[id].work, Work::Uniform(_) | Work::Constant(_));
-        let last = if uniform(low) && uniform(high) { UNPACK_LOW } else { UNPACK_HIGH };
+        let last = if graph[low].varies || graph[high].varies { UNPACK_HIGH } else { UNPACK_LOW };
         drop(graph);
         match (parts, words) {
             (_, [Constant(low), Constant(high)]) => [self.row(|n| [low, high][n as usize % 2]); 2],
@@ -92,8 +104,17 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn split(self, parts: [Traced<'a>; 2]) -> Wide<Traced<'a>> {
+    pub(crate) fn split(self, parts: [Traced<'a>; 2]) -> Wide<Traced<'a>> {
         [EVEN, ODD].map(|words| self.with(SHUFFLE_TWO, Some(words), parts))
+    }
+
+    /// Exchanges the four words in each 128 bits with the four vectors.
+    pub(crate) fn transposed(self, [a, b, c, d]: [Traced<'a>; 4]) -> [Traced<'a>; 4] {
+        let pairs = |words| [UNPACK_LOW, UNPACK_HIGH].map(|opcode| self.with(opcode, None, words));
+        let (first, second) = (pairs([a, b]), pairs([c, d]));
+        from_fn(|n| {
+            self.with(SHUFFLE_TWO, Some([0x44, 0xee][n % 2]), [first[n / 2], second[n / 2]])
+        })
     }
 }
 
@@ -166,6 +187,7 @@ operators! {
     }
     BitOr bitor(a, b) => OR {
         (it, Constant(0)) => it,
+        (_, Constant(u32::MAX)) => b,
         (Constant(_), _) => b | a,
         _ if a.is_mask() && b.is_mask() => a.combine(MASK_OR, b),
         _ if let Some(word) = scaled_sign(a, b) => word,
@@ -173,6 +195,7 @@ operators! {
     BitXor bitxor(a, b) => XOR {
         (it, Constant(0)) => it,
         (Constant(_), _) => b ^ a,
+        (_, Constant(word)) if let Some(it) = undone(a, word) => it,
         (Node(tracer, id), Constant(u32::MAX)) if a.is_mask() => invert(tracer, id),
         _ if a.is_mask() && b.is_mask() => a.combine(MASK_XOR, b),
     }
@@ -182,10 +205,19 @@ operators! {
 fn scaled_sign<'a>(a: Traced<'a>, b: Traced<'a>) -> Option<Traced<'a>> {
     let (Node(tracer, a), Node(_, b)) = (a, b) else { return None };
     let graph = tracer.0.borrow();
-    let ((signs, scale), (index, rest)) = (graph.shifted(a, SHL)?, graph.shifted(b, SHR)?);
-    let matches = graph.shifted(signs, SAR)? == (index, 31) && scale.checked_add(rest) == Some(32);
+    let ((signs, scale), (index, rest)) = (graph.shifted(a, SHL_BY)?, graph.shifted(b, SHR_BY)?);
+    let matches =
+        graph.shifted(signs, SAR_BY)? == (index, 31) && scale.checked_add(rest) == Some(32);
     drop(graph);
     matches.then(|| Node(tracer, index).sar(Constant(rest)))
+}
+
+/// What `value` was before an exclusive or with `word`.
+fn undone(value: Traced<'_>, word: u32) -> Option<Traced<'_>> {
+    let Node(tracer, id) = value else { return None };
+    let graph = tracer.0.borrow();
+    let inputs = graph.made_by(id, XOR, None)?;
+    (graph.splat(inputs[1]) == Some(word)).then_some(Node(tracer, inputs[0]))
 }
 
 fn invert(tracer: Tracer<'_>, mask: Id) -> Traced<'_> {
@@ -201,7 +233,7 @@ fn invert(tracer: Tracer<'_>, mask: Id) -> Traced<'_> {
 
 impl<'a> Traced<'a> {
     fn is_mask(self) -> bool {
-        matches!(self, Node(tracer, id) if tracer.0.borrow().nodes[id].mask)
+        matches!(self, Node(tracer, id) if tracer.0.borrow()[id].class == Class::Mask)
     }
 
     fn combine(self, opcode: Opcode, other: Self) -> Self {
@@ -265,18 +297,24 @@ impl Lanes for Traced<'_> {
     methods! {
         mul(a, b) => MUL {
             (Constant(_), _) => b.mul(a),
+            (_, Constant(0)) => b,
+            (_, Constant(factor)) if factor.is_power_of_two() => a.shl(Constant(factor.ilog2())),
         };
         shl(a, b) => SHL {
             (_, Constant(0)) => a,
             (_, Constant(32..)) => Constant(0),
+            (Node(tracer, _), Constant(amount)) => tracer.with(SHL_BY, Some(amount as u8), [a]),
         };
         shr(a, b) => SHR {
             (_, Constant(0)) => a,
             (_, Constant(32..)) => Constant(0),
+            (Node(tracer, _), Constant(amount)) => tracer.with(SHR_BY, Some(amount as u8), [a]),
         };
         sar(a, b) => SAR {
             (_, Constant(0)) => a,
+            (Node(tracer, _), Constant(amount)) => tracer.with(SAR_BY, Some(amount.min(31) as u8), [a]),
         };
+        dot_shorts(a, b) => DOT_SHORTS;
         min_signed(a, b) => MIN_SIGNED;
         max_signed(a, b) => MAX_SIGNED;
         min_unsigned(a, b) => MIN_UNSIGNED;
@@ -298,6 +336,11 @@ impl Lanes for Traced<'_> {
         funordered(a, b) => FCOMPARE UNORDERED;
         signed_to_f32(a) => FROM_SIGNED;
         f32_to_signed(a) => TO_SIGNED;
+    }
+
+    fn odd_bytes(self) -> Self {
+        let value = self;
+        unless_constant!(odd_bytes(value)).with(SAR_SHORTS_BY, Some(8), [value])
     }
 
     fn flushed(self) -> Self {
