@@ -22,12 +22,13 @@ const AHEAD: i32 = 256;
 impl<'a> Segment<'a> {
     pub(super) fn access(&mut self, op: &Op, space: Space) {
         let (access, mut active) = (op.access, self.exec);
-        let mut plan = self.plan(op, space);
+        // Another thread may add to the profile meanwhile, so each part is read once.
+        let is_clipped = op.profile.has(Seen::Clipped);
+        let plan = if is_clipped { Plan::Scattered } else { self.plan(op, space) };
         let (places, offset) = match access.addressing {
             Addressing::Buffer(first, generation) if space == Space::Global => {
                 self.require_descriptor(first, &Resource::raw(generation));
-                plan = if op.profile.has(Seen::Clipped) { Plan::Scattered } else { plan };
-                (self.locate_in_buffer(op, first, plan, &mut active), 0)
+                (self.locate_in_buffer(op, first, plan, is_clipped.then_some(&mut active)), 0)
             }
             _ => {
                 let found = self.locate_shared(op, space, plan);
@@ -69,7 +70,7 @@ impl<'a> Segment<'a> {
             words[0] = access.extend(words[0]);
         }
         self.graph().nodes[first..].iter_mut().for_each(|node| node.is_lazy = true);
-        if op.profile.has(Seen::Clipped) {
+        if is_clipped {
             words.iter_mut().for_each(|word| *word = *word & active);
         }
         self.set_vectors(op.dst, &words);
@@ -166,13 +167,14 @@ impl<'a> Segment<'a> {
         }
     }
 
-    /// In a plain range of bytes. It takes the lanes that are out of range from the `active` ones.
+    /// In a plain range of bytes. It takes the lanes that are out of range from `clipped`, if there is
+    /// that, and else checks that none is.
     fn locate_in_buffer(
         &mut self,
         op: &Op,
         first: Reg,
         plan: Plan,
-        active: &mut Traced<'a>,
+        clipped: Option<&mut Traced<'a>>,
     ) -> Places<'a> {
         let [low, high, records] = [0, 1, 2].map(|word| self.sgpr(first.plus(word)));
         let index = self.vector(&op.src[0], 0) + Traced::splat(op.access.offset as u32);
@@ -184,13 +186,15 @@ impl<'a> Segment<'a> {
         let [scalar, records] = [scalar, records].map(|word| graph.extend(word, false));
         let (base, left) =
             (graph.alu(Alu::Add, true, base, scalar), graph.alu(Alu::Sub, true, records, scalar));
-        if op.profile.has(Seen::Clipped) {
+        let mut active = self.exec;
+        if let Some(clipped) = clipped {
             let left = graph.extreme(false, left, zero);
             drop(graph);
             let left = self.tracer.uniform(left);
             let begins = index.lt_unsigned(left);
             self.expect(begins & (left - index).lt_unsigned(Traced::splat(size.into())));
-            *active = *active & begins;
+            active = active & begins;
+            *clipped = active;
         } else {
             let origin = graph.alu(Alu::Sub, true, base, bounds.start);
             let end = graph.alu(Alu::Add, true, origin, left);
@@ -198,7 +202,7 @@ impl<'a> Segment<'a> {
             bounds.room = graph.extreme(false, room, zero);
             drop(graph);
         }
-        let places = self.locate(bounds, unsigned(base, index), plan, *active);
+        let places = self.locate(bounds, unsigned(base, index), plan, active);
         self.prefetch(Space::Global, places, size.into());
         places
     }

@@ -30,8 +30,8 @@ use crate::op::{Handler, Op};
 /// How often a block is compiled at most.
 const ATTEMPTS: usize = 12;
 
-/// The most operations in a segment, and the most if that takes more room than the context has.
-const LENGTHS: [usize; 2] = [512, 8];
+/// The most operations in a segment, and fewer if that takes more room than the context has.
+const LENGTHS: [usize; 3] = [512, 64, 8];
 
 /// What a block keeps of its compilation.
 #[derive(Default)]

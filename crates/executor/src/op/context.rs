@@ -12,7 +12,7 @@ use crate::value::mode::Mode;
 /// How many blocks may run before other waves get a turn.
 pub(crate) const FUEL: i32 = 1 << 14;
 
-const SPARE_ROWS: usize = 256;
+const SPARE_ROWS: usize = 192;
 
 /// The blocks of a loaded image, as operations reach them.
 ///
