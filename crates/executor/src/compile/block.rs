@@ -31,7 +31,14 @@ impl<'a> Block<'a> {
         is_last: bool,
     ) -> Self {
         let is_complete = is_last || ops.iter().all(|op| op.profile.bits() == 0);
-        Self { ops, handlers, steps: Step::all(ops, halves), futures, halves, is_complete }
+        Self {
+            ops,
+            handlers,
+            steps: Step::all(ops, halves, !is_complete),
+            futures,
+            halves,
+            is_complete,
+        }
     }
 
     /// The code, and where each operation enters it. A segment has at most `length` operations.
@@ -92,18 +99,18 @@ impl<'a> Block<'a> {
     ) -> Option<(usize, bool)> {
         let (op, handler, halves) = (&self.ops[first], self.handlers[first], self.halves);
         let [some, none, missed, done] = [(); 4].map(|()| asm.label());
-        let version = |asm: &mut Assembler, are_whole, limit| {
-            let waves = Waves { halves, are_whole };
-            let (end, schedule) =
-                Segment::new(graph, &self.steps, &self.futures, waves).trace(first, limit);
-            emit::emit(asm, &graph.borrow(), &schedule, waves, missed).then_some(end)
-        };
         let found =
             self.run_of_steps(first, limit).find(|(_, it)| it.has_lanes() || it.writes_exec());
         let lanes =
             found.filter(|(_, it)| it.has_lanes()).map(|(index, _)| &self.ops[index].profile);
         let is_seen = |seen| lanes.is_some_and(|it| self.is_complete || it.has(seen));
         let (mut end, [whole, part]) = (limit, [Seen::Whole, Seen::Part].map(is_seen));
+        let version = |asm: &mut Assembler, are_whole, limit| {
+            let waves = Waves { halves, are_whole };
+            let segment = Segment::new(graph, &self.steps, &self.futures, waves);
+            let (end, schedule) = segment.trace(first, limit, whole && !part);
+            emit::emit(asm, &graph.borrow(), &schedule, waves, missed).then_some(end)
+        };
         if whole {
             control::require_whole(asm, halves, some);
             end = version(asm, true, limit)?;

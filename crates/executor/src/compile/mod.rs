@@ -1,6 +1,6 @@
 //! Compiles a block that has run often to x86-64.
 //!
-//! The block is cut into segments: runs of operations under one EXEC, with no branch among them.
+//! The block is cut into segments: runs of operations under one EXEC, in which no branch is taken.
 //! Each becomes a graph for waves whose lanes are all active, or one for the others, or both. Its code
 //! replaces the handler of the segment's first operation. So compiled and interpreted code mix
 //! freely, and whatever is not known here is simply left as it was.

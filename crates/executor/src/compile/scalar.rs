@@ -3,9 +3,11 @@
 use super::segment::{Segment, combined};
 use crate::Space;
 use crate::ir::graph::{Class, Graph, Id, Test, Work};
-use crate::op::{Kind, Op};
+use crate::ir::trace::Traced;
+use crate::op::{Kind, Op, Taken};
 use crate::state::wave::Reg;
 use crate::value::alu::Alu;
+use crate::value::lanes::Lanes;
 use crate::value::types::{Shape, Type};
 
 /// A computation's value, if it has one. `scc` is the third source.
@@ -126,6 +128,41 @@ impl<'a> Segment<'a> {
         (are_flags && wide == (self.waves.halves == 2)).then_some(())?;
         let [a, b] = operands.map(|it| self.masks[&it]);
         Some(self.flags(combined(alu, a, b)))
+    }
+
+    /// Checks that a branch is not taken. `src[0]` and `src[1]` are one register or a pair.
+    pub(super) fn pass(&mut self, op: &Op, taken: Taken) {
+        let wide = op.src[0] != op.src[1];
+        let value = self.scalar(&op.src[0], wide);
+        if taken == Taken::UnlessZero {
+            return self.require_bits(value, wide, 0);
+        }
+        let mut graph = self.graph();
+        let (test, operands) = if wide {
+            (Test::new(Alu::Equal, true).not(), [value, graph.number(0)])
+        } else {
+            graph.truth(value)
+        };
+        graph.require(test, operands);
+    }
+
+    /// Checks that a scalar's bits are all clear or all set. From there on it is that constant.
+    pub(super) fn require_bits(&mut self, value: Id, wide: bool, bits: u64) {
+        let is_flags = self.graph()[value].work == Work::Flags;
+        let wanted = self.graph().number(bits);
+        if is_flags && wide == (self.waves.halves == 2) {
+            self.expect(self.masks[&value] ^ Traced::splat(bits as u32));
+        } else if !wide && bits == 0 {
+            let (test, operands) = self.graph().truth(value);
+            self.graph().require(test.not(), operands);
+        } else {
+            self.graph().require(Test::new(Alu::Equal, wide), [value, wanted]);
+        }
+        // The word of a pair that has been checked as a word says nothing of the pair.
+        if wide == (self.graph()[value].class == Class::Pair) {
+            let words = if wide { self.graph().split(value) } else { [value; 2] };
+            self.scalars.values_mut().filter(|it| words.contains(it)).for_each(|it| *it = wanted);
+        }
     }
 
     pub(super) fn scalar_load(&mut self, op: &Op) {

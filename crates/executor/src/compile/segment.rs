@@ -93,8 +93,9 @@ impl<'a> Segment<'a> {
     }
 
     /// Takes in the operations from `first` on, as far as it can before `limit`. Returns where it
-    /// ended, and the order of the nodes.
-    pub(super) fn trace(mut self, first: usize, limit: usize) -> (usize, Schedule) {
+    /// ended, and the order of the nodes. If it `is_only` for whole waves, with no graph for others
+    /// that must end at the same place, it goes on while they stay whole.
+    pub(super) fn trace(mut self, first: usize, limit: usize, is_only: bool) -> (usize, Schedule) {
         self.position = first;
         let (mut counted, mut instructions, mut latency) = (0, 0, 0);
         let (mut has_lanes, mut has_barrier) = (false, false);
@@ -106,7 +107,10 @@ impl<'a> Segment<'a> {
                 _ if step.is_join && self.position > first || has_barrier && !is_own => break,
                 (_, Kind::Barrier) if has_lanes => has_barrier = true,
                 (Some(op), _) if self.accepts(op, step) && !(is_chain && self.waves.are_whole) => {
-                    self.add(op, step)
+                    self.add(op, step);
+                    if is_only && step.leaves_whole && self.has_new_exec() {
+                        self.keep_whole();
+                    }
                 }
                 _ => break,
             }
@@ -161,6 +165,7 @@ impl<'a> Segment<'a> {
                 self.arithmetic(op, shape, alu, live.contains(Reg::SCC))
             }
             Kind::Shuffle => self.shuffle(op, live.any(op.mask, self.waves.halves)),
+            Kind::Branch(taken) => self.pass(op, taken),
             Kind::ScalarLoad => self.scalar_load(op),
             Kind::ReadLane | Kind::ReadFirstLane | Kind::WriteLane => self.move_lane(op),
             _ => {}
@@ -171,6 +176,13 @@ impl<'a> Segment<'a> {
         for (store, _, is_current) in self.stores.iter_mut().filter(|it| it.1 == Space::Private) {
             *is_current &= !step.moves_address(store);
         }
+    }
+
+    /// Checks that the new EXEC has all lanes, and so is the old.
+    fn keep_whole(&mut self) {
+        let (exec, halves) = (self.mask(&Reg::EXEC.into()), self.waves.halves);
+        self.require_bits(exec, halves == 2, !0);
+        (0..halves).for_each(|half| _ = self.scalars.remove(&Reg::EXEC.plus(half)));
     }
 
     /// Writes what is wanted after the segment.

@@ -4,6 +4,7 @@ use super::live::{self, Runs};
 use crate::Space;
 use crate::meaning::memory::usual_space;
 use crate::op::access::{Addressing, Direction};
+use crate::op::profile::Seen;
 use crate::op::{Kind, Op, Payload};
 use crate::state::wave::Reg;
 use crate::value::types::Type;
@@ -17,15 +18,33 @@ pub(super) struct Step<'a> {
     pub(super) space: Space,
     /// Whether a branch leads here.
     pub(super) is_join: bool,
+    /// Whether all lanes have always been active after it.
+    pub(super) leaves_whole: bool,
     pub(super) read: Runs,
     pub(super) written: Runs,
 }
 
 impl<'a> Step<'a> {
-    /// One for each operation.
-    pub(super) fn all(ops: &'a [Op], halves: usize) -> Vec<Self> {
+    /// One for each operation. If it `guesses`, a branch that has never been taken is no branch, and
+    /// EXEC stays whole where it always has.
+    pub(super) fn all(ops: &'a [Op], halves: usize, guesses: bool) -> Vec<Self> {
         let mut steps: Vec<_> = (0..ops.len()).map(|index| Self::at(ops, index, halves)).collect();
-        ops.iter().filter_map(|op| op.target_in(ops)).for_each(|index| steps[index].is_join = true);
+        let mut is_whole_next = false;
+        for (index, op) in ops.iter().enumerate().rev() {
+            let (step, has) = (&mut steps[index], |seen| op.profile.has(seen));
+            step.leaves_whole = guesses && is_whole_next;
+            if let Kind::Branch(_) = op.kind {
+                step.op = (guesses && has(Seen::Passed) && !has(Seen::Taken)).then_some(op);
+            }
+            is_whole_next = match step.op {
+                _ if op.has_lanes() => has(Seen::Whole) && !has(Seen::Part) && !has(Seen::Empty),
+                Some(_) => is_whole_next && !step.writes_exec(),
+                None => false,
+            };
+            if let (None, Some(target)) = (step.op, op.target_in(ops)) {
+                steps[target].is_join = true;
+            }
+        }
         steps
     }
 
@@ -48,6 +67,7 @@ impl<'a> Step<'a> {
             count,
             space: space.unwrap_or(Space::Global),
             is_join: false,
+            leaves_whole: false,
             read,
             written,
         }

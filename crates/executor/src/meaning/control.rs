@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use crate::FaultKind;
 use crate::op::context::{Context, SplitBarrier, Stop};
+use crate::op::profile::Seen;
 use crate::op::{Flow, Handler, Handlers, Kind, NEXT, Op, Payload, Taken, step};
 use crate::state::wave::{Reg, Wave};
 use crate::value::mode::Mode;
@@ -94,23 +95,22 @@ pub(crate) unsafe extern "sysv64-unwind" fn missed(
 pub(crate) const BRANCH: Handlers =
     step!(|op, _, context| branch(op, context)).of(Kind::Branch(Taken::Always));
 
+#[inline(always)]
+fn branch_if(is_zero: bool, op: &Op, wave: &Wave, context: &mut Context) -> Flow {
+    if (wave.sgpr(op.src[0].reg, 0) | wave.sgpr(op.src[1].reg, 0) == 0) != is_zero {
+        op.profile.note(Seen::Passed);
+        return NEXT;
+    }
+    op.profile.note(Seen::Taken);
+    branch(op, context)
+}
+
 /// These test `src[0] | src[1]`.
-pub(crate) const BRANCH_IF_ZERO: Handlers = step!(|op, wave, context| {
-    if wave.sgpr(op.src[0].reg, 0) | wave.sgpr(op.src[1].reg, 0) == 0 {
-        branch(op, context)
-    } else {
-        NEXT
-    }
-})
-.of(Kind::Branch(Taken::IfZero));
-pub(crate) const BRANCH_UNLESS_ZERO: Handlers = step!(|op, wave, context| {
-    if wave.sgpr(op.src[0].reg, 0) | wave.sgpr(op.src[1].reg, 0) != 0 {
-        branch(op, context)
-    } else {
-        NEXT
-    }
-})
-.of(Kind::Branch(Taken::UnlessZero));
+pub(crate) const BRANCH_IF_ZERO: Handlers =
+    step!(|op, wave, context| branch_if(true, op, wave, context)).of(Kind::Branch(Taken::IfZero));
+pub(crate) const BRANCH_UNLESS_ZERO: Handlers =
+    step!(|op, wave, context| branch_if(false, op, wave, context))
+        .of(Kind::Branch(Taken::UnlessZero));
 
 /// Goes to `src[0]`, and leaves `src[1]` in `dst`.
 pub(crate) const JUMP: Handlers = step!(|op, wave, context| {

@@ -23,12 +23,17 @@ pub(crate) enum Seen {
     Whole = 1 << 11,
     /// One with some that were and some that were not.
     Part = 1 << 12,
+    /// One with none.
+    Empty = 1 << 13,
+    /// A conditional branch that was taken, and one that was not. No branch has a space.
+    Taken = 1,
+    Passed = 2,
 }
 
 const HAS_STRIDE: u32 = 1 << 7;
 /// Three bits count the times that no shortcut served.
 const UNUSUAL: u32 = 1 << 8;
-const STRIDE_SHIFT: u32 = 13;
+const STRIDE_SHIFT: u32 = 14;
 
 /// The lowest bits are one for each space.
 #[derive(Default)]
@@ -47,16 +52,18 @@ impl Profile {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn note(&self, seen: Seen) {
         self.add(seen as u32);
     }
 
     #[inline(always)]
     pub(crate) fn note_lanes(&self, wave: &Wave) {
-        match wave.exec().count_ones() as usize {
-            0 => {}
-            count => self.add(if count == wave.size() { Seen::Whole } else { Seen::Part } as u32),
-        }
+        self.note(match wave.exec().count_ones() as usize {
+            0 => Seen::Empty,
+            count if count == wave.size() => Seen::Whole,
+            _ => Seen::Part,
+        })
     }
 
     pub(crate) fn has(&self, seen: Seen) -> bool {

@@ -11,7 +11,7 @@ use crate::state::wave::{Wave, lanes_of};
 
 /// A load or a store through a descriptor, with no index. Only compiled code is quick at it.
 pub(crate) const BUFFER: Handlers = step!(|op, wave, context| {
-    if context.samples != 0 && wave.exec() != 0 {
+    if context.samples != 0 {
         sample_buffer(op, wave, context);
     }
     lane_by_lane(op, wave, context, wave.exec())
