@@ -246,7 +246,7 @@ impl Emitter<'_> {
 
     fn one_vector(&mut self, steps: &[Id], inputs: &[Id]) {
         let graph = self.graph;
-        inputs.iter().for_each(|&id| self.values[id].uses.clear());
+        inputs.iter().chain(steps).for_each(|&id| self.values[id].uses.clear());
         self.note_uses(steps);
         self.begin_cursors();
         for &id in inputs.iter().filter(|&&id| graph[id].varies && !graph[id].gathers()) {
