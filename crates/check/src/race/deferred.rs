@@ -261,7 +261,8 @@ impl Lister<'_> {
             }
             *surplus += 1;
         } else {
-            page.count += 1;
+            // Shadow memory is the smaller for long runs that are repeated.
+            page.count += 1 + if page.count >= CROWDED { part.bytes as u32 / 32 } else { 0 };
         }
         push(
             listed,

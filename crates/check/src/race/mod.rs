@@ -145,7 +145,18 @@ impl Detector {
         self.global.defer(info, runs, epoch, None, self.happens_before.has_sync_reads)
     }
 
-    /// The same in LDS. Returns whether it needs no examining.
+    /// Whether a simple load of global memory, which was not deferred, can neither race nor change the shadow.
+    #[inline(never)]
+    pub(super) fn ignores_load(&mut self, wave_id: WaveId, run: &Run) -> bool {
+        let time = self.happens_before.wave_clock(wave_id).epoch.time;
+        !self.happens_before.has_sync_reads
+            && pieces(run.address, run.bytes.into()).all(|(number, mask)| {
+                self.global.deferred.is_flushed(number * LINE)
+                    && self.global.lines.get(number).ignores(AccessKind::Load, time, mask)
+            })
+    }
+
+    /// As `defer`, in LDS. Returns whether it needs no examining.
     #[inline(always)]
     pub(super) fn defer_in_lds(&mut self, wave_id: WaveId, info: AccessInfo, runs: &[Run]) -> bool {
         let time = self.happens_before.wave_clock(wave_id).epoch.time;

@@ -73,7 +73,7 @@ impl ShadowLine {
 
     /// The fast path: whether such an access can neither race nor change the shadow.
     #[inline(always)]
-    fn ignores(&self, kind: AccessKind, time: u64, mask: u64) -> bool {
+    pub(super) fn ignores(&self, kind: AccessKind, time: u64, mask: u64) -> bool {
         let other = if kind == AccessKind::Load { AccessKind::Atomic } else { AccessKind::Load };
         let redundant = self.shared & !self.touched(AccessKind::Store) & !self.touched(other);
         let redundant = if kind == AccessKind::Store { 0 } else { redundant };

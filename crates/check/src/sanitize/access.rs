@@ -49,9 +49,11 @@ impl Sanitizer<'_> {
                             && it.holds(run.address, run.bytes.into())
                             && it.is_written(run.address, run.bytes.into())
                 };
-                if !runs.iter().all(is_readable)
-                    || !self.detector.defer(wave_id, info(), runs).is_empty()
-                {
+                if !runs.iter().all(is_readable) {
+                    return false;
+                }
+                let rest = self.detector.defer(wave_id, info(), runs);
+                if !rest.iter().all(|run| self.detector.ignores_load(wave_id, run)) {
                     return false;
                 }
                 for run in runs {
