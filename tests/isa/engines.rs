@@ -223,7 +223,7 @@ impl Writer {
 
 const TARGETS: [(&str, bool); 3] = [("gfx90a", true), ("gfx1030", false), ("gfx1030", true)];
 
-fn agree(seeds: std::ops::Range<u64>) {
+fn agree(seeds: impl Iterator<Item = u64> + Clone) {
     for (processor, wave64) in TARGETS {
         let (isa, rdna) = (Isa::from_name(processor).unwrap(), processor == "gfx1030");
         let write = |seed| Writer { random: Random(seed), wave64, rdna }.program();
@@ -256,7 +256,8 @@ fn agree(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn engines_agree_on_random_machine_code() {
-    agree(0..300);
+    // The last two once differed.
+    agree((0..300).chain([2439, 2447]));
 }
 
 #[test]

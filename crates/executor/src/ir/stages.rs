@@ -182,7 +182,8 @@ fn lifetimes(graph: &Graph, needed: &[Id], main: usize, at: &[usize]) -> (Vec<bo
                 (Work::Home(_), Work::ReadLane) => false,
                 // Only a row in the context has all lanes together, as a mask's loop needs them.
                 (Work::Home(reg), Work::Scatter(..)) => {
-                    kept.contains(&reg) || graph.constant(node.inputs[2], false).is_none()
+                    kept.contains(&reg)
+                        || graph.constant(node.inputs[2], false) != Some(u32::MAX.into())
                 }
                 (_, Work::Scatter(..)) => true,
                 (_, Work::Pick(_)) if index == 0 => true,

@@ -261,7 +261,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Goes through the lanes of a mask, which has them all if it is a constant. Their operands lie in
+    /// Goes through the lanes of a mask, which has all or none if it is a constant. Their operands lie in
     /// rows unless they are scalars.
     pub(super) fn scatter(&mut self, transfer: Transfer, alu: Alu, inputs: &[Id]) {
         let Layout::Scattered { scale } = transfer.layout else { unreachable!("it has an index") };
@@ -299,7 +299,7 @@ impl Emitter<'_> {
             }
         };
         asm.load(true, R10, pointer);
-        if self.graph.constant(inputs[2], wide).is_some() {
+        if self.graph.constant(inputs[2], false) == Some(u32::MAX.into()) {
             asm.load(true, ROWS, WAVE);
             asm.binary(false, Binary::Xor, RCX, RCX);
             let top = asm.here();
