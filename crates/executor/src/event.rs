@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::Space;
-use crate::state::wave::lanes_of;
 
 /// Something that the running wave is about to do. Places count bytes from the image's start.
 #[derive(Debug)]
@@ -179,4 +178,14 @@ impl Run {
             lanes: 1 << lane,
         })
     }
+}
+
+/// The numbers of the set bits, in rising order.
+#[inline(always)]
+pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
 }

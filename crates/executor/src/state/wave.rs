@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
+pub(crate) use crate::event::lanes_of;
 use crate::value::allocation::Allocation;
 use crate::value::lanes::{Host, Row, Wide};
 
@@ -141,16 +142,6 @@ impl From<u32> for Source {
 #[inline(always)]
 pub(crate) fn join([low, high]: [u32; 2]) -> u64 {
     u64::from(high) << 32 | u64::from(low)
-}
-
-/// The numbers of the set bits, in rising order.
-#[inline(always)]
-pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
 }
 
 /// The padding keeps a register's two halves out of the same cache set.

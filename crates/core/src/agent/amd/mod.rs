@@ -12,7 +12,7 @@ mod printf;
 pub(super) use heap::Heap;
 pub(super) use hostcall::Hostcall;
 pub(super) use kernargs::{KERNARG_ALIGNMENT, Service, grid_information, write_kernargs};
-pub(super) use packet::{APERTURES_OFFSET, Scope, dispatch_packet, scratch_size};
+pub(super) use packet::{APERTURES_OFFSET, Scope, dispatch_packet};
 pub(super) use print_buffer::PrintBuffer;
 #[cfg(feature = "hsa")]
-pub(super) use {kernargs::GridInformation, packet::header};
+pub(super) use {kernargs::GridInformation, packet::header, packet::scratch_size};
