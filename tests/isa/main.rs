@@ -4,7 +4,7 @@ mod decoder;
 mod device;
 mod engines;
 mod generator;
-mod matrices;
+mod opcodes;
 mod programs;
 mod random;
 mod table;

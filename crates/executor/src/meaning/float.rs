@@ -5,6 +5,7 @@ use super::{Meaning, special};
 use crate::value::float::{BF16, F16, Rounding, flush, power_of_two, widen_bf16, widen_f16};
 use crate::value::lanes::{Lanes, Wide};
 use crate::value::mode::Mode;
+use crate::value::nan::FirstNan;
 use crate::value::types::{Type, Usually};
 
 const SIGN: u32 = 1 << 31;
@@ -171,8 +172,9 @@ fn unorm(value: f32) -> u32 {
 
 #[inline(always)]
 fn dot2(a: u32, b: u32, c: f32, widen: impl Fn(u32) -> f32) -> f64 {
-    let product = |shift: u32| f64::from(widen(a >> shift)) * f64::from(widen(b >> shift));
-    product(0) + product(16) + f64::from(c)
+    let (a, b, x, y) = (widen(a), widen(b), widen(a >> 16), widen(b >> 16));
+    let operands @ [a, b, x, y, c] = [a.into(), b.into(), x.into(), y.into(), f64::from(c)];
+    (a * b + x * y + c).or_first_nan(operands)
 }
 
 /// The face of a cube that a vector points at, two coordinates on it, and twice the major axis.
@@ -328,7 +330,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             let rounded = f32::from_bits(bits.wrapping_add(0xfff + (bits >> 13 & 1)) & !0x1fff);
             let rounded =
                 if rounded.abs() > 65504.0 { rounded * f32::INFINITY } else { tiny(rounded) };
-            tiny(if product.is_nan() { product } else { rounded } + tiny(c))
+            tiny(if product.is_nan() { product } else { rounded } + tiny(c)).or_first_nan([a, b, c])
         })
         .narrowed(&[HALF; 3]),
 

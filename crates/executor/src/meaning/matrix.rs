@@ -7,6 +7,7 @@ use crate::state::wave::{Reg, Source, Wave, join};
 use crate::value::float::{BF16, F16, Rounding, flush, widen_bf16, widen_f16};
 use crate::value::lanes::Host;
 use crate::value::matrix::{Element, Place, Product};
+use crate::value::nan::FirstNan;
 use crate::value::tiny::scale;
 
 pub(crate) const PRODUCT: Handlers = Handlers::tuned::<Multiply>();
@@ -154,22 +155,27 @@ impl Product {
                 .as_flattened_mut()
                 .iter_mut()
                 .zip(scales)
-                .for_each(|(it, bits)| *it *= scale(bits));
+                .for_each(|(it, bits)| *it = (*it * scale(bits)).or_first_nan([*it]));
         }
         let positions = bytes(wave, &op.src[3], &self.positions);
         let (a, rest) = values.split_at(self.places[0].len());
         let (a, (b, c)) = (a.as_flattened(), rest.split_at(self.places[1].len()));
         let (across, per_block) = (side / N, side * side / N);
-        for (index, (&(mut sums), &place)) in c.iter().zip(&self.places[2]).enumerate() {
+        let is_sparse = self.is_sparse();
+        let steps = if is_sparse { depth / 2 } else { depth };
+        for (index, (addends, &place)) in c.iter().zip(&self.places[2]).enumerate() {
             let (block, row) = (index >> per_block.ilog2(), index >> across.ilog2() & (side - 1));
-            let factors = |k: usize| {
-                let line = block * depth + k;
-                (a[line * side + row], &b[line * across + (index & (across - 1))])
+            let factors = |step: usize| {
+                let line = block * depth + step;
+                let at = line * side + row;
+                let line = if is_sparse { step / 2 * 4 + positions[at] as usize % 4 } else { line };
+                (a[at], &b[line * across + (index & (across - 1))])
             };
+            let mut sums = *addends;
             macro_rules! accumulate {
                 (|$a:ident, $b:ident, $sum:ident| $next:expr) => {
-                    for k in 0..depth {
-                        let ($a, run) = factors(k);
+                    for step in 0..steps {
+                        let ($a, run) = factors(step);
                         for lane in 0..N {
                             let ($b, $sum) = (run[lane], sums[lane]);
                             sums[lane] = $next;
@@ -178,14 +184,6 @@ impl Product {
                 };
             }
             match elements[0] {
-                _ if self.is_sparse() => {
-                    for kept in 0..depth / 2 {
-                        let at = kept * side + row;
-                        let k = kept / 2 * 4 + positions[at] as usize % 4;
-                        let run = &b[k * across + (index & (across - 1))];
-                        (0..N).for_each(|lane| sums[lane] += a[at] * run[lane]);
-                    }
-                }
                 Element::F64 => accumulate!(|a, b, sum| a.mul_add(b, sum)),
                 Element::F32 => {
                     accumulate!(|a, b, sum| (a as f32).mul_add(b as f32, sum as f32).into())
@@ -193,7 +191,24 @@ impl Product {
                 // Narrower products are exact, and their sum is rounded once, at the end.
                 _ => accumulate!(|a, b, sum| a * b + sum),
             }
+            if sums.iter().fold(false, |any, sum| any | sum.is_nan()) {
+                choose_nans(&mut sums, addends, &mut (0..steps).map(factors));
+            }
             elements[2].write(wave, op.dst, place, sums, self.clamp);
         }
+    }
+}
+
+/// Leaves in each sum the NaN that a chain of multiply-adds would.
+#[cold]
+#[inline(never)]
+fn choose_nans<const N: usize>(
+    sums: &mut [f64; N],
+    addends: &[f64; N],
+    factors: &mut dyn Iterator<Item = (f64, &[f64; N])>,
+) {
+    sums.iter_mut().zip(addends).for_each(|(sum, &addend)| *sum = sum.or_first_nan([addend]));
+    for (a, run) in factors {
+        sums.iter_mut().zip(run).for_each(|(sum, &b)| *sum = sum.or_first_nan([a, b]));
     }
 }

@@ -12,6 +12,7 @@ use crate::value::float::{
 };
 use crate::value::lanes::{Lanes, Wide};
 use crate::value::mode::{Mode, Precision};
+use crate::value::nan::FirstNan;
 use crate::value::tiny::{E4M3, E5M2, Tiny};
 use crate::value::types::{Type, Usually};
 
@@ -106,7 +107,7 @@ fn sine(turns: f32, ahead: f64) -> f32 {
     let angle = TAU * if part.abs() > 0.25 { 0.5f64.copysign(part) - part } else { part };
     let value = angle * polynomial(-angle * angle, const { inverse_factorials::<8>(1, 2) });
     let value = if turns.is_infinite() { -f32::NAN } else { value as f32 };
-    if (turns == 0.0) & (ahead == 0.0) { turns } else { value }
+    if (turns == 0.0) & (ahead == 0.0) { turns } else { value.or_first_nan([turns]) }
 }
 
 /// The helpers of division for one type. Operands whose Newton iteration would leave the normal
@@ -137,13 +138,14 @@ macro_rules! division {
                     _ if exponent(numerator) <= DIGITS => (UP, false),
                     _ => (1.0, false),
                 };
-                (a * factor, flag)
+                ((a * factor).or_first_nan([a]), flag)
             }),
             "div_fmas" => each!(|a: $t, b: $t, c: $t, scaled: bool| -> $t {
                 let scale = if c.abs() >= 2.0 { $scale } else { -$scale };
                 let exact =
                     || $format.fma([a.into(), b.into(), c.into()], scale, Rounding::Nearest);
                 if scaled { $t::from_bits(exact() as _) } else { a.mul_add(b, c) }
+                    .or_first_nan([a, b, c])
             }),
             "div_fixup" => mapped!(|a: $t, denominator: $t, numerator: $t| -> $t {
                 let quiet = |nan: $t| $t::from_bits(nan.to_bits() | 1 << (DIGITS - 2));

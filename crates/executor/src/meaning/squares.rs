@@ -10,6 +10,7 @@ use crate::op::{Handlers, NEXT, Op, Payload, step};
 use crate::state::wave::{Reg, Wave};
 use crate::value::lanes::Row;
 use crate::value::matrix::{Element, Place, Product};
+use crate::value::nan::{fma_f32x8, fma_f64x4};
 use crate::value::squares::{Factor, MOST_RUNS, Square, Squares, Widening};
 
 /// For a product that has `squares`, whose factors are in vector registers, on a CPU with AVX2.
@@ -104,8 +105,7 @@ unsafe fn singles<const DEPTH: usize>(
                 let [mut left, mut right] = *place;
                 for (k, b) in b.iter().enumerate() {
                     let a = _mm256_set1_ps((*a.add(k))[row]);
-                    (left, right) =
-                        (_mm256_fmadd_ps(a, b[0], left), _mm256_fmadd_ps(a, b[1], right));
+                    (left, right) = (fma_f32x8(a, b[0], left), fma_f32x8(a, b[1], right));
                 }
                 *place = [left, right];
             }
@@ -274,7 +274,7 @@ unsafe fn add_rows<const KIND: u8, const ROWS: usize>(
                 for (row, sums) in sums.iter_mut().enumerate() {
                     let (a, sum) =
                         (_mm256_set1_pd(*a.add(16 * k + row)), &mut sums[quarter / 2][quarter % 2]);
-                    *sum = _mm256_fmadd_pd(a, (*b.add(k))[quarter], *sum);
+                    *sum = fma_f64x4(a, (*b.add(k))[quarter], *sum);
                 }
             }
         }

@@ -7,6 +7,7 @@ pub(crate) mod float;
 pub(crate) mod lanes;
 pub(crate) mod matrix;
 pub(crate) mod mode;
+pub(crate) mod nan;
 pub(crate) mod simd;
 pub(crate) mod squares;
 pub(crate) mod texel;

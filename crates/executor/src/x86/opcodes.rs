@@ -29,7 +29,7 @@ pub(crate) enum Length {
 pub(crate) enum Form {
     /// One or two, of which the last may lie in memory.
     Plain,
-    /// Two, in either order.
+    /// Two, in either order. Floats are not, since the first NaN survives.
     Commutative,
     /// One, with this number in place of a register.
     Shift(u8),
@@ -111,16 +111,16 @@ opcodes! {
     WIDEN_BYTES = 0x66 2 0 0x31 Part Plain;
     WIDEN_SHORTS = 0x66 2 0 0x33 Part Plain;
 
-    FADD = 0x00 1 0 0x58 Full Commutative;
+    FADD = 0x00 1 0 0x58 Full Plain;
     FSUB = 0x00 1 0 0x5c Full Plain;
-    FMUL = 0x00 1 0 0x59 Full Commutative;
+    FMUL = 0x00 1 0 0x59 Full Plain;
     FDIV = 0x00 1 0 0x5e Full Plain;
     FSQRT = 0x00 1 0 0x51 Full Plain;
     FMA = 0x66 2 0 0xb8 Full Accumulate;
     FROUND = 0x66 3 0 0x08 Full Plain;
     FCOMPARE = 0x00 1 0 0xc2 Full Plain;
-    DADD = 0x66 1 1 0x58 Full Commutative;
-    DMUL = 0x66 1 1 0x59 Full Commutative;
+    DADD = 0x66 1 1 0x58 Full Plain;
+    DMUL = 0x66 1 1 0x59 Full Plain;
     DDIV = 0x66 1 1 0x5e Full Plain;
     DSQRT = 0x66 1 1 0x51 Full Plain;
     DFMA = 0x66 2 1 0xb8 Full Accumulate;
@@ -166,8 +166,13 @@ opcodes! {
 }
 
 impl Opcode {
-    /// The multiply-add whose result replaces a factor, and whose last operand is the addend.
-    pub(crate) fn replacing_factor(self) -> Self {
+    /// The multiply-add whose result replaces its first factor, and whose last operand is the second.
+    pub(crate) fn replacing_first_factor(self) -> Self {
+        Self { code: self.code - 0x20, ..self }
+    }
+
+    /// The one whose result replaces its second factor, and whose last operand is the addend.
+    pub(crate) fn replacing_second_factor(self) -> Self {
         Self { code: self.code - 0x10, ..self }
     }
 

@@ -136,7 +136,11 @@ fn parts_of_vectors_move() {
         "vpsrad zmm20,zmm27,3"
     );
     assert_eq!(
-        text(false, |asm| asm.vector(FMA.replacing_factor(), 1, 2, 11)),
+        text(false, |asm| asm.vector(FMA.replacing_first_factor(), 1, 2, 11)),
+        "vfmadd132ps ymm1,ymm2,ymm11"
+    );
+    assert_eq!(
+        text(false, |asm| asm.vector(FMA.replacing_second_factor(), 1, 2, 11)),
         "vfmadd213ps ymm1,ymm2,ymm11"
     );
 }

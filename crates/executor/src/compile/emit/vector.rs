@@ -40,14 +40,14 @@ impl Emitter<'_> {
         self.asm.masked(opcode, [register, first, mask], last, immediate.as_slice());
     }
 
-    /// `a × b + sum`, in the register of whichever is needed no more.
+    /// `a × b + sum`, in the register of whichever is needed no more. `a` stays the first factor.
     fn accumulate(&mut self, id: Id, opcode: Opcode, inputs @ [a, b, sum]: [Id; 3]) {
         let (opcode, [replaced, first, last]) = if !self.dies(sum) && self.dies(a) {
-            (opcode.replacing_factor(), [a, b, sum])
+            (opcode.replacing_first_factor(), [a, sum, b])
         } else if !self.dies(sum) && self.dies(b) {
-            (opcode.replacing_factor(), [b, a, sum])
+            (opcode.replacing_second_factor(), [b, a, sum])
         } else {
-            (opcode, if self.folds(a) { [sum, b, a] } else { [sum, a, b] })
+            (opcode, [sum, a, b])
         };
         if self.values[replaced].register.is_some() {
             self.register(replaced);

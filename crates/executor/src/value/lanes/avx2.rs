@@ -9,6 +9,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 
 use super::{Host, Lanes, Row, Wide};
 use crate::value::float::Rounding;
+use crate::value::nan::{add_f32x8, add_f64x4, fma_f32x8, fma_f64x4, mul_f32x8, mul_f64x4};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2([__m256i; 4]);
@@ -76,7 +77,7 @@ operators! {
 }
 
 impl Lanes for Avx2 {
-    looped_methods!();
+    looped_methods!(always);
 
     #[inline(always)]
     fn splat(value: u32) -> Self {
@@ -111,10 +112,10 @@ impl Lanes for Avx2 {
         max_unsigned(a, b) => _mm256_max_epu32(a, b);
         eq(a, b) => _mm256_cmpeq_epi32(a, b);
         gt_signed(a, b) => _mm256_cmpgt_epi32(a, b);
-        fadd(a, b) => singles!(_mm256_add_ps, a, b);
+        fadd(a, b) => singles!(add_f32x8, a, b);
         fsub(a, b) => singles!(_mm256_sub_ps, a, b);
-        fmul(a, b) => singles!(_mm256_mul_ps, a, b);
-        fma(a, b, c) => singles!(_mm256_fmadd_ps, a, b, c);
+        fmul(a, b) => singles!(mul_f32x8, a, b);
+        fma(a, b, c) => singles!(fma_f32x8, a, b, c);
         feq(a, b) => singles!(_mm256_cmp_ps::<_CMP_EQ_OQ>, a, b);
         flt(a, b) => singles!(_mm256_cmp_ps::<_CMP_LT_OQ>, a, b);
         fle(a, b) => singles!(_mm256_cmp_ps::<_CMP_LE_OQ>, a, b);
@@ -130,9 +131,9 @@ impl Lanes for Avx2 {
     }
 
     doubles! {
-        dadd(a, b) => _mm256_add_pd;
-        dmul(a, b) => _mm256_mul_pd;
-        dfma(a, b, c) => _mm256_fmadd_pd;
+        dadd(a, b) => add_f64x4;
+        dmul(a, b) => mul_f64x4;
+        dfma(a, b, c) => fma_f64x4;
     }
 }
 

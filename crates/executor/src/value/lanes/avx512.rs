@@ -10,6 +10,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 
 use super::{Host, Lanes, Row, Wide};
 use crate::value::float::Rounding;
+use crate::value::nan::{add_f32x16, add_f64x8, fma_f32x16, fma_f64x8, mul_f32x16, mul_f64x8};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512([__m512i; 2]);
@@ -78,7 +79,7 @@ operators! {
 }
 
 impl Lanes for Avx512 {
-    looped_methods!();
+    looped_methods!(always);
 
     #[inline(always)]
     fn splat(value: u32) -> Self {
@@ -115,10 +116,10 @@ impl Lanes for Avx512 {
         gt_signed(a, b) => _mm512_movm_epi32(_mm512_cmpgt_epi32_mask(a, b));
         le_unsigned(a, b) => _mm512_movm_epi32(_mm512_cmple_epu32_mask(a, b));
         lt_unsigned(a, b) => _mm512_movm_epi32(_mm512_cmplt_epu32_mask(a, b));
-        fadd(a, b) => singles!(_mm512_add_ps, a, b);
+        fadd(a, b) => singles!(add_f32x16, a, b);
         fsub(a, b) => singles!(_mm512_sub_ps, a, b);
-        fmul(a, b) => singles!(_mm512_mul_ps, a, b);
-        fma(a, b, c) => singles!(_mm512_fmadd_ps, a, b, c);
+        fmul(a, b) => singles!(mul_f32x16, a, b);
+        fma(a, b, c) => singles!(fma_f32x16, a, b, c);
         feq(a, b) => compare!(_CMP_EQ_OQ, a, b);
         flt(a, b) => compare!(_CMP_LT_OQ, a, b);
         fle(a, b) => compare!(_CMP_LE_OQ, a, b);
@@ -130,9 +131,9 @@ impl Lanes for Avx512 {
     }
 
     doubles! {
-        dadd(a, b) => _mm512_add_pd;
-        dmul(a, b) => _mm512_mul_pd;
-        dfma(a, b, c) => _mm512_fmadd_pd;
+        dadd(a, b) => add_f64x8;
+        dmul(a, b) => mul_f64x8;
+        dfma(a, b, c) => fma_f64x8;
     }
 }
 

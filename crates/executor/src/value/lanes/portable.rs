@@ -5,8 +5,10 @@
 use std::array::from_fn;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 
+use super::looped::each_wide;
 use super::{Host, Lanes, Row, Wide};
 use crate::value::float::{F16, Rounding, widen_f16};
+use crate::value::nan::FirstNan;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable([u32; 32]);
@@ -45,17 +47,8 @@ fn mask(condition: bool) -> u32 {
     u32::from(condition).wrapping_neg()
 }
 
-fn double([low, high]: &Wide<Portable>, lane: usize) -> f64 {
-    f64::from_bits(u64::from(high.0[lane]) << 32 | u64::from(low.0[lane]))
-}
-
-fn wide(value: impl Fn(usize) -> u64) -> Wide<Portable> {
-    let values: [u64; 32] = from_fn(value);
-    [Portable(values.map(|value| value as u32)), Portable(values.map(|value| (value >> 32) as u32))]
-}
-
 impl Lanes for Portable {
-    looped_methods!();
+    looped_methods!(never);
 
     #[inline(never)]
     fn splat(value: u32) -> Self {
@@ -64,7 +57,8 @@ impl Lanes for Portable {
 
     #[inline(never)]
     fn mul_wide(self, other: Self) -> Wide<Self> {
-        wide(|i| u64::from(self.0[i]) * u64::from(other.0[i]))
+        let high = |i: usize| ((u64::from(self.0[i]) * u64::from(other.0[i])) >> 32) as u32;
+        [self.mul(other), Self(from_fn(high))]
     }
 
     methods! {
@@ -91,10 +85,10 @@ impl Lanes for Portable {
 
     methods! {
         f32::from_bits;
-        fadd(a, b) => (a + b).to_bits();
+        fadd(a, b) => (a + b).or_first_nan([a, b]).to_bits();
         fsub(a, b) => (a - b).to_bits();
-        fmul(a, b) => (a * b).to_bits();
-        fma(a, b, c) => a.mul_add(b, c).to_bits();
+        fmul(a, b) => (a * b).or_first_nan([a, b]).to_bits();
+        fma(a, b, c) => a.mul_add(b, c).or_first_nan([a, b, c]).to_bits();
         feq(a, b) => mask(a == b);
         flt(a, b) => mask(a < b);
         fle(a, b) => mask(a <= b);
@@ -104,17 +98,17 @@ impl Lanes for Portable {
 
     #[inline(never)]
     fn dadd(a: Wide<Self>, b: Wide<Self>) -> Wide<Self> {
-        wide(|i| (double(&a, i) + double(&b, i)).to_bits())
+        each_wide([a, b], |[a, b]| (a + b).or_first_nan([a, b]).to_bits())
     }
 
     #[inline(never)]
     fn dmul(a: Wide<Self>, b: Wide<Self>) -> Wide<Self> {
-        wide(|i| (double(&a, i) * double(&b, i)).to_bits())
+        each_wide([a, b], |[a, b]| (a * b).or_first_nan([a, b]).to_bits())
     }
 
     #[inline(never)]
     fn dfma(a: Wide<Self>, b: Wide<Self>, c: Wide<Self>) -> Wide<Self> {
-        wide(|i| double(&a, i).mul_add(double(&b, i), double(&c, i)).to_bits())
+        each_wide([a, b, c], |[a, b, c]| a.mul_add(b, c).or_first_nan([a, b, c]).to_bits())
     }
 }
 
@@ -166,8 +160,14 @@ impl Host for Portable {
         }
     }
 
+    #[inline(never)]
     fn load(row: &Row) -> Self {
         Self(row.0)
+    }
+
+    #[inline(never)]
+    fn store(self, row: &mut Row, exec: u32) {
+        *row = Self::from_bits(exec).select(self, Self(row.0)).row();
     }
 
     fn row(self) -> Row {
