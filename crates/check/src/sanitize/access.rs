@@ -26,7 +26,8 @@ impl Sanitizer<'_> {
         access: &Access<'_>,
     ) -> bool {
         let recent = &self.recent[access];
-        if access.writes | access.is_sync_read | (recent.plain_load != access.pc) | self.is_wary() {
+        let is_other = access.writes | access.is_sync_read | (recent.plain_load != access.pc);
+        if is_other | self.has_rarities() | self.locks.are_in_use() {
             return false;
         }
         let (spelling, runs) = (recent.marks.spelling.refined(access, false), access.runs);
@@ -70,14 +71,13 @@ impl Sanitizer<'_> {
         is_done
     }
 
-    /// Whether every access must be followed further.
+    /// Whether `follow_rarities` must see every access.
     #[inline(always)]
-    fn is_wary(&self) -> bool {
+    fn has_rarities(&self) -> bool {
         self.has_undefined
             | self.has_direct_loads
             | self.has_indexed
             | self.progress.trial.is_some()
-            | self.locks.are_in_use()
     }
 
     #[inline(never)]
@@ -120,12 +120,7 @@ impl Sanitizer<'_> {
         if access.writes && access.space != Space::Private && self.launch.kernel_info.has_barriers {
             self.note_store(at, || access.state.exec());
         }
-        if self.has_undefined
-            | self.has_direct_loads
-            | self.has_indexed
-            | marks.is_unsafe_atomic
-            | self.progress.trial.is_some()
-        {
+        if self.has_rarities() | marks.is_unsafe_atomic {
             self.follow_rarities(at, access, *marks, regions);
         }
         may_end
