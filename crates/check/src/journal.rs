@@ -3,14 +3,14 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::sync::Once;
 use std::{env, ptr};
 
 use super::filter::Filter;
-use super::record::{ALARM, Header, Record, Settings, VARIABLE};
+use super::record::{ALARM, Header, Reader, Record, Settings, VARIABLE};
 
 struct Journal {
     /// The id of the process that reads it.
@@ -62,7 +62,7 @@ impl Journals {
     pub(crate) fn write(&self, records: impl IntoIterator<Item = Record>) {
         let mut bytes = Vec::new();
         for record in records {
-            rmp_serde::encode::write(&mut bytes, &record).expect("a record is plain data");
+            bytes.append(&mut record.encoded());
         }
         for Journal { path, .. } in self.all.iter().filter(|_| !bytes.is_empty()) {
             let appended =
@@ -82,8 +82,7 @@ impl Journals {
         while !name.is_empty() {
             let journal = Journal::named(&name)
                 .ok_or_else(|| format!("{VARIABLE} is not from this hipstate"))?;
-            let read = |file| rmp_serde::from_read(BufReader::new(file)).map_err(io::Error::other);
-            let header = File::open(&journal.path).and_then(read);
+            let header = File::open(&journal.path).and_then(Reader::open).map(|it| it.0);
             let path = journal.path.display().to_string();
             self.all.push(journal);
             let Header { settings, filter, standard_error, outer } = header.map_err(|cause| {

@@ -1,10 +1,14 @@
-//! What checked processes tell the command that started them, as MessagePack in one file.
+//! What checked processes tell the command that started them, in one file. Each value is in
+//! postcard's format, framed by COBS, and so ends at a zero byte.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::mem::MaybeUninit;
 
 use executor::Schedule;
 use hipstate_format::{Escaped, demangle};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::coverage::Coverage;
@@ -27,6 +31,42 @@ pub struct Header {
     pub standard_error: Option<(u64, u64)>,
     /// What [`VARIABLE`] held for the command itself, if it runs inside another.
     pub outer: Vec<u8>,
+}
+
+impl Header {
+    pub fn encoded(&self) -> Vec<u8> {
+        postcard::to_stdvec_cobs(self).expect("a header is plain data")
+    }
+}
+
+impl Record {
+    pub(crate) fn encoded(&self) -> Vec<u8> {
+        postcard::to_stdvec_cobs(self).expect("a record is plain data")
+    }
+}
+
+/// Reads the file, from its first record on.
+pub struct Reader(BufReader<File>);
+
+impl Reader {
+    pub fn open(file: File) -> io::Result<(Header, Self)> {
+        let mut reader = Self(BufReader::new(file));
+        Ok((reader.value()?, reader))
+    }
+
+    /// `None` at the end.
+    pub fn record(&mut self) -> io::Result<Option<Record>> {
+        if self.0.fill_buf()?.is_empty() { Ok(None) } else { self.value().map(Some) }
+    }
+
+    fn value<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        let mut frame = Vec::new();
+        self.0.read_until(0, &mut frame)?;
+        if frame.last() != Some(&0) {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        postcard::from_bytes_cobs(&mut frame).map_err(io::Error::other)
+    }
 }
 
 /// The device and the inode of this process's standard error.

@@ -9,8 +9,9 @@ use super::descriptor::KernelDescriptor;
 use super::elf::{self, Elf, bad_elf};
 use super::error::{ErrorKind, Result};
 pub use super::lines::Places;
+use super::msgpack::Cursor;
 use super::symbol::{self, SymbolKind};
-use super::{limits, lines, msgpack};
+use super::{limits, lines};
 
 /// A code object or a cubin.
 #[derive(Clone, Copy)]
@@ -112,7 +113,8 @@ impl<'data> Anatomy<'data> {
                 match (note.name(), note.n_type(LE).0) {
                     (b"AMD", 10) => text += &String::from_utf8_lossy(note.desc()),
                     (b"AMDGPU", 32) => {
-                        let value: serde_yaml::Value = msgpack::parse(note.desc(), "metadata")
+                        let value = Cursor::new(note.desc(), "metadata")
+                            .value(0)
                             .map_err(|error| error.rebase(self.0.offset_of(note.desc())))?;
                         text += "---\n";
                         text += &serde_yaml::to_string(&value)

@@ -77,7 +77,7 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
 
 impl Kpack {
     pub(super) fn of(split: &Split) -> Self {
-        let (name, paths) = (&split.reference.kernel_name, &split.reference.kpack_search_paths.0);
+        let (name, paths) = (&split.reference.kernel_name, &split.reference.kpack_search_paths);
         let (archives, tried, lost) = (Vec::new(), None, split.wrappers.len().max(1));
         Self { name: name.clone(), search_paths: paths.clone(), archives, tried, lost }
     }

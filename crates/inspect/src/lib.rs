@@ -13,6 +13,8 @@ mod diff;
 #[cfg(feature = "tools")]
 pub mod disasm;
 mod extract;
+#[cfg(feature = "tools")]
+pub mod json;
 mod kernel;
 mod kpack;
 mod occupancy;

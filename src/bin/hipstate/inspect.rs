@@ -8,10 +8,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use hipstate::Argument;
 use hipstate::inspect::{Detail, Escaped, Global, Kernel, Report, TargetSummary, demangle};
+use hipstate_inspect::json;
 use hipstate_inspect::walk::Role;
 
 use crate::input::{self, Inputs};
-use crate::kernels_json;
 use crate::output::{self, Out, counted, shown, size};
 use crate::targets::Targets;
 
@@ -93,18 +93,18 @@ fn print_keys(
     // These are a report's last keys.
     let listing = report.kernels.take().zip(report.globals.take());
     let mut summary = Vec::new();
-    output::json_value(&mut summary, &report)?;
+    json::write(&mut summary, &report)?;
     out.write_all(b"\"file\":")?;
-    output::json_value(out, &file)?;
+    json::write(out, &file)?;
     out.write_all(b",")?;
     out.write_all(&summary[1..summary.len() - 1])?;
     if let Some((_, globals)) = listing {
         out.write_all(b",\"kernels\":")?;
-        kernels_json::write(out, &kernels.iter().flatten().collect::<Vec<_>>())?;
+        json::write_kernels(out, &kernels.iter().flatten().collect::<Vec<_>>())?;
         // If this is the last file, nobody waits for that.
         rayon::spawn(|| drop(kernels));
         out.write_all(b",\"globals\":")?;
-        output::json_value(out, &globals)?;
+        json::write(out, &globals)?;
     }
     let count = libraries.len();
     for (index, library) in libraries.into_iter().enumerate() {

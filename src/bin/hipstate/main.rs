@@ -12,7 +12,6 @@ mod inherited;
 mod input;
 mod inspect;
 mod install;
-mod kernels_json;
 mod libraries;
 mod output;
 mod run;

@@ -64,31 +64,8 @@ pub(crate) fn json(
     }
     let files = files.iter().map(|&(key, path)| (key.into(), path.to_string_lossy().into()));
     let line = Line { schema: SCHEMA, files: files.collect(), body };
-    json_value(out, &line)?;
+    hipstate_inspect::json::write(out, &line)?;
     writeln!(out)
-}
-
-pub(crate) fn json_value(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, AsciiJson))?)
-}
-
-/// JSON may hold DEL and the C1 control characters raw, and a terminal would act on them.
-struct AsciiJson;
-
-impl serde_json::ser::Formatter for AsciiJson {
-    fn write_string_fragment<W: ?Sized + Write>(
-        &mut self,
-        out: &mut W,
-        text: &str,
-    ) -> io::Result<()> {
-        if text.bytes().max() < Some(0x7f) {
-            return out.write_all(text.as_bytes());
-        }
-        text.encode_utf16().try_for_each(|unit| match unit {
-            ..0x7f => out.write_all(&[unit as u8]),
-            _ => write!(out, "\\u{unit:04x}"),
-        })
-    }
 }
 
 /// Writes rows under the first one. The first `text_columns` are aligned left, the rest right.

@@ -1,7 +1,6 @@
 //! Arrays and mipmapped arrays. Programs read the struct that a handle points to, but it is looked up
 //! and never followed here.
 
-use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::Arc;
 
@@ -16,15 +15,16 @@ use hipstate_core::agent::{Agent, Extent};
 use hipstate_core::error::error;
 use hipstate_core::runtime::{Array, ArrayShape, Format, IMAGE_ALIGNMENT};
 use hipstate_core::sync::Lock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 const LAYERED: u32 = 1;
 pub(super) const FOR_SURFACES: u32 = 2;
 const CUBEMAP: u32 = 4;
 const FOR_GATHER: u32 = 8;
 
-type Table = Lock<BTreeMap<u64, Arc<Entry>>>;
-static ARRAYS: Table = Lock::new(BTreeMap::new());
-static MIPMAPS: Table = Lock::new(BTreeMap::new());
+type Table = Lock<FxHashMap<u64, Arc<Entry>>>;
+static ARRAYS: Table = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
+static MIPMAPS: Table = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 #[repr(C)]
 pub(super) struct Entry {

@@ -2,11 +2,12 @@
 //! stops panics, explains failures, and keeps the last error.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ffi::c_char;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{fmt, mem};
+use std::{fmt, mem, thread};
 
 use super::code::Code;
 use super::debug::{self, Logged};
@@ -213,18 +214,24 @@ impl Reply for Outcome {
         }
         // Looked up first, so that the function's own look-up merges with it.
         let last_call = &local().last_call;
-        match panic::catch_unwind(AssertUnwindSafe(body)) {
-            Ok(Ok(())) => {
-                last_call.set(Code::Success);
-                0
-            }
-            Ok(Err(failure)) => report(call, failure),
-            Err(payload) => report_panic(call, payload),
-        }
+        status_of(call, last_call, panic::catch_unwind(AssertUnwindSafe(body)))
     }
 
     fn status(returned: &i32) -> Option<i32> {
         Some(*returned)
+    }
+}
+
+/// Not generic, since hundreds of calls share it.
+#[inline]
+fn status_of(call: Call, last_call: &Cell<Code>, outcome: thread::Result<Outcome>) -> i32 {
+    match outcome {
+        Ok(Ok(())) => {
+            last_call.set(Code::Success);
+            0
+        }
+        Ok(Err(failure)) => report(call, failure),
+        Err(payload) => report_panic(call, payload),
     }
 }
 

@@ -1,7 +1,6 @@
 //! Execution contexts, which CUDA calls green: some of a device's compute units, and the streams that
 //! use only those. Resources count compute units, of which a bit of a mask may stand for two.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -15,6 +14,7 @@ use crate::shared::STREAMS;
 use hipstate_core::agent::{Agent, Priority};
 use hipstate_core::runtime::{Device, Stream};
 use hipstate_core::sync::Lock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 const COMPUTE_UNITS: u32 = 1;
 const IGNORE_COSCHEDULING: u32 = 1;
@@ -23,7 +23,7 @@ const BACKFILL: u32 = 1;
 static DESCRIPTIONS: Handles<Arc<[Resource]>> = Handles::new();
 static CONTEXTS: Handles<Arc<ExecutionContext>> = Handles::new();
 /// The handle of each device's own, which has all of it.
-static PRIMARY: Lock<BTreeMap<i32, u64>> = Lock::new(BTreeMap::new());
+static PRIMARY: Lock<FxHashMap<i32, u64>> = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// `hipDevResource`. The device and the first compute unit lie in what is private to the runtime.
 #[derive(Clone, Copy, Default)]

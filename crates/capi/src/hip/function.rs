@@ -1,6 +1,5 @@
 //! Kernels as HIP names them, with their attributes and their occupancy.
 
-use std::collections::BTreeSet;
 use std::ffi::CString;
 
 use super::code::{Code, INVALID_CLUSTER_SIZE};
@@ -17,6 +16,7 @@ use hipstate_core::process;
 use hipstate_core::runtime::{Callee, occupancy};
 use hipstate_core::state::Kernel;
 use hipstate_core::sync::Lock;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 pub(super) static FUNCTIONS: Handles<Kernel> = Handles::new();
 
@@ -66,7 +66,7 @@ fn kernel_or(function: u64, unknown: Code) -> Outcome<Kernel> {
 
 /// Its mangled name, or null. The text is kept for good, since nothing says when it is last read.
 pub(super) fn name(_: Call, function: u64) -> Plain<Text> {
-    static NAMES: Lock<BTreeSet<CString>> = Lock::new(BTreeSet::new());
+    static NAMES: Lock<FxHashSet<CString>> = Lock::new(FxHashSet::with_hasher(FxBuildHasher));
     let kernel = (!process::is_forked()).then(|| kernel(function).ok()).flatten();
     let Some(name) = kernel.and_then(|it| CString::new(it.name()).ok()) else {
         return Plain(Text::default());

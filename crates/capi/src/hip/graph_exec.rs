@@ -135,7 +135,7 @@ pub(super) fn set_operation(
     call: Call,
     handle: u64,
     node: Node,
-    make: impl FnOnce(Option<&Operation>) -> Outcome<Operation>,
+    make: &mut dyn FnMut(Option<&Operation>) -> Outcome<Operation>,
 ) -> Outcome {
     let exec = &find(handle)?.graph;
     let old = exec.operation(node)?;

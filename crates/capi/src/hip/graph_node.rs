@@ -24,7 +24,7 @@ impl Target {
     pub(super) fn set(
         &self,
         call: Call,
-        make: impl FnOnce(Option<&Operation>) -> Outcome<Operation>,
+        make: &mut dyn FnMut(Option<&Operation>) -> Outcome<Operation>,
     ) -> Outcome {
         match *self {
             Self::New { ref node, graph, ref dependencies, count } => {
@@ -50,11 +50,11 @@ impl Target {
 
     pub(super) fn set_from<P: Parameters>(&self, call: Call, parameters: In<P>) -> Outcome {
         let parameters = parameters.get()?;
-        self.set(call, |old| parameters.operation(call, old))
+        self.set(call, &mut |old| parameters.operation(call, old))
     }
 
-    fn set_action(&self, call: Call, make: impl FnOnce() -> Outcome<Action>) -> Outcome {
-        self.set(call, |_| make().map(Operation::from))
+    fn set_action(&self, call: Call, make: impl Fn() -> Outcome<Action>) -> Outcome {
+        self.set(call, &mut |_| make().map(Operation::from))
     }
 
     /// `start` gives a stream the copy that the node is to make.
@@ -63,11 +63,11 @@ impl Target {
         call: Call,
         form: CopyForm,
         (size, kind): (usize, u32),
-        start: impl FnOnce(u64) -> Outcome,
+        start: impl Fn(u64) -> Outcome,
     ) -> Outcome {
         ensure(size != 0, Code::InvalidValue)?;
-        self.set(call, |_| {
-            let operation = node_parameters::copy_operation(form, start)?;
+        self.set(call, &mut |_| {
+            let operation = node_parameters::copy_operation(form, &start)?;
             let Action::Copy { spans, .. } = operation.action else { return Ok(operation) };
             // Since HIP 6, a node's copy to or from pageable memory must state the true direction.
             let direction = match spans.map(|span| CONTEXT.locate(span.address).is_some()) {
@@ -142,9 +142,9 @@ node_calls! {
         target.set_copy(call, CopyForm::ToSymbol, (size, kind), start)
     };
     add_record, set_record, set_record_in_exec: |call, target, handle: u64|
-        target.set(call, |_| node_parameters::event_operation(handle, Action::Record));
+        target.set(call, &mut |_| node_parameters::event_operation(handle, Action::Record));
     add_wait, set_wait, set_wait_in_exec: |call, target, handle: u64|
-        target.set(call, |_| node_parameters::event_operation(handle, Action::Wait));
+        target.set(call, &mut |_| node_parameters::event_operation(handle, Action::Wait));
 }
 
 fn check_symbol_copy(key: usize, other: Address) -> Outcome {
@@ -167,7 +167,7 @@ fn set_allocation(call: Call, target: &Target, parameters: Out<Allocation>) -> O
     let given = *In::from(&parameters).get()?;
     parameters.set(given.at(0))?;
     let mut address = 0;
-    target.set(call, |old| {
+    target.set(call, &mut |old| {
         let operation = given.operation(call, old)?;
         address = Allocation::of(call, Node(0), &operation)?.address;
         Ok(operation)
@@ -186,8 +186,8 @@ fn set_any_kind(call: Call, target: &Target, parameters: Out<u32>) -> Outcome {
         3 => target.set_from(call, given.cast::<node_parameters::Host>()),
         4 => set_child(call, target, word()?),
         5 => target.set_action(call, || Ok(Action::Empty)),
-        6 => target.set(call, |_| node_parameters::event_operation(word()?, Action::Wait)),
-        7 => target.set(call, |_| node_parameters::event_operation(word()?, Action::Record)),
+        6 => target.set(call, &mut |_| node_parameters::event_operation(word()?, Action::Wait)),
+        7 => target.set(call, &mut |_| node_parameters::event_operation(word()?, Action::Record)),
         8 | 9 => Err(Code::NotSupported.into()),
         10 => set_allocation(call, target, rest.cast()),
         11 => set_free(call, target, word()?),

@@ -1,7 +1,6 @@
 //! The `hip_impl` classes that HCC-era headers call. Each library constructs its own, so they hold
 //! nothing, and all stand for the one program state. `build/hcc.c` has the part that throws.
 
-use std::collections::BTreeSet;
 use std::ffi::{CString, c_char};
 use std::ptr;
 
@@ -17,6 +16,7 @@ use hipstate_core::error::{ErrorKind, Result, contain, error};
 use hipstate_core::process;
 use hipstate_core::state::{Kernel, KernelCache, Resolved};
 use hipstate_core::sync::Lock;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 /// A value, or else a message for the caller to throw and to free.
 #[repr(C)]
@@ -95,7 +95,8 @@ pub(super) fn descriptor(_: Call, function: usize, agent: u64) -> Plain<Answer> 
 /// The count of arguments, then the size and the alignment of each. Nothing says when the caller
 /// has finished with it, so each different one is kept for good.
 pub(super) fn layout(_: Call, function: usize) -> Plain<Answer> {
-    static LAYOUTS: Lock<BTreeSet<Box<[usize]>>> = Lock::new(BTreeSet::new());
+    static LAYOUTS: Lock<FxHashSet<Box<[usize]>>> =
+        Lock::new(FxHashSet::with_hasher(FxBuildHasher));
     answer(|| {
         // The launch's stream is not known yet, and may be on the only device that has the code.
         let current = current_device().map_or(0, |device| device.agent.index());

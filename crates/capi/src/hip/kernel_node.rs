@@ -133,7 +133,7 @@ fn attributes(node: Node) -> Outcome<Attributes> {
 
 /// Whether it is cooperative changes what a launch may be, so it is checked again.
 fn set_attributes(call: Call, node: Node, attributes: Attributes) -> Outcome {
-    Target::InGraph(node).set(call, |old| {
+    Target::InGraph(node).set(call, &mut |old| {
         let (Some(Action::Launch(launch)), Some(given)) =
             (old.map(|it| &it.action), old.and_then(kept::<Given>))
         else {

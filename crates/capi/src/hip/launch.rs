@@ -2,7 +2,6 @@
 
 #![allow(clippy::too_many_arguments, reason = "the signatures are HIP's")]
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use super::code::Code;
@@ -20,6 +19,7 @@ use hipstate_core::process::{self, Access};
 use hipstate_core::runtime::{Action, Chevrons, Event, Grid, Limit, Stream};
 use hipstate_core::state::Kernel;
 use hipstate_core::sync::Lock;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 const EXTRA_BUFFER: usize = 1;
 const EXTRA_SIZE: usize = 2;
@@ -67,7 +67,8 @@ impl Arguments<'_> {
 /// Once for each kernel and size.
 #[cold]
 fn warn_of_short_arguments(call: Call, kernel: &Kernel, given: usize, rest: &str) {
-    static TOLD: Lock<BTreeSet<(String, usize)>> = Lock::new(BTreeSet::new());
+    static TOLD: Lock<FxHashSet<(String, usize)>> =
+        Lock::new(FxHashSet::with_hasher(FxBuildHasher));
     if TOLD.lock().insert((kernel.name().into(), given)) {
         let needed = kernel.layout().explicit_size();
         let cause = error!(

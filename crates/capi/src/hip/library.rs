@@ -1,6 +1,5 @@
 //! Libraries: modules that belong to no device, and are loaded for each when it first needs them.
 
-use std::collections::BTreeMap;
 use std::ffi::{CString, c_char};
 use std::path::Path;
 use std::sync::{Arc, OnceLock, Weak};
@@ -19,6 +18,7 @@ use hipstate_core::error::{ErrorKind, Result};
 use hipstate_core::runtime::Kind;
 use hipstate_core::state::{Executable, Kernel, OpenedCode, image};
 use hipstate_core::sync::Lock;
+use rustc_hash::FxHashMap;
 
 static LIBRARIES: Handles<Arc<Library>> = Handles::new();
 pub(super) static KERNELS: Handles<Arc<LibraryKernel>> = Handles::new();
@@ -26,8 +26,8 @@ pub(super) static KERNELS: Handles<Arc<LibraryKernel>> = Handles::new();
 struct Library {
     code: OpenedCode,
     /// The handles given out: of kernels by name, and of modules by device.
-    kernels: Lock<BTreeMap<String, u64>>,
-    modules: Lock<BTreeMap<usize, u64>>,
+    kernels: Lock<FxHashMap<String, u64>>,
+    modules: Lock<FxHashMap<usize, u64>>,
 }
 
 /// A `hipKernel_t`, which serves as a `hipFunction_t` on any device.

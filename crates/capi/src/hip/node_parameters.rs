@@ -33,7 +33,7 @@ pub(super) fn keeping(action: Action, parameters: impl Send + Sync + 'static) ->
 }
 
 /// What `start` gives a stream, so that a node is checked exactly as the call that it stands for.
-fn captured(start: impl FnOnce(u64) -> Outcome) -> Outcome<Option<Action>> {
+fn captured(start: &dyn Fn(u64) -> Outcome) -> Outcome<Option<Action>> {
     let (stream, graph) = (current_device()?.stream(false, Priority::Normal), Graph::new());
     stream.begin_capture(CaptureMode::Relaxed, graph.share())?;
     let handle = STREAMS.insert(stream.into());
@@ -63,10 +63,7 @@ pub(super) fn copy_form(operation: &Operation) -> Option<CopyForm> {
     kept(operation).copied().or(is_linear.then_some(CopyForm::Linear))
 }
 
-pub(super) fn copy_operation(
-    form: CopyForm,
-    start: impl FnOnce(u64) -> Outcome,
-) -> Outcome<Operation> {
+pub(super) fn copy_operation(form: CopyForm, start: &dyn Fn(u64) -> Outcome) -> Outcome<Operation> {
     let (spans, extent) = ([Span::linear(0); 2], Extent::linear(0));
     let nothing = Action::Copy { spans, extent, on_device: [false; 2] };
     Ok(keeping(captured(start)?.unwrap_or(nothing), form))
@@ -92,7 +89,7 @@ pub(super) struct Copy {
 impl Parameters for Copy {
     fn operation(&self, call: Call, _: Option<&Operation>) -> Outcome<Operation> {
         let start = |stream| volume::runtime_async(call, In::of(self).cast(), stream);
-        copy_operation(CopyForm::Runtime(*self), start)
+        copy_operation(CopyForm::Runtime(*self), &start)
     }
 
     fn of(_: Call, _: Node, operation: &Operation) -> Outcome<Self> {
@@ -134,7 +131,7 @@ struct DriverSide {
 impl Parameters for DriverCopy {
     fn operation(&self, call: Call, _: Option<&Operation>) -> Outcome<Operation> {
         let start = |stream| volume::driver_volume_async(call, In::of(self).cast(), stream);
-        copy_operation(CopyForm::Driver(*self), start)
+        copy_operation(CopyForm::Driver(*self), &start)
     }
 
     fn of(_: Call, _: Node, operation: &Operation) -> Outcome<Self> {
@@ -175,7 +172,7 @@ impl Parameters for Fill {
         let start = |stream| {
             fill::repeat_rows(call, address, pitch, element, [width, height], (stream, When::Later))
         };
-        Ok(keeping(captured(start)?.ok_or(Code::InvalidValue)?, *self))
+        Ok(keeping(captured(&start)?.ok_or(Code::InvalidValue)?, *self))
     }
 
     fn of(_: Call, _: Node, operation: &Operation) -> Outcome<Self> {

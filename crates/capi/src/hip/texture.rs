@@ -1,6 +1,5 @@
 //! Texture and surface objects. A handle is the address that kernels read.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::array::{self, FOR_SURFACES};
@@ -16,9 +15,11 @@ use hipstate_core::agent::Agent;
 use hipstate_core::error::error;
 use hipstate_core::runtime::{Filter, Resource, Sampling, Texture};
 use hipstate_core::sync::Lock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-static TEXTURES: Lock<BTreeMap<u64, Arc<Entry>>> = Lock::new(BTreeMap::new());
-static SURFACES: Lock<BTreeMap<u64, Texture>> = Lock::new(BTreeMap::new());
+static TEXTURES: Lock<FxHashMap<u64, Arc<Entry>>> =
+    Lock::new(FxHashMap::with_hasher(FxBuildHasher));
+static SURFACES: Lock<FxHashMap<u64, Texture>> = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// With what it was made of, for the program to read back.
 pub(super) struct Entry {

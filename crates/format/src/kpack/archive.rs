@@ -1,15 +1,14 @@
 //! An archive: a header, the code objects, and a table of contents in MessagePack.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
-
-use serde::Deserialize;
 
 use crate::compressed::buffer;
 use crate::error::{ErrorKind, FormatError, Result};
+use crate::limits;
+use crate::msgpack::{Cursor, fields};
 use crate::reader::{Reader, slice};
-use crate::{limits, msgpack};
 
 const WHAT: &str = "kpack table of contents";
 
@@ -31,30 +30,55 @@ pub struct Item {
     pub unpacked_len: Option<usize>,
 }
 
-#[derive(Deserialize)]
-struct Table {
-    toc: BTreeMap<String, BTreeMap<String, Listed>>,
-    gfx_arches: BTreeSet<String>,
-    compression_scheme: String,
-    #[serde(default)]
+/// The table of contents.
+struct Table<'data> {
+    /// By module, and then by target.
+    toc: BTreeMap<&'data str, BTreeMap<&'data str, Listed>>,
+    gfx_arches: HashSet<&'data str>,
+    compression_scheme: &'data str,
     blobs: Vec<Blob>,
-    #[serde(default)]
-    zstd_offset: u64,
-    #[serde(default)]
-    zstd_size: u64,
+    zstd: Blob,
 }
 
-#[derive(Deserialize)]
 struct Listed {
     ordinal: usize,
-    #[serde(default)]
     original_size: usize,
 }
 
-#[derive(Deserialize)]
 struct Blob {
     offset: u64,
     size: u64,
+}
+
+impl<'data> Table<'data> {
+    fn parse(data: &'data [u8]) -> Result<Self> {
+        let listed = |map: &mut Cursor<'_>| {
+            fields! { map, 4; b"ordinal" => ordinal = map.u64(), b"original_size" => size = map.u64(), }
+            let ordinal = map.required(ordinal, "ordinal")? as usize;
+            Ok(Listed { ordinal, original_size: size.unwrap_or(0) as usize })
+        };
+        let blob = |map: &mut Cursor<'_>| {
+            fields! { map, 3; b"offset" => offset = map.u64(), b"size" => size = map.u64(), }
+            Ok(Blob { offset: map.required(offset, "offset")?, size: map.required(size, "size")? })
+        };
+        let mut map = Cursor::new(data, WHAT);
+        fields! {
+            map, 1;
+            b"toc" => toc = map.pairs(|module| module.pairs(listed)),
+            b"gfx_arches" => targets = map.list(data.len(), Cursor::text),
+            b"compression_scheme" => scheme = map.text(),
+            b"blobs" => blobs = map.list(data.len(), blob),
+            b"zstd_offset" => offset = map.u64(),
+            b"zstd_size" => size = map.u64(),
+        }
+        Ok(Self {
+            toc: map.required(toc, "toc")?,
+            gfx_arches: map.required(targets, "gfx_arches")?.into_iter().collect(),
+            compression_scheme: map.required(scheme, "compression_scheme")?,
+            blobs: blobs.unwrap_or_default(),
+            zstd: Blob { offset: offset.unwrap_or(0), size: size.unwrap_or(0) },
+        })
+    }
 }
 
 impl Archive {
@@ -75,11 +99,11 @@ impl Archive {
             ErrorKind::check_limit(what, value as u64, limit).map_err(|kind| kind.at(start))
         };
         check("the size of the table of contents", table.len(), limits::KPACK_TABLE_BYTES)?;
-        let table: Table = msgpack::parse(table, WHAT).map_err(|error| error.rebase(start))?;
+        let table = Table::parse(table).map_err(|error| error.rebase(start))?;
         let bad = |cause: String| ErrorKind::malformed(WHAT, cause).at(start);
-        let (ranges, is_zstd) = match &*table.compression_scheme {
+        let (ranges, is_zstd) = match table.compression_scheme {
             "none" => (blobs(data, &table.blobs)?, false),
-            "zstd-per-kernel" => (frames(data, table.zstd_offset, table.zstd_size)?, true),
+            "zstd-per-kernel" => (frames(data, table.zstd)?, true),
             other => return Err(bad(format!("the compression scheme \"{other}\" is unknown"))),
         };
 
@@ -96,12 +120,15 @@ impl Archive {
                 let absent =
                     || bad(format!("{key} is code object {}, of {}", listed.ordinal, ranges.len()));
                 let range = ranges.get(listed.ordinal).ok_or_else(absent)?.clone();
-                let item =
-                    Item { target, range, unpacked_len: is_zstd.then_some(listed.original_size) };
+                let item = Item {
+                    target: target.into(),
+                    range,
+                    unpacked_len: is_zstd.then_some(listed.original_size),
+                };
                 total = total.saturating_add(item.size());
                 items.push(item);
             }
-            archive.modules.insert(key, items);
+            archive.modules.insert(key.into(), items);
         }
         check("the unpacked size of the archive", total, limits::unpacked_bytes(data.len()))?;
         Ok(archive)
@@ -117,7 +144,7 @@ fn blobs(data: &[u8], blobs: &[Blob]) -> Result<Vec<Range<usize>>> {
 }
 
 /// A count, and then each frame after its length.
-fn frames(data: &[u8], offset: u64, size: u64) -> Result<Vec<Range<usize>>> {
+fn frames(data: &[u8], Blob { offset, size }: Blob) -> Result<Vec<Range<usize>>> {
     let mut reader = Reader::new(slice(data, offset, size, "the compressed code")?, "a zstd frame");
     let mut read = || {
         let frame = |reader: &mut Reader<'_>| {

@@ -5,26 +5,35 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use processors::PROCESSORS;
-use serde::Deserialize;
 
 use crate::error::Result;
 use crate::limits;
-use crate::msgpack::{self, List};
+use crate::msgpack::{Cursor, fields};
 use crate::target::Target;
 
 /// In a path, it stands for a target.
 pub const PLACEHOLDER: &str = "@GFXARCH@";
 
 /// Where a split library looks for its code.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Reference {
     pub kernel_name: String,
-    pub kpack_search_paths: List<String, { limits::KPACK_PATHS }>,
+    pub kpack_search_paths: Vec<String>,
 }
 
 impl Reference {
     pub fn parse(data: &[u8]) -> Result<Self> {
-        msgpack::parse(&data[..data.len().min(super::REFERENCE_BYTES)], "kpack reference")
+        let mut map =
+            Cursor::new(&data[..data.len().min(super::REFERENCE_BYTES)], "kpack reference");
+        fields! {
+            map, 1;
+            b"kernel_name" => name = map.text(),
+            b"kpack_search_paths" => paths = map.list(limits::KPACK_PATHS, |it| it.text().map(String::from)),
+        }
+        Ok(Self {
+            kernel_name: map.required(name, "kernel_name")?.into(),
+            kpack_search_paths: map.required(paths, "kpack_search_paths")?,
+        })
     }
 
     /// What the archives call the code of the wrapper with this index.
@@ -51,7 +60,7 @@ impl Reference {
             false => vec![folder.join(path)],
         };
         list("ROCM_KPACK_PATH").unwrap_or_else(|| {
-            let own = self.kpack_search_paths.0.iter().flat_map(expanded);
+            let own = self.kpack_search_paths.iter().flat_map(expanded);
             list("ROCM_KPACK_PATH_PREFIX").into_iter().flatten().chain(own).collect()
         })
     }

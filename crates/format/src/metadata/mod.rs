@@ -1,6 +1,5 @@
 //! A code object's metadata notes: what each kernel takes and what it uses.
 
-mod cursor;
 mod msgpack;
 mod yaml;
 

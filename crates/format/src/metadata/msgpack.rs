@@ -1,36 +1,18 @@
 //! The MessagePack metadata of code object v3 and later (`AMDGPUUsage`, "Code Object V3 Metadata").
 
-use super::cursor::Cursor;
 use super::{KernelKind, KernelMetadata, MAX_FLAT_WORKGROUP_SIZE, WAVEFRONT_SIZE};
 use super::{in_kernel, printf_formats, stated_or};
 use crate::error::Result;
 use crate::layout::{Argument, ArgumentKind, Layout};
 use crate::limits;
+use crate::msgpack::{Cursor, fields};
 use crate::target::Target;
 
-/// Reads a map that lies `$depth` levels down, and binds each name to its key's value, if it has one.
-macro_rules! fields {
-    ($cursor:ident, $depth:literal; $($key:literal => $name:ident = $value:expr,)*) => {
-        $(let mut $name = None;)*
-        for _ in 0..$cursor.map()? {
-            match $cursor.bytes()? {
-                $($key => if $name.replace($value?).is_some() {
-                    return Err($cursor.error(format_args!("duplicate field `{}`", $key.escape_ascii())));
-                })*
-                _ => $cursor.skip($depth)?,
-            }
-        }
-    };
-}
-
-#[inline(always)]
-fn required<T>(cursor: &Cursor<'_>, value: Option<T>, key: &str) -> Result<T> {
-    value.ok_or_else(|| cursor.error(format_args!("missing field `{key}`")))
-}
+const WHAT: &str = "MessagePack metadata";
 
 /// Appends the kernels of one note.
 pub(crate) fn read<'data>(note: &'data [u8], all: &mut Vec<KernelMetadata<'data>>) -> Result<()> {
-    let (mut note, mut last) = (Cursor::new(note), None);
+    let (mut note, mut last) = (Cursor::new(note, WHAT), None);
     fields! {
         note, 1;
         b"amdhsa.kernels" => kernels = note.list(limits::KERNELS, |map| kernel(map, &mut last)),
@@ -69,11 +51,11 @@ fn kernel<'data>(
         b".sgpr_spill_count" => sgpr_spill_count = map.u32(),
         b".vgpr_spill_count" => vgpr_spill_count = map.u32(),
     }
-    let name = required(map, name, ".name")?;
+    let name = map.required(name, ".name")?;
     let layout = Layout::new(arguments.unwrap_or_default(), size.flatten(), alignment.flatten());
     Ok(KernelMetadata {
         name: name.into(),
-        symbol: required(map, symbol, ".symbol")?.into(),
+        symbol: map.required(symbol, ".symbol")?.into(),
         kind: match kind {
             Some(b"init") => KernelKind::Init,
             Some(b"fini") => KernelKind::Fini,
@@ -103,8 +85,8 @@ fn argument(map: &mut Cursor<'_>) -> Result<Argument> {
         b".size" => size = map.u32(),
         b".value_kind" => kind = map.bytes(),
     }
-    let kind = ArgumentKind::named(required(map, kind, ".value_kind")?);
-    Ok(Argument::at(required(map, offset, ".offset")?, required(map, size, ".size")?, kind))
+    let kind = ArgumentKind::named(map.required(kind, ".value_kind")?);
+    Ok(Argument::at(map.required(offset, ".offset")?, map.required(size, ".size")?, kind))
 }
 
 /// The target that a note of v4 or later names.
@@ -113,5 +95,5 @@ pub(crate) fn target(note: &[u8]) -> Option<Target> {
         fields! { note, 1; b"amdhsa.target" => target = note.text(), }
         Ok(target.filter(|name| !name.is_empty()).map(Target::lenient))
     };
-    named(Cursor::new(note)).ok()?
+    named(Cursor::new(note, WHAT)).ok()?
 }

@@ -1,7 +1,7 @@
 //! The file that tells a program's processes what to check, and takes their results.
 
 use std::ffi::{OsString, c_void};
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStringExt;
 use std::process::{self, Command};
@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 
 use crate::output::shown;
 use hipstate_check::filter::Filter;
-use hipstate_check::record::{ALARM, Header, Record, Settings, VARIABLE, standard_error};
+use hipstate_check::record::{ALARM, Header, Reader, Record, Settings, VARIABLE, standard_error};
 
 static IS_INCOMPLETE: AtomicBool = AtomicBool::new(false);
 
@@ -25,7 +25,7 @@ impl Journal {
         let header = Header { settings, filter, standard_error: standard_error(), outer };
         let create = || -> Result<_> {
             let mut file = NamedTempFile::with_prefix("hipstate-")?;
-            file.write_all(&rmp_serde::to_vec(&header)?)?;
+            file.write_all(&header.encoded())?;
             Ok(file)
         };
         let file = create().context("cannot make a temporary file; set TMPDIR")?;
@@ -39,10 +39,9 @@ impl Journal {
     /// Gives all that can be read, and then fails if that is not all there was.
     pub(crate) fn read(self, mut take: impl FnMut(Record)) -> Result<()> {
         let mut read = || -> Result<()> {
-            let mut reader = BufReader::new(self.0.reopen()?);
-            let _: Header = rmp_serde::from_read(&mut reader)?;
-            while !reader.fill_buf()?.is_empty() {
-                take(rmp_serde::from_read(&mut reader)?);
+            let (_, mut reader) = Reader::open(self.0.reopen()?)?;
+            while let Some(record) = reader.record()? {
+                take(record);
             }
             Ok(())
         };

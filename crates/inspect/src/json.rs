@@ -1,18 +1,42 @@
-//! A report's kernels as JSON, on every core. They are nearly all of a listing, and serde takes four
-//! times as long to write the same bytes.
+//! JSON in ASCII alone, which is safe on a terminal.
 
 use std::io::{self, Write};
 
-use hipstate::inspect::Kernel;
 use rayon::prelude::*;
+use serde::Serialize;
 
-use crate::output;
+use crate::Kernel;
 
 /// How many kernels a thread writes at a time.
 const BATCH: usize = 128;
 
-/// Writes them as an array.
-pub(crate) fn write(out: &mut impl Write, kernels: &[&Kernel]) -> io::Result<()> {
+/// Writes any value.
+pub fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, AsciiJson))?)
+}
+
+/// JSON may hold DEL and the C1 control characters raw, and a terminal would act on them.
+struct AsciiJson;
+
+impl serde_json::ser::Formatter for AsciiJson {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if text.bytes().max() < Some(0x7f) {
+            return out.write_all(text.as_bytes());
+        }
+        text.encode_utf16().try_for_each(|unit| match unit {
+            ..0x7f => out.write_all(&[unit as u8]),
+            _ => write!(out, "\\u{unit:04x}"),
+        })
+    }
+}
+
+/// Writes kernels as an array, on every core. They are nearly all of a listing, and serde takes four
+/// times as long to write the same bytes.
+pub fn write_kernels(out: &mut dyn Write, kernels: &[&Kernel]) -> io::Result<()> {
     let mut texts = vec![Vec::new(); 4 * rayon::current_num_threads()];
     let mut first_comma = 1;
     out.write_all(b"[")?;
@@ -75,7 +99,7 @@ fn string(text: &mut Vec<u8>, value: &str) -> io::Result<()> {
     // With no early exit, this is checked many bytes at a time.
     let is_plain = |byte| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\');
     if !value.bytes().fold(true, |plain, byte| plain & is_plain(byte)) {
-        return output::json_value(text, &value);
+        return write(text, &value);
     }
     text.push(b'"');
     text.extend(value.as_bytes());
