@@ -7,6 +7,7 @@ mod flow;
 mod isa;
 mod order;
 mod print;
+mod texts;
 
 pub use decode::Instruction;
 pub use flow::{Control, File, Function, Liveness, Registers, Step};

@@ -228,7 +228,7 @@ impl Study<'_> {
                 line.map_or("!".into(), |line| part(&line))
             };
             let texts: Vec<_> = (0..1 << mask.count_ones()).map(text).collect();
-            format!("Choice({mask:#x}, &{texts:?})")
+            format!("Choice({mask:#x}, texts!{texts:?})")
         };
         if mask.count_ones() < 7 { piece(self) } else { self.remembered(mask, &part, piece) }
     }

@@ -82,20 +82,20 @@ impl Tables {
         let name = suffix.unwrap_or(&name);
         let pieces: Vec<_> = pieces.into_iter().map(|piece| self.pieces.number(piece)).collect();
         self.shapes.number(format!(
-            "shape({name:?}, {words}, {takes_literal}, {mask:#x}, {value:#x}, {commas:#x}, &{pieces:?})"
+            "({name:?}, {words}, {takes_literal}, {mask:#x}, {value:#x}, {commas:#x}, &{pieces:?})"
         ))
     }
 
     fn opcodes_source(&self) -> String {
         let mut source = format!(
-            "{HEADER}use super::encoding::Encoding::{{self, *}};\n\n\
-             /// Format, opcode, a bit for each `Family` that has it, and mnemonic. Sorted.\n\
-             #[rustfmt::skip]\npub(crate) static OPCODES: &[(Encoding, u16, u16, &str)] = &[\n"
+            "{HEADER}use super::encoding::Encoding::*;\n\n\
+             // Format, opcode, a bit for each `Family` that has it, and mnemonic. Sorted.\n\
+             opcodes! {{\n"
         );
         for ((encoding, opcode, name), families) in &self.opcodes {
             source += &format!("    ({encoding:?}, {opcode}, {families:#06x}, {name:?}),\n");
         }
-        source + "];\n"
+        source + "}\n"
     }
 
     fn shapes_source(&self) -> String {
@@ -105,10 +105,15 @@ impl Tables {
         [
             HEADER,
             "use super::immediate::Style::*;\n",
-            "use super::shape::{Constant, Piece, Piece::*, Shape, Slot, Switch::*, Width::*, shape};\n",
+            "use super::shape::{Constant, Piece, Piece::*, Slot, Switch::*, Width::*, shapes};\n",
+            "use crate::texts::texts;\n",
             &table("Every operand and modifier.", "PIECES: &[Piece]", &self.pieces.source),
-            &table("Every shape, made of `PIECES`.", "SHAPES: &[Shape]", &self.shapes.source),
-            &table("The `SHAPES` that one opcode may have.", "VARIANTS: &[&[u16]]", &self.variants.source),
+            &format!("\n// Every shape, made of `PIECES`.\nshapes! {{\n{}}}\n", self.shapes.source),
+            &table(
+                "The `SHAPES` that one opcode may have.",
+                "VARIANTS: &[&[u16]]",
+                &self.variants.source,
+            ),
             &table(
                 "For each `Family`, the `VARIANTS` of each of its rows in `OPCODES`.",
                 "FAMILIES: &[&[u16]]",

@@ -2,6 +2,14 @@
 
 #![expect(missing_docs, reason = "formats and fields have the names of AMD's manuals")]
 
+/// Defines the rows of `opcodes.rs`, and beside them their mnemonics.
+macro_rules! opcodes {
+    ($(($encoding:ident, $opcode:literal, $families:literal, $name:literal),)*) => {
+        pub(crate) static OPCODES: &[(super::Encoding, u16, u16)] = &[$(($encoding, $opcode, $families)),*];
+        pub(crate) static MNEMONICS: crate::texts::Texts = crate::texts::texts![$($name),*];
+    };
+}
+
 mod encoding;
 mod form;
 mod image;
@@ -12,7 +20,7 @@ mod vector;
 pub use encoding::{Encoding, Layout};
 pub use form::{Buffer, Flat, Form, Lds, MemoryFlags, Scalar, ScalarMemory, Scope};
 pub use image::Image;
-pub(crate) use opcodes::OPCODES;
+pub(crate) use opcodes::{MNEMONICS, OPCODES};
 pub use operand::Operand;
 pub use processors::Generation;
 pub use vector::{Dpp, Extension, Matrix, Scale, Sdwa, Vector};
@@ -70,9 +78,9 @@ impl Instruction {
 
 fn mnemonic(family: Family, encoding: Encoding, opcode: u32) -> Option<&'static str> {
     let key = (encoding, opcode as u16);
-    let first = opcodes::OPCODES.partition_point(|row| (row.0, row.1) < key);
-    let mut rows = opcodes::OPCODES[first..].iter().take_while(|row| (row.0, row.1) == key);
-    rows.find(|row| row.2 >> family as u32 & 1 != 0).map(|row| row.3)
+    let first = OPCODES.partition_point(|row| (row.0, row.1) < key);
+    let mut rows = OPCODES[first..].iter().take_while(|row| (row.0, row.1) == key);
+    rows.position(|row| row.2 >> family as u32 & 1 != 0).map(|index| MNEMONICS.get(first + index))
 }
 
 /// The words of one instruction. Its size is however many of them were needed.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use processors::{Family, Processor};
 
 use super::shapes::{FAMILIES, VARIANTS};
-use crate::decode::{Encoding, Generation, OPCODES};
+use crate::decode::{Encoding, Generation, MNEMONICS, OPCODES};
 
 /// All that the text of an instruction depends on: the target and the wave size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,11 +35,11 @@ impl Dialect {
         let family = self.family as usize;
         let table = TABLES[family].get_or_init(|| {
             let mut table = Table::default();
-            let rows = OPCODES.iter().filter(|row| row.2 >> family & 1 != 0);
-            for (&(encoding, opcode, _, name), &variants) in rows.zip(FAMILIES[family]) {
+            let rows = OPCODES.iter().enumerate().filter(|(_, row)| row.2 >> family & 1 != 0);
+            for ((row, &(encoding, opcode, _)), &variants) in rows.zip(FAMILIES[family]) {
                 let opcodes = &mut table[encoding as usize];
                 opcodes.resize(opcode.into(), None);
-                opcodes.push(Some((name, VARIANTS[usize::from(variants)])));
+                opcodes.push(Some((MNEMONICS.get(row), VARIANTS[usize::from(variants)])));
             }
             table
         });

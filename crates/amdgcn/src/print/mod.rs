@@ -16,7 +16,7 @@ pub use dialect::Dialect;
 use immediate::Style;
 pub(crate) use operand::Value;
 use shape::{Constant, INVALID, Piece, Shape, field, gather};
-use shapes::{PIECES, SHAPES};
+use shapes::{NAMES, PIECES, SHAPES};
 
 use crate::decode::{Encoding, Generation, Matrix};
 
@@ -87,7 +87,9 @@ impl Statement {
         this.pieces(|_, _, piece| {
             match piece {
                 Piece::Literal { .. } => has_literal = true,
-                Piece::Choice(mask, texts) if texts[gather(bits, *mask)] == INVALID => return None,
+                Piece::Choice(mask, texts) if texts.get(gather(bits, *mask)) == INVALID => {
+                    return None;
+                }
                 Piece::Operand(slot) => match slot.value(dialect, bits)? {
                     Value::Integer(_) | Value::Float(_) | Value::Literal
                         if slot.constant == Constant::None =>
@@ -118,7 +120,7 @@ impl Statement {
         let is_branch =
             |&piece: &u16| matches!(PIECES[usize::from(piece)], Piece::Immediate(Style::Branch));
         let scalar = matches!(self.encoding, Encoding::Sopp | Encoding::Sopk);
-        (scalar && self.shape?.pieces.iter().any(is_branch))
+        (scalar && self.shape?.pieces().iter().any(is_branch))
             .then(|| 4 + 4 * i64::from(self.bits as i16))
     }
 
@@ -127,16 +129,17 @@ impl Statement {
         let commas = self.shape.map_or(!1, |shape| shape.commas);
         let start = out.len();
         if let Some(shape) = self.shape {
-            if shape.name.is_empty() || shape.name.starts_with('_') {
+            let name = SHAPES.element_offset(shape).map_or("", |index| NAMES.get(index));
+            if name.is_empty() || name.starts_with('_') {
                 out.push_str(self.name);
             }
-            out.push_str(shape.name);
+            out.push_str(name);
         }
         self.pieces(|name, position, piece| {
             if self.shape.is_none() && position == 0 {
                 out.extend([if out.len() == start { "" } else { " :: " }, name]);
             }
-            if matches!(*piece, Piece::Choice(mask, texts) if texts[gather(self.bits, mask)].is_empty()) {
+            if matches!(*piece, Piece::Choice(mask, texts) if texts.get(gather(self.bits, mask)).is_empty()) {
                 return Some(());
             }
             let before = out.len();
@@ -174,7 +177,7 @@ impl Statement {
                 }
                 out.push_str(close);
             }
-            Piece::Choice(mask, texts) => out.push_str(texts[gather(bits, mask)]),
+            Piece::Choice(mask, texts) => out.push_str(texts.get(gather(bits, mask))),
             Piece::Number { prefix, low, bits: count, signed, hex, optional } => {
                 let (value, spare) = (field(bits, low, count) as i32, 32 - count);
                 if value != 0 || !optional {
@@ -203,9 +206,11 @@ impl Statement {
         mut visit: impl FnMut(&'static str, usize, &Piece) -> Option<()>,
     ) -> Option<()> {
         match self.shape {
-            Some(shape) => (shape.pieces.iter().enumerate()).try_for_each(|(position, &piece)| {
-                visit(self.name, position, &PIECES[usize::from(piece)])
-            }),
+            Some(shape) => {
+                (shape.pieces().iter().enumerate()).try_for_each(|(position, &piece)| {
+                    visit(self.name, position, &PIECES[usize::from(piece)])
+                })
+            }
             None => dual::halves(self.dialect, self.bits)?.iter().try_for_each(|(name, pieces)| {
                 pieces
                     .iter()
@@ -253,7 +258,9 @@ impl Statement {
     /// Whether one of the modifiers starts with `prefix`.
     pub(crate) fn has_modifier(&self, prefix: &str) -> bool {
         let stopped = self.pieces(|_, _, piece| match *piece {
-            Piece::Choice(mask, texts) if texts[gather(self.bits, mask)].starts_with(prefix) => {
+            Piece::Choice(mask, texts)
+                if texts.get(gather(self.bits, mask)).starts_with(prefix) =>
+            {
                 None
             }
             _ => Some(()),

@@ -1,12 +1,11 @@
 //! How an opcode's bits become text. The tables in `shapes.rs` are made of these types.
 
 use super::immediate::Style;
+use crate::texts::Texts;
 
 /// One variant of an opcode, such as its DPP form or the atomic that returns a value.
 #[derive(Debug)]
 pub(super) struct Shape {
-    /// A suffix for the opcode's mnemonic, which is empty or starts with `_`, or another mnemonic.
-    pub(super) name: &'static str,
     /// Its length, without the literal that may follow.
     pub(super) words: u8,
     pub(super) takes_literal: bool,
@@ -15,20 +14,40 @@ pub(super) struct Shape {
     pub(super) value: u128,
     /// A bit for each piece that a comma precedes.
     pub(super) commas: u16,
-    pub(super) pieces: &'static [u16],
+    /// So many of `pieces` count. They are held in place for the reason that `Texts` are.
+    count: u8,
+    pieces: [u16; 16],
 }
 
-pub(super) const fn shape(
-    name: &'static str,
-    words: u8,
-    takes_literal: bool,
-    mask: u128,
-    value: u128,
-    commas: u16,
-    pieces: &'static [u16],
-) -> Shape {
-    Shape { name, words, takes_literal, mask, value, commas, pieces }
+impl Shape {
+    pub(super) const fn new(
+        words: u8,
+        takes_literal: bool,
+        mask: u128,
+        value: u128,
+        commas: u16,
+        given: &[u16],
+    ) -> Self {
+        let mut pieces = [0; 16];
+        pieces.split_at_mut(given.len()).0.copy_from_slice(given);
+        Self { words, takes_literal, mask, value, commas, count: given.len() as u8, pieces }
+    }
+
+    /// Indexes into `PIECES`.
+    pub(super) fn pieces(&self) -> &[u16] {
+        &self.pieces[..self.count.into()]
+    }
 }
+
+/// Defines the shapes, and beside them their names. A name is a suffix for the opcode's mnemonic,
+/// which is empty or starts with `_`, or else another mnemonic.
+macro_rules! shapes {
+    ($(($name:literal, $($field:expr),*),)*) => {
+        pub(super) static SHAPES: &[super::shape::Shape] = &[$(super::shape::Shape::new($($field),*)),*];
+        pub(super) static NAMES: crate::texts::Texts = texts![$($name),*];
+    };
+}
+pub(super) use shapes;
 
 /// An operand or a modifier. Tables are indexed by the bits under a mask, as by [`gather`].
 #[derive(Debug)]
@@ -43,7 +62,7 @@ pub(super) enum Piece {
     /// The widths of an image's address registers, each of which has a byte of its own.
     Addresses(u128, &'static [&'static [u8]]),
     /// Text that may be empty, or [`INVALID`].
-    Choice(u128, &'static [&'static str]),
+    Choice(u128, Texts),
     /// An `optional` one is left out when zero.
     Number {
         prefix: &'static str,
