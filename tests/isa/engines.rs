@@ -21,6 +21,7 @@ const ARITHMETIC: &str = "v_mov_b32 #v, #x|v_xor_b32 #v, #x, #v|v_and_or_b32 #v,
     |v_mul_f64 #V, -#V, 0.5|v_add_f32 #v, #x, 4.0|v_div_fixup_f32 #v, #v, #v, #v|v_exp_f32 #v, #v\
     |v_add_f32 #v, #x, #v|v_mul_f32 #v, #x, -#v|v_fma_f32 #v, #v, #x, #v|v_fmac_f32 #v, #x, #v|v_add_f64 #V, #X, #V\
     |v_mul_f64 #V, #V, #X|v_fma_f64 #V, #V, -#V, #X|v_pk_fma_f16 #v, #v, #v, #v\
+    |v_pk_mul_f16 v20, #v, #v\nv_pk_add_f16 #v, v20, #v op_sel:[1,0]|v_mul_f16 v20, #v, #v\nv_cvt_f32_f16 #v, v20\
     |v_pk_sub_i16 #v, #v, #v|v_mov_b32_dpp #v, #v row_shr:3|v_add_u32_dpp #v, #v, #v row_ror:5 bank_mask:0xd\
     |v_xor_b32_dpp #v, #v, #v row_shl:1 bound_ctrl:1|ds_bpermute_b32 #v, #v, #v\
     |v_readlane_b32 #s, #v, #n|v_readlane_b32 #s, #v, #s|v_readfirstlane_b32 #s, #v|v_writelane_b32 #v, #s, #n\

@@ -46,14 +46,16 @@ fn encoded(
     random: &mut Random,
 ) -> [u32; 2] {
     let sources = addend << 18 | (256 + 8) << 9 | 256;
-    // CDNA's broadcasts and lane patterns, and RDNA's signs.
+    // CDNA's broadcasts and lane patterns, and RDNA's signs and halves.
     let [low, high] = [0; 2].map(|_| random.pick(&[0, 0, 0, 1, 2, 3]));
     match is_cdna {
         true => [
             0xd380_0000 | opcode << 16 | (low / 2) << 11 | low.min(1) << 8 | result,
             high << 29 | sources,
         ],
-        false => [0xcc00_4000 | opcode << 16 | result, high << 29 | 3 << 27 | sources],
+        false => {
+            [0xcc00_4000 | opcode << 16 | (low & 1) << 13 | result, high << 29 | 3 << 27 | sources]
+        }
     }
 }
 

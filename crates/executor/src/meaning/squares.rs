@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 
 use crate::op::{Handlers, NEXT, Op, Payload, step};
 use crate::state::wave::{Reg, Wave};
+use crate::value::float::power_of_two;
 use crate::value::lanes::Row;
 use crate::value::matrix::{Element, Place, Product};
 use crate::value::nan::{fma_f32x8, fma_f64x4};
@@ -24,6 +25,8 @@ pub(crate) const BY_SQUARES: Handlers = step!(|op, wave, _| {
             ([Element::F32, ..], _) => singles::<4>,
             ([.., Element::F32], _) => doubles::<F32>,
             ([.., Element::F64], _) => doubles::<F64>,
+            ([.., Element::F16], _) => doubles::<F16>,
+            ([.., Element::Bf16], _) => doubles::<BF16>,
             _ => doubles::<I32>,
         };
         // SAFETY: lowering has checked the CPU, and that the operands' registers are the wave's.
@@ -55,12 +58,16 @@ fn addend(product: &Product, squares: &Squares, op: &Op, wave: &mut Wave) -> *mu
             for step in 0..count {
                 // The two may overlap.
                 let word = if source.reg < op.dst { count - 1 - step } else { step };
-                wave.rows_mut(op.dst.plus(word), half)[0] = match source.reg.is_vector() {
+                let given = match source.reg.is_vector() {
                     true => wave.rows(source.reg.plus(word), half)[0],
                     false => {
                         Row([wave.scalar_word(source, word & usize::from(product.is_double())); 32])
                     }
                 };
+                let row = &mut wave.rows_mut(op.dst.plus(word), half)[0];
+                for (word, given) in row.0.iter_mut().zip(given.0) {
+                    *word = *word & !squares.bits | given & squares.bits;
+                }
             }
         }
     }
@@ -120,15 +127,54 @@ type Eight = [__m256d; 2];
 const F32: u8 = 0;
 const F64: u8 = 1;
 const I32: u8 = 2;
+const F16: u8 = 3;
+const BF16: u8 = 4;
 
 #[target_feature(enable = "avx2")]
+fn doubled(singles: __m256) -> Eight {
+    [
+        _mm256_cvtps_pd(_mm256_castps256_ps128(singles)),
+        _mm256_cvtps_pd(_mm256_extractf128_ps::<1>(singles)),
+    ]
+}
+
+/// The words that hold 16-bit sums from this byte on, and how many bits up in each those lie.
+#[target_feature(enable = "avx2")]
+fn halves(first: *const u8) -> (*mut __m256i, __m256i) {
+    let skipped = first.addr() % 4;
+    (first.wrapping_sub(skipped).cast_mut().cast(), _mm256_set1_epi32(8 * skipped as i32))
+}
+
+/// The nearest number that a format with these digits after the point and this least exponent has, if
+/// it had no greatest. Adding a number whose last place is the format's does the rounding.
+#[target_feature(enable = "avx2")]
+fn rounded(value: __m256d, digits: i32, least: i32) -> __m256d {
+    let power = |exponent| _mm256_set1_pd(power_of_two(exponent));
+    let scale = _mm256_and_pd(value, _mm256_set1_pd(f64::INFINITY));
+    let scale = _mm256_min_pd(_mm256_max_pd(scale, power(least)), power(256));
+    let large = _mm256_mul_pd(scale, _mm256_set1_pd(1.5 * power_of_two(52 - digits)));
+    let sign = _mm256_and_pd(value, _mm256_set1_pd(-0.0));
+    _mm256_or_pd(_mm256_sub_pd(_mm256_add_pd(value, large), large), sign)
+}
+
+#[target_feature(enable = "avx2,f16c")]
 #[inline]
 unsafe fn load<const KIND: u8>(words: *const u8) -> Eight {
-    // SAFETY: the caller promises eight aligned words, and for f64 eight in the next register.
+    // SAFETY: the caller promises eight words, aligned but for half a word, and for f64 eight in the next register.
     unsafe {
         match KIND {
             F32 => [_mm256_cvtps_pd(*words.cast()), _mm256_cvtps_pd(*words.add(16).cast())],
             I32 => [_mm256_cvtepi32_pd(*words.cast()), _mm256_cvtepi32_pd(*words.add(16).cast())],
+            F16 | BF16 => {
+                let (words, shift) = halves(words);
+                let high = _mm256_slli_epi32::<16>(_mm256_srlv_epi32(*words, shift));
+                let low = _mm256_srli_epi32::<16>(high);
+                let (x, y) = (_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low));
+                doubled(match KIND {
+                    F16 => _mm256_cvtph_ps(_mm_packus_epi32(x, y)),
+                    _ => _mm256_castsi256_ps(high),
+                })
+            }
             _ => {
                 let (low, high) = (*words.cast(), *words.add(ROW_BYTES).cast());
                 let x = _mm256_castps_pd(_mm256_unpacklo_ps(low, high));
@@ -139,10 +185,26 @@ unsafe fn load<const KIND: u8>(words: *const u8) -> Eight {
     }
 }
 
-#[target_feature(enable = "avx2")]
+#[target_feature(enable = "avx2,f16c")]
 #[inline]
 unsafe fn store<const KIND: u8>(words: *mut u8, [mut x, mut y]: Eight) {
-    if KIND == I32 {
+    if let F16 | BF16 = KIND {
+        let (digits, least) = if KIND == F16 { (10, -14) } else { (7, -126) };
+        let single = |value| _mm256_cvtpd_ps(rounded(value, digits, least));
+        let singles = _mm256_set_m128(single(y), single(x));
+        let sums = match KIND {
+            F16 => _mm256_cvtepu16_epi32(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(singles)),
+            _ => _mm256_srli_epi32::<16>(_mm256_castps_si256(singles)),
+        };
+        let (words, shift) = halves(words);
+        let mask = _mm256_sllv_epi32(_mm256_set1_epi32(0xffff), shift);
+        // SAFETY: as for `load`.
+        unsafe {
+            *words =
+                _mm256_or_si256(_mm256_andnot_si256(mask, *words), _mm256_sllv_epi32(sums, shift));
+        }
+        return;
+    } else if KIND == I32 {
         // Adding this leaves a whole number in the low bits.
         let shift = _mm256_set1_pd((3u64 << 51) as f64);
         (x, y) = (_mm256_add_pd(x, shift), _mm256_add_pd(y, shift));
@@ -168,12 +230,6 @@ unsafe fn store<const KIND: u8>(words: *mut u8, [mut x, mut y]: Eight) {
 #[target_feature(enable = "avx2,f16c")]
 #[inline]
 unsafe fn widen(factor: &Factor, flushes: bool, first: *const u8, runs: *mut [Eight; 2]) {
-    let doubled = |singles: __m256| {
-        [
-            _mm256_cvtps_pd(_mm256_castps256_ps128(singles)),
-            _mm256_cvtps_pd(_mm256_extractf128_ps::<1>(singles)),
-        ]
-    };
     let floats = |bits| doubled(_mm256_castsi256_ps(if flushes { flushed(bits) } else { bits }));
     let whole = |integers| doubled(_mm256_cvtepi32_ps(integers));
     let masked = |words, mask: u32| _mm256_and_si256(words, _mm256_set1_epi32(mask as i32));
@@ -250,7 +306,7 @@ unsafe fn doubles<const KIND: u8>(product: &Product, squares: &Squares, op: &Op,
 }
 
 /// Adds the products of the first few `rows` of a square. `a` points into a run, at the first's.
-#[target_feature(enable = "avx2,fma")]
+#[target_feature(enable = "avx2,fma,f16c")]
 #[inline]
 unsafe fn add_rows<const KIND: u8, const ROWS: usize>(
     result: *mut u8,

@@ -33,7 +33,7 @@ pub(crate) struct Factor {
 pub(crate) struct Square {
     /// Its first run of A and of B, where B's follow A's.
     pub(crate) firsts: [usize; 2],
-    /// Where each row of its sums lies.
+    /// Where each row of its sums lies. That is two bytes into a word for sums in high halves.
     pub(crate) rows: [u32; 16],
 }
 
@@ -46,18 +46,19 @@ pub(crate) struct Squares {
     pub(crate) squares: Vec<Square>,
     /// How many registers the sums take.
     pub(crate) registers: usize,
+    /// Which bits of each. The result leaves the others as they were.
+    pub(crate) bits: u32,
 }
 
 impl Squares {
-    /// `None` for a product that is sparse, scaled, negated, clamped or 4 × 4, that has elements of
-    /// less than a byte, or that has 16-bit sums.
+    /// `None` for a product that is sparse, scaled, negated, clamped or 4 × 4, or that has elements
+    /// of less than a byte.
     pub(crate) fn of(product: &Product, offset: impl Fn(Place) -> u32) -> Option<Self> {
         let Product { side, depth, elements, ref places, .. } = *product;
         let runs = places[0].len();
         let is_modified = product.negated != [0; 2] || product.absolute_addend || product.clamp;
         let is_dense = !product.is_sparse() && product.scales.is_empty();
-        if is_modified || !is_dense || side < 16 || 2 * runs > MOST_RUNS || elements[2].bits() < 32
-        {
+        if is_modified || !is_dense || side < 16 || 2 * runs > MOST_RUNS {
             return None;
         }
         let across = side / 16;
@@ -87,11 +88,16 @@ impl Squares {
         };
         let squares = (0..places[2].len() / 16).map(|index| {
             let (strip, column) = (index / across, index % across);
-            let row = |row| offset(places[2][(16 * strip + row) * across + column]);
+            let row = |row| {
+                let place = places[2][(16 * strip + row) * across + column];
+                offset(place) + u32::from(place.bit % 32 / 8)
+            };
             let firsts = [strip * depth, runs + (strip / across * across + column) * depth];
             Square { firsts, rows: std::array::from_fn(row) }
         });
         let (factors, registers) = ([factor(0)?, factor(1)?], product.words(2).into());
-        Some(Self { factors, runs, squares: squares.collect(), registers })
+        let sum = u32::MAX >> 32usize.saturating_sub(elements[2].bits());
+        let bits = places[2].iter().fold(0, |bits, place| bits | sum << (place.bit % 32));
+        Some(Self { factors, runs, squares: squares.collect(), registers, bits })
     }
 }
