@@ -9,8 +9,14 @@ use crate::device::{Device, Random, assemble, engines, launch_one_wave};
 const REGISTERS: usize = 80;
 
 /// Bits to keep and to set. In every format these give numbers near one, denormals, and anything.
-const FILLS: [[u32; 2]; 4] =
-    [[0x87bf_87bf, 0x3800_3800], [0x87bf_87bf, 0x3800_3800], [0x8003_8003, 0], [!0, 0]];
+/// The last gives integers that are about to overflow.
+const FILLS: [[u32; 2]; 5] = [
+    [0x87bf_87bf, 0x3800_3800],
+    [0x87bf_87bf, 0x3800_3800],
+    [0x8003_8003, 0],
+    [!0, 0],
+    [0x3fff, 0x7fff_c000],
+];
 
 /// The code that loads the registers from memory, and the code that stores them there.
 fn surroundings(isa: Isa, wave64: bool) -> Vec<Vec<u32>> {
@@ -46,16 +52,17 @@ fn encoded(
     random: &mut Random,
 ) -> [u32; 2] {
     let sources = addend << 18 | (256 + 8) << 9 | 256;
-    // CDNA's broadcasts and lane patterns, and RDNA's signs and halves.
+    // CDNA's broadcasts and lane patterns, and RDNA's signs, halves and clamps.
     let [low, high] = [0; 2].map(|_| random.pick(&[0, 0, 0, 1, 2, 3]));
     match is_cdna {
         true => [
             0xd380_0000 | opcode << 16 | (low / 2) << 11 | low.min(1) << 8 | result,
             high << 29 | sources,
         ],
-        false => {
-            [0xcc00_4000 | opcode << 16 | (low & 1) << 13 | result, high << 29 | 3 << 27 | sources]
-        }
+        false => [
+            0xcc00_4000 | opcode << 16 | (low / 2) << 15 | (low & 1) << 13 | result,
+            high << 29 | 3 << 27 | sources,
+        ],
     }
 }
 

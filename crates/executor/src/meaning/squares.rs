@@ -27,6 +27,7 @@ pub(crate) const BY_SQUARES: Handlers = step!(|op, wave, _| {
             ([.., Element::F64], _) => doubles::<F64>,
             ([.., Element::F16], _) => doubles::<F16>,
             ([.., Element::Bf16], _) => doubles::<BF16>,
+            _ if product.clamp => doubles::<CLAMPED>,
             _ => doubles::<I32>,
         };
         // SAFETY: lowering has checked the CPU, and that the operands' registers are the wave's.
@@ -127,8 +128,10 @@ type Eight = [__m256d; 2];
 const F32: u8 = 0;
 const F64: u8 = 1;
 const I32: u8 = 2;
-const F16: u8 = 3;
-const BF16: u8 = 4;
+/// An i32 that saturates.
+const CLAMPED: u8 = 3;
+const F16: u8 = 4;
+const BF16: u8 = 5;
 
 #[target_feature(enable = "avx2")]
 fn doubled(singles: __m256) -> Eight {
@@ -164,7 +167,9 @@ unsafe fn load<const KIND: u8>(words: *const u8) -> Eight {
     unsafe {
         match KIND {
             F32 => [_mm256_cvtps_pd(*words.cast()), _mm256_cvtps_pd(*words.add(16).cast())],
-            I32 => [_mm256_cvtepi32_pd(*words.cast()), _mm256_cvtepi32_pd(*words.add(16).cast())],
+            I32 | CLAMPED => {
+                [_mm256_cvtepi32_pd(*words.cast()), _mm256_cvtepi32_pd(*words.add(16).cast())]
+            }
             F16 | BF16 => {
                 let (words, shift) = halves(words);
                 let high = _mm256_slli_epi32::<16>(_mm256_srlv_epi32(*words, shift));
@@ -204,7 +209,13 @@ unsafe fn store<const KIND: u8>(words: *mut u8, [mut x, mut y]: Eight) {
                 _mm256_or_si256(_mm256_andnot_si256(mask, *words), _mm256_sllv_epi32(sums, shift));
         }
         return;
-    } else if KIND == I32 {
+    }
+    if KIND == CLAMPED {
+        let [least, most] = [i32::MIN, i32::MAX].map(|it| _mm256_set1_pd(it.into()));
+        let clamped = |value| _mm256_min_pd(_mm256_max_pd(value, least), most);
+        (x, y) = (clamped(x), clamped(y));
+    }
+    if let I32 | CLAMPED = KIND {
         // Adding this leaves a whole number in the low bits.
         let shift = _mm256_set1_pd((3u64 << 51) as f64);
         (x, y) = (_mm256_add_pd(x, shift), _mm256_add_pd(y, shift));

@@ -51,12 +51,12 @@ pub(crate) struct Squares {
 }
 
 impl Squares {
-    /// `None` for a product that is sparse, scaled, negated, clamped or 4 × 4, or that has elements
+    /// `None` for a product that is sparse, scaled, negated or 4 × 4, or that has elements
     /// of less than a byte.
     pub(crate) fn of(product: &Product, offset: impl Fn(Place) -> u32) -> Option<Self> {
         let Product { side, depth, elements, ref places, .. } = *product;
         let runs = places[0].len();
-        let is_modified = product.negated != [0; 2] || product.absolute_addend || product.clamp;
+        let is_modified = product.negated != [0; 2] || product.absolute_addend;
         let is_dense = !product.is_sparse() && product.scales.is_empty();
         if is_modified || !is_dense || side < 16 || 2 * runs > MOST_RUNS {
             return None;
