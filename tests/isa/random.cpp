@@ -206,9 +206,9 @@ BINARY(ldexp) {
 
 // Most floats are of moderate size, and some have any bits but a signalling NaN's.
 template <class T> INLINE T input(const u32 *in, u32 index) {
-  // clang 22 may find a word's address from a narrower element's, in two misaligned parts. A scalar
-  // load drops the low bits of each.
-  if (kGeneration == 12 && sizeof(T) < 4 && !__builtin_constant_p(index)) index = plus_zero(index);
+  // clang 22 may find a word's address from a narrower element's, in two misaligned parts. From
+  // gfx11 on, a scalar load drops the low bits of each.
+  if (kGeneration >= 11 && sizeof(T) < 4 && !__builtin_constant_p(index)) index = plus_zero(index);
   const T raw = reinterpret_cast<const T *>(in)[index % (kInputs / 2)];
   if constexpr (kFloat<T>) return index % 4 == 0 && raw == raw ? raw : narrow<T>(f32(i16(in[index % kInputs])) / 64);
   else return raw;
