@@ -77,7 +77,7 @@ operators! {
 }
 
 impl Lanes for Avx2 {
-    looped_methods!(always);
+    looped_methods!();
 
     #[inline(always)]
     fn splat(value: u32) -> Self {

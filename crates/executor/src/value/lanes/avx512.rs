@@ -79,7 +79,7 @@ operators! {
 }
 
 impl Lanes for Avx512 {
-    looped_methods!(always);
+    looped_methods!();
 
     #[inline(always)]
     fn splat(value: u32) -> Self {

@@ -1,21 +1,12 @@
 //! Loops over lanes, which are vectorised for whichever instruction set they are inlined into.
 
-#![allow(clippy::needless_range_loop, reason = "the array methods take far longer to compile")]
-
 use super::{Host, Row, Wide};
 
 #[inline(always)]
 pub(super) fn each<L: Host, const N: usize>(operands: [L; N], body: impl Fn([u32; N]) -> u32) -> L {
-    let (mut rows, mut result) = ([Row::default(); N], Row::default());
-    for index in 0..N {
-        rows[index] = operands[index].row();
-    }
-    for lane in 0..32 {
-        let mut values = [0; N];
-        for index in 0..N {
-            values[index] = rows[index].0[lane];
-        }
-        result.0[lane] = body(values);
+    let (rows, mut result) = (operands.map(L::row), Row::default());
+    for (lane, result) in result.0.iter_mut().enumerate() {
+        *result = body(std::array::from_fn(|index| rows[index].0[lane]));
     }
     L::load(&result)
 }
@@ -25,17 +16,12 @@ pub(super) fn each_wide<L: Host, const N: usize>(
     operands: [Wide<L>; N],
     body: impl Fn([f64; N]) -> u64,
 ) -> Wide<L> {
-    let (mut rows, mut results) = ([[Row::default(); 2]; N], [Row::default(); 2]);
-    for index in 0..N {
-        rows[index] = [operands[index][0].row(), operands[index][1].row()];
-    }
+    let (rows, mut results) = (operands.map(|words| words.map(L::row)), [Row::default(); 2]);
     for lane in 0..32 {
-        let mut values = [0.0; N];
-        for index in 0..N {
+        let value = body(std::array::from_fn(|index| {
             let [low, high] = &rows[index];
-            values[index] = f64::from_bits(u64::from(high.0[lane]) << 32 | u64::from(low.0[lane]));
-        }
-        let value = body(values);
+            f64::from_bits(u64::from(high.0[lane]) << 32 | u64::from(low.0[lane]))
+        }));
         (results[0].0[lane], results[1].0[lane]) = (value as u32, (value >> 32) as u32);
     }
     [L::load(&results[0]), L::load(&results[1])]

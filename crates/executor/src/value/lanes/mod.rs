@@ -26,9 +26,8 @@ macro_rules! operators {
 
 /// Methods that the compiler vectorises from their definition on one lane.
 macro_rules! looped_methods {
-    ($inline:ident) => {
+    () => {
         looped_methods! {
-            $inline;
             fdiv(self, b: Self) -> Self { each([self, b], |[a, b]| (single(a) / single(b)).to_bits()) }
             fsqrt(self) -> Self { each([self], |[a]| single(a).sqrt().to_bits()) }
             signed_to_f32(self) -> Self { each([self], |[a]| (a as i32 as f32).to_bits()) }
@@ -50,8 +49,8 @@ macro_rules! looped_methods {
             dle(a: Wide<Self>, b: Wide<Self>) -> Self { each_wide([a, b], |[a, b]| all(a <= b))[0] }
         }
     };
-    ($inline:ident; $($name:ident $parameters:tt -> $result:ty { $body:expr })*) => {$(
-        #[inline($inline)]
+    ($($name:ident $parameters:tt -> $result:ty { $body:expr })*) => {$(
+        #[inline(always)]
         fn $name $parameters -> $result {
             #[allow(unused_imports)]
             use super::looped::*;

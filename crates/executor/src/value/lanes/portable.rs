@@ -48,7 +48,7 @@ fn mask(condition: bool) -> u32 {
 }
 
 impl Lanes for Portable {
-    looped_methods!(never);
+    looped_methods!();
 
     #[inline(never)]
     fn splat(value: u32) -> Self {
@@ -160,14 +160,8 @@ impl Host for Portable {
         }
     }
 
-    #[inline(never)]
     fn load(row: &Row) -> Self {
         Self(row.0)
-    }
-
-    #[inline(never)]
-    fn store(self, row: &mut Row, exec: u32) {
-        *row = Self::from_bits(exec).select(self, Self(row.0)).row();
     }
 
     fn row(self) -> Row {
