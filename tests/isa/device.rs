@@ -115,6 +115,29 @@ pub(crate) fn launch_one_wave<'a>(
     Ok(device.words(dispatch.kernarg_address))
 }
 
+/// Runs one wave. Panics unless all engines leave the same memory, or all fault alike.
+pub(crate) fn on_every_engine(
+    isa: Isa,
+    wave64: bool,
+    code: &[u32],
+    memory: &[u32],
+    name: &str,
+) -> Result<(), String> {
+    let mut outcomes = engines().map(|engine| {
+        let mut device = Device::default();
+        let words = launch_one_wave(&mut device, isa, wave64, engine, code, memory.into());
+        (engine, words.map(Vec::from).map_err(|fault| fault.to_string()))
+    });
+    let (_, want) = outcomes.next().unwrap();
+    if let Some((engine, got)) = outcomes.find(|(_, got)| *got != want) {
+        assert_eq!(got.as_ref().err(), want.as_ref().err(), "{name} on {isa} with {engine:?}");
+        let pairs = got.iter().flatten().zip(want.iter().flatten());
+        let wrong = pairs.enumerate().find(|(_, (got, want))| got != want);
+        panic!("{name} on {isa} with {engine:?}: {wrong:x?}");
+    }
+    want.map(drop)
+}
+
 pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
 }

@@ -5,7 +5,7 @@
 
 use amdgcn::Isa;
 
-use crate::device::{Device, Random, assemble, engines, launch_one_wave};
+use crate::device::{Device, Random, assemble, engines, launch_one_wave, on_every_engine};
 
 /// `v`, `s` and `x` stand for a vector register, a scalar one and any source, and in capitals for a
 /// pair. `m` is a lane mask, `w` its width, `n` a small number and `q` four vector registers.
@@ -235,24 +235,9 @@ fn agree(seeds: impl Iterator<Item = u64> + Clone) {
             seeds.clone().zip(&sources).zip(assemble(isa, wave64, &sources))
         {
             let memory = crate::random::input(seed).repeat(WORDS / 1024);
-            let mut outcomes = engines().map(|engine| {
-                let mut device = Device::default();
-                let words =
-                    launch_one_wave(&mut device, isa, wave64, engine, &code, memory.clone());
-                (
-                    engine,
-                    words.unwrap_or_else(|fault| panic!("{source}\n{engine:?}: {fault}")).to_vec(),
-                )
-            });
-            let (_, wanted) = outcomes.next().unwrap();
-            for (engine, got) in outcomes {
-                let wrong =
-                    got.iter().zip(&wanted).enumerate().find(|(_, (got, wanted))| got != wanted);
-                assert!(
-                    wrong.is_none(),
-                    "{source}\nseed {seed} on {isa} with {engine:?}: {wrong:x?}"
-                );
-            }
+            let name = format!("{source}\nseed {seed}");
+            let outcome = on_every_engine(isa, wave64, &code, &memory, &name);
+            outcome.unwrap_or_else(|fault| panic!("{name} on {isa}: {fault}"));
         }
     }
 }

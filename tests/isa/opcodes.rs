@@ -3,7 +3,7 @@
 
 use amdgcn::{Instruction, Isa};
 
-use crate::device::{Device, Random, assemble, engines, launch_one_wave};
+use crate::device::{Random, assemble, on_every_engine};
 
 /// A lies from v0, B from v8, and C and the result from v16 on.
 const REGISTERS: usize = 80;
@@ -25,23 +25,6 @@ fn surroundings(isa: Isa, wave64: bool) -> Vec<Vec<u32>> {
     let stores = each(|n| format!("global_store_dword v100, v{n}, s[0:1] offset:{}\n", 4 * n));
     let address = format!("v_mul_u32_u24 v100, {}, v0\n", 4 * REGISTERS);
     assemble(isa, wave64, &[address + &loads, stores + "s_endpgm"])
-}
-
-/// Fails unless all engines leave the same memory, or all fault alike.
-fn agree(isa: Isa, wave64: bool, code: &[u32], memory: &[u32], name: &str) -> Result<(), String> {
-    let mut outcomes = engines().map(|engine| {
-        let mut device = Device::default();
-        let words = launch_one_wave(&mut device, isa, wave64, engine, code, memory.into());
-        (engine, words.map(Vec::from).map_err(|fault| fault.to_string()))
-    });
-    let (_, want) = outcomes.next().unwrap();
-    if let Some((engine, got)) = outcomes.find(|(_, got)| *got != want) {
-        assert_eq!(got.as_ref().err(), want.as_ref().err(), "{name} on {isa} with {engine:?}");
-        let pairs = got.iter().flatten().zip(want.iter().flatten());
-        let wrong = pairs.enumerate().find(|(_, (got, want))| got != want);
-        panic!("{name} on {isa} with {engine:?}: {wrong:x?}");
-    }
-    want.map(drop)
 }
 
 /// VOP3P, with the result and the addend as operands are numbered.
@@ -103,7 +86,7 @@ fn every_engine_gives_the_same_matrix_products() {
                 random.bits() as u32 & kept | set
             };
             let memory: Vec<_> = (0..64 * REGISTERS).map(word).collect();
-            let outcome = agree(isa, wave64, &code, &memory, name);
+            let outcome = on_every_engine(isa, wave64, &code, &memory, name);
             outcome.unwrap_or_else(|fault| panic!("{name} {product:x?}: {fault}"));
         }
     }
@@ -147,7 +130,7 @@ fn every_engine_gives_the_same_bits_for_special_values() {
             let Some((words, name)) = decoded else { continue };
             let code = [&around[0][..], &words, &around[1]].concat();
             let memory = &values[random.below(values.len() / 2)..][..64 * REGISTERS];
-            ran += usize::from(agree(isa, wave64, &code, memory, name).is_ok());
+            ran += usize::from(on_every_engine(isa, wave64, &code, memory, name).is_ok());
         }
         assert!(ran > 4 * least, "only {ran} ran on {processor}");
     }
