@@ -115,14 +115,14 @@ pub(crate) fn launch_one_wave<'a>(
     Ok(device.words(dispatch.kernarg_address))
 }
 
-/// Runs one wave. Panics unless all engines leave the same memory, or all fault alike.
+/// The memory after one wave has run. Panics unless all engines leave the same, or all fault alike.
 pub(crate) fn on_every_engine(
     isa: Isa,
     wave64: bool,
     code: &[u32],
     memory: &[u32],
     name: &str,
-) -> Result<(), String> {
+) -> Result<Vec<u32>, String> {
     let mut outcomes = engines().map(|engine| {
         let mut device = Device::default();
         let words = launch_one_wave(&mut device, isa, wave64, engine, code, memory.into());
@@ -135,7 +135,7 @@ pub(crate) fn on_every_engine(
         let wrong = pairs.enumerate().find(|(_, (got, want))| got != want);
         panic!("{name} on {isa} with {engine:?}: {wrong:x?}");
     }
-    want.map(drop)
+    want
 }
 
 pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {

@@ -38,6 +38,18 @@ const ARITHMETIC: &str = "v_mov_b32 #v, #x|v_xor_b32 #v, #x, #v|v_and_or_b32 #v,
     |s_mov_#w #e, -1|s_mov_#w #e, -1|s_mov_#w #e, #m|s_cbranch_scc1 1f\nv_not_b32 #v, #v\ns_not_b32 #s, #s\n1:\
     |s_cbranch_vccz 1f\nv_mov_b32 #v, #x\n1:";
 
+/// `l` sets `v20` to the lane's number, so that the compiler knows what comes of it.
+const KNOWN: &str = "#l\nv_mul_u32_u24 #v, #n, v20|#l\nv_cmp_gt_u32 #m, #n, v20|#l\nv_mad_u64_u32 #V, #m, v20, -1, -2\
+    |#l\nv_readlane_b32 #s, v20, #s|#l\nv_not_b32 v20, v20\nv_readfirstlane_b32 #s, v20\
+    |#l\nv_cvt_f32_u32 v20, v20\nv_log_f32 #v, v20|#l\nv_lshlrev_b32 v20, #n, v20\nds_bpermute_b32 #v, v20, #v\
+    |#l\nv_xor_b32 v21, #n, v20\nv_cmp_gt_u32 #c, #n, v21\nv_cndmask_b32 v20, v20, v21, #c\
+     \nv_lshlrev_b32 v20, 2, v20\nds_bpermute_b32 v21, v20, v20\nds_bpermute_b32 #v, v20, v21 offset:4*#n\
+    |#l\nv_add_u32 v20, #n, v20\nv_lshlrev_b32 v20, 2, v20\nds_bpermute_b32 #v, v20, #v\
+    |#l\nv_xor_b32 v20, #n, v20\nv_mov_b32_dpp #v, v20 row_shr:1|#l\nv_lshlrev_b32 v20, 2, v20\nds_write_b32 v20, v20\
+    |#l\nv_xor_b32 v20, #n, v20\nv_lshlrev_b32 v20, 3, v20\nds_read_b64 #V, v20\nglobal_store_dword v20, v20, s[0:1]\
+    |#l\nv_and_b32 v20, 60, v20\nds_add_u32 v20, v20|#l\nv_cmp_le_u32 #c, #n, v20\ns_and_saveexec_#w #m, #c\
+    |s_brev_b32 #s, #n|v_div_scale_f32 #v, #c, #v, #v, #v|v_div_scale_f64 #V, #c, #V, #V, #V|v_mov_b32 #v, #x";
+
 /// `v1` holds an offset, and `v[2:3]` that added to the address of the memory.
 const ACCESSES: &str = "global_load_sbyte #v, v1, s[0:1] offset:#n|global_load_ushort #v, v[2:3], off\
     |global_load_dword #v, v[2:3], off offset:-#n|global_load_dwordx2 #V, v1, s[0:1]\
@@ -88,6 +100,7 @@ struct Writer {
     random: Random,
     wave64: bool,
     rdna: bool,
+    arithmetic: &'static str,
 }
 
 impl Writer {
@@ -104,6 +117,7 @@ impl Writer {
             'e' => if self.wave64 { "exec" } else { "exec_lo" }.into(),
             'c' => if self.wave64 { "vcc" } else { "vcc_lo" }.into(),
             'a' => self.expand(ADDRESS),
+            'l' => "v_mbcnt_lo_u32_b32 v20, -1, 0\nv_mbcnt_hi_u32_b32 v20, -1, v20".into(),
             'i' => self.expand(INDEXED),
             _ => {
                 let mask = if self.wave64 { 'S' } else { 's' };
@@ -182,7 +196,7 @@ impl Writer {
                     );
                     PRIVATE
                 }
-                _ => ARITHMETIC,
+                _ => self.arithmetic,
             };
             let templates: Vec<_> = templates.split('|').collect();
             let template = self.random.pick(&templates);
@@ -226,10 +240,10 @@ impl Writer {
 
 const TARGETS: [(&str, bool); 3] = [("gfx90a", true), ("gfx1030", false), ("gfx1030", true)];
 
-fn agree(seeds: impl Iterator<Item = u64> + Clone) {
+fn agree(arithmetic: &'static str, seeds: impl Iterator<Item = u64> + Clone) {
     for (processor, wave64) in TARGETS {
         let (isa, rdna) = (Isa::from_name(processor).unwrap(), processor == "gfx1030");
-        let write = |seed| Writer { random: Random(seed), wave64, rdna }.program();
+        let write = |seed| Writer { random: Random(seed), wave64, rdna, arithmetic }.program();
         let sources: Vec<_> = seeds.clone().map(write).collect();
         for ((seed, source), code) in
             seeds.clone().zip(&sources).zip(assemble(isa, wave64, &sources))
@@ -245,14 +259,19 @@ fn agree(seeds: impl Iterator<Item = u64> + Clone) {
 #[test]
 fn engines_agree_on_random_machine_code() {
     // The last two once differed.
-    agree((0..300).chain([2439, 2447]));
+    agree(ARITHMETIC, (0..300).chain([2439, 2447]));
+}
+
+#[test]
+fn engines_agree_on_what_comes_of_a_lanes_number() {
+    agree(KNOWN, 0..150);
 }
 
 #[test]
 fn engines_stop_at_the_same_overrun() {
     for (processor, wave64) in TARGETS {
         let (isa, rdna) = (Isa::from_name(processor).unwrap(), processor == "gfx1030");
-        let write = |seed| Writer { random: Random(seed), wave64, rdna }.overrun();
+        let write = |seed| Writer { random: Random(seed), wave64, rdna, arithmetic: "" }.overrun();
         let (sources, mut faults): (Vec<_>, _) = ((0..600).map(write).collect(), 0);
         for (source, code) in sources.iter().zip(assemble(isa, wave64, &sources)) {
             let mut outcomes = engines().map(|engine| {
@@ -275,5 +294,6 @@ fn engines_stop_at_the_same_overrun() {
 #[test]
 #[ignore = "full tier"]
 fn engines_agree_on_much_more() {
-    agree(300..5000);
+    agree(ARITHMETIC, 300..5000);
+    agree(KNOWN, 150..1500);
 }

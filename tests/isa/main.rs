@@ -3,6 +3,7 @@
 mod decoder;
 mod device;
 mod engines;
+mod floats;
 mod generator;
 mod opcodes;
 mod programs;

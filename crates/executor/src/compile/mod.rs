@@ -21,6 +21,7 @@ mod scalar;
 mod segment;
 mod shuffle;
 mod step;
+mod table;
 
 use memmap2::{Mmap, MmapMut};
 

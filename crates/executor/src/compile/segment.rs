@@ -158,7 +158,7 @@ impl<'a> Segment<'a> {
 
     fn add(&mut self, op: &'a Op, step: &Step) {
         let live = &self.futures[self.position + step.count].live;
-        match op.kind {
+        match step.kind {
             Kind::Lanes(&(shape, trace)) => self.compute(op, shape, trace, live),
             Kind::Access | Kind::Private => self.access(op, step.space),
             Kind::Scalar(shape, Some(alu)) => {
@@ -363,7 +363,7 @@ impl<'a> Segment<'a> {
                 _ => [self.vector(source, 0); 2],
             };
         }
-        let values = trace(&sources);
+        let values = self.tabulated(op, &sources).unwrap_or_else(|| trace(&sources));
         if shape.guarded {
             self.expect(values[3]);
         }

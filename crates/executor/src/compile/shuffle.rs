@@ -9,7 +9,7 @@ use crate::ir::trace::Traced;
 use crate::meaning::cross_lane::{addressed_lane, is_readable, reads_two_vectors};
 use crate::op::{Op, Payload};
 use crate::value::alu::Alu;
-use crate::value::lanes::{Lanes, Row};
+use crate::value::lanes::{Host, Lanes, Portable, Row};
 use crate::x86::opcodes::{BROADCAST, PERMUTE};
 
 /// Where each lane reads.
@@ -21,10 +21,14 @@ struct Sources<'a> {
     found: u64,
 }
 
+fn flattened(halves: &[Row; 2]) -> [u32; 64] {
+    from_fn(|lane| halves[lane / 32].0[lane % 32])
+}
+
 impl<'a> Segment<'a> {
     pub(super) fn shuffle(&mut self, op: &Op, is_mask_live: bool) {
         let (Sources { index, is_near, found }, fetch) = match op.payload {
-            Payload::Table(ref table, fetch) => (self.tabled(table), fetch),
+            Payload::Table(ref table, fetch) => (self.tabled(flattened(table)), fetch),
             Payload::Offset(offset, fetch) => (self.addressed(op, offset), fetch),
             _ => unreachable!("a shuffle says what it reads"),
         };
@@ -58,18 +62,8 @@ impl<'a> Segment<'a> {
         if self.tracer.avx512() { 16 } else { 8 }
     }
 
-    /// A constant with a word for each lane.
-    fn table(&self, word: impl Fn(usize) -> u32) -> Traced<'a> {
-        let words: [u32; 64] = from_fn(|lane| word(lane % (32 * self.waves.halves)));
-        if words == [words[0]; 64] {
-            return Traced::splat(words[0]);
-        }
-        Traced::Node(self.tracer, self.graph().table(words))
-    }
-
-    fn tabled(&mut self, table: &[Row; 2]) -> Sources<'a> {
+    fn tabled(&mut self, lanes: [u32; 64]) -> Sources<'a> {
         let (size, group) = (32 * self.waves.halves, self.group());
-        let lanes: [u32; 64] = from_fn(|lane| table[lane / 32].0[lane % 32]);
         if !reads_two_vectors(&lanes[..size], group, !0) {
             self.expect(Traced::splat(1));
         }
@@ -83,12 +77,26 @@ impl<'a> Segment<'a> {
         }
     }
 
+    /// The lanes that some addresses name, if those are known and would pass the check.
+    fn known_sources(&self, operands: [Traced<'a>; 2], offset: u16) -> Option<[u32; 64]> {
+        let (addresses, reach) = (self.known_lanes(operands[0])?, self.known_lanes(operands[1])?);
+        let lanes = flattened(&from_fn(|half| {
+            let address = Portable::load(&addresses[half]) + Portable::splat(offset.into());
+            let first = Portable::splat(32 * half as u32);
+            addressed_lane(address, Portable::load(&reach[half]), first).row()
+        }));
+        reads_two_vectors(&lanes[..32 * self.waves.halves], self.group(), !0).then_some(lanes)
+    }
+
     fn addressed(&mut self, op: &Op, offset: u16) -> Sources<'a> {
         let (tracer, size, last) =
             (self.tracer, 32 * self.waves.halves as u32, self.group() as u32 - 1);
-        let address = self.vector(&op.src[1], 0) + Traced::splat(offset.into());
+        let (address, reach) = (self.vector(&op.src[1], 0), self.vector(&op.src[3], 0));
+        if let Some(lanes) = self.known_sources([address, reach], offset) {
+            return self.tabled(lanes);
+        }
         let lane = if size == 64 { tracer.leaf(Work::Ramp(1)) } else { Traced::splat(0) };
-        let index = addressed_lane(address, self.vector(&op.src[3], 0), lane);
+        let index = addressed_lane(address + Traced::splat(offset.into()), reach, lane);
         let leaders = [
             tracer.with(BROADCAST, None, [index]),
             tracer.with(PERMUTE, None, [Traced::splat(last), index]),

@@ -5,14 +5,14 @@ use crate::Space;
 use crate::meaning::memory::usual_space;
 use crate::op::access::{Addressing, Direction};
 use crate::op::profile::Seen;
-use crate::op::{Kind, Op, Payload};
+use crate::op::{Kind, Loops, Op, Payload};
 use crate::state::wave::Reg;
-use crate::value::types::Type;
 
 /// An operation, or the two of a flat or buffer access.
 pub(super) struct Step<'a> {
     /// The one that has done the work so far, if a segment can have it.
     pub(super) op: Option<&'a Op>,
+    /// The operation's, or that of its general meaning if its shortcut has often failed.
     pub(super) kind: Kind,
     pub(super) count: usize,
     pub(super) space: Space,
@@ -60,7 +60,13 @@ impl<'a> Step<'a> {
             _ => (op, 1, Some(Space::Global)),
         };
         let (read, written) = live::touched(op, halves).unwrap_or_default();
-        let (kind, op) = (op.kind, (space.is_some() && is_compiled(op)).then_some(op));
+        let (kind, is_known) = match (op.profile.is_unusual(), &op.payload) {
+            (true, Payload::Loop(Loops { kind: general @ Kind::Lanes(_), .. }, _)) => {
+                (*general, true)
+            }
+            (is_unusual, _) => (op.kind, !is_unusual),
+        };
+        let op = (is_known && space.is_some() && is_compiled(op)).then_some(op);
         Self {
             op,
             kind,
@@ -95,24 +101,19 @@ impl<'a> Step<'a> {
 
 fn is_compiled(op: &Op) -> bool {
     let [first, second, ..] = op.src.map(|source| source.reg.is_vector());
-    !op.profile.is_unusual()
-        && match op.kind {
-            Kind::Lanes(&(shape, _)) => {
-                let mut sources = op.src.iter().zip(shape.sources);
-                sources.all(|(source, &kind)| kind != Type::Bit || !source.reg.is_vector())
-            }
-            Kind::Access if op.access.direction == Direction::Atomic => {
-                op.access.addressing == Addressing::Lds
-                    && op.dst == Reg::SINK
-                    && op.access.alu.is_some()
-            }
-            Kind::Shuffle => {
-                matches!(op.payload, Payload::Table(_, it) | Payload::Offset(_, it) if !it.inactive)
-            }
-            Kind::Scalar(_, alu) => alu.is_some(),
-            Kind::ReadLane | Kind::ReadFirstLane => first && !second,
-            Kind::WriteLane => !first && !second,
-            Kind::Idle | Kind::ScalarLoad | Kind::Access | Kind::Private => true,
-            _ => false,
+    match op.kind {
+        Kind::Access if op.access.direction == Direction::Atomic => {
+            op.access.addressing == Addressing::Lds
+                && op.dst == Reg::SINK
+                && op.access.alu.is_some()
         }
+        Kind::Shuffle => {
+            matches!(op.payload, Payload::Table(_, it) | Payload::Offset(_, it) if !it.inactive)
+        }
+        Kind::Scalar(_, alu) => alu.is_some(),
+        Kind::ReadLane | Kind::ReadFirstLane => first && !second,
+        Kind::WriteLane => !first && !second,
+        Kind::Lanes(_) | Kind::Idle | Kind::ScalarLoad | Kind::Access | Kind::Private => true,
+        _ => false,
+    }
 }

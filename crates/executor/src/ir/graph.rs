@@ -199,6 +199,13 @@ impl Node {
     }
 }
 
+fn position_or_push<T: PartialEq>(all: &mut Vec<T>, item: T) -> usize {
+    all.iter().position(|it| *it == item).unwrap_or_else(|| {
+        all.push(item);
+        all.len() - 1
+    })
+}
+
 impl std::ops::Index<Id> for Graph {
     type Output = Node;
 
@@ -283,15 +290,13 @@ impl Graph {
     }
 
     pub(crate) fn pattern(&mut self, words: Words) -> Id {
-        let known = self.patterns.iter().position(|it| *it == words);
-        let index = known.unwrap_or(self.patterns.len());
-        self.patterns.extend(known.is_none().then_some(words));
+        let index = position_or_push(&mut self.patterns, words);
         self.value(Work::Pattern(index), &[], Class::Vector)
     }
 
     pub(crate) fn table(&mut self, words: [u32; 64]) -> Id {
-        self.tables.push(words);
-        self.push(Work::Table(self.tables.len() - 1), &[], Class::Vector)
+        let index = position_or_push(&mut self.tables, words);
+        self.value(Work::Table(index), &[], Class::Vector)
     }
 
     /// The inputs of a node, if it is this instruction.

@@ -220,7 +220,7 @@ impl Lowering {
         }
         op.inversion = if meaning.inverted { !0 } else { 0 };
         if let Some(loops) = meaning.loops {
-            op.payload = Payload::Loop(loops[simd as usize]);
+            op.payload = Payload::Loop(loops, simd);
         }
         op
     }

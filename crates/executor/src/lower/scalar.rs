@@ -136,6 +136,10 @@ impl Lowering {
                 self.emit(cross_lane::MOVE_INDEXED, dst?, &[a?, from, to, 1.into()]);
             }
 
+            // How compilers spell a sign bit.
+            "brev_b32" if let Some(bits) = a?.as_constant() => {
+                self.compute_scalar("mov_b32", dst?, &[(bits as u32).reverse_bits().into()])?
+            }
             "movk_i32" => self.compute_scalar("mov_b32", dst?, &[signed.into()])?,
             "addk_i32" | "mulk_i32" => {
                 self.compute_scalar(&name.replace('k', ""), dst?, &[dst?.into(), signed.into()])?

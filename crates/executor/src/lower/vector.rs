@@ -289,6 +289,8 @@ impl Lowering {
                 Modifiers { high: bit(vector.op_sel), abs: bit(vector.abs), neg: bit(vector.neg) };
             let mut source = match (kind, self.half_register(operand)) {
                 (Type::Mode, _) => continue,
+                // No vector register is a lane mask.
+                (Type::Bit, Some(_)) => return None,
                 (_, Some((reg, offset))) if halves && kind.is_narrow() => {
                     modifiers.high = offset != 0;
                     reg.into()

@@ -1,15 +1,15 @@
 //! Floating-point arithmetic and conversions.
 
-use super::step::{each, lanes, mapped};
-use super::{Meaning, special};
-use crate::value::float::{BF16, F16, Rounding, flush, power_of_two, widen_bf16, widen_f16};
+use super::step::{each, general, lanes, mapped};
+use super::{Meaning, division, special};
+use crate::value::float::{Rounding, flush};
 use crate::value::lanes::{Lanes, Wide};
 use crate::value::mode::Mode;
 use crate::value::nan::FirstNan;
+use crate::value::real::{Real, double, outside, single, splat_f64};
 use crate::value::types::{Type, Usually};
 
 const SIGN: u32 = 1 << 31;
-const INFINITY: u32 = 0x7f80_0000;
 const TWO_TO_31: u32 = (127 + 31) << 23;
 const QUIET: u32 = 1 << 22;
 
@@ -22,28 +22,16 @@ fn extreme<L: Lanes>(a: L, b: L, greater: bool) -> L {
     if greater { reversed.select(low, high) } else { reversed.select(high, low) }
 }
 
-/// Whether the exponent field of a float's highest word lies outside these bounds.
-#[inline(always)]
-pub(super) fn outside<L: Lanes>(top: L, mantissa: u32, [least, most]: [u32; 2]) -> L {
-    let magnitude = top.masked(!SIGN) - L::splat(least << mantissa);
-    magnitude.le_unsigned(L::splat(((most + 1 - least) << mantissa) - 1)).not()
-}
-
-#[inline(always)]
-fn double<L: Lanes>(value: f64) -> Wide<L> {
-    [L::splat(value.to_bits() as u32), L::splat((value.to_bits() >> 32) as u32)]
-}
-
 /// `a - bias`, through the float whose last place is a unit.
 #[inline(always)]
 fn unsigned_to_f64<L: Lanes>(a: L, bias: u32) -> Wide<L> {
-    L::dadd([a, L::splat(0x4330_0000)], double(-((1u64 << 52 | u64::from(bias)) as f64)))
+    L::dadd([a, L::splat(0x4330_0000)], splat_f64(-((1u64 << 52 | u64::from(bias)) as f64)))
 }
 
 /// The low word of the whole part of a number below 2^51.
 #[inline(always)]
 fn f64_to_word<L: Lanes>(a: Wide<L>) -> L {
-    L::dadd(L::dround(a, Rounding::Zero), double((3u64 << 51) as f64))[0]
+    L::dadd(L::dround(a, Rounding::Zero), splat_f64((3u64 << 51) as f64))[0]
 }
 
 #[inline(always)]
@@ -126,40 +114,48 @@ fn saturated<L: Lanes>(a: L) -> L {
     (a.f32_to_signed() ^ L::splat(TWO_TO_31).fle(a)) & a.feq(a)
 }
 
+/// A number that lies between two bounds, all with signs.
 #[inline(always)]
-fn ldexp(value: f64, exponent: i32) -> f64 {
+fn limited<L: Lanes>(a: L, least: i32, most: i32) -> L {
+    a.max_signed(L::splat(least as u32)).min_signed(L::splat(most as u32))
+}
+
+/// The part of an exponent that is taken first, if it is too large for one product.
+#[inline(always)]
+fn excess<L: Lanes>(exponent: L) -> L {
+    exponent.gt_signed(L::splat(1023)).masked(1023)
+        | L::splat(-1022i32 as u32).gt_signed(exponent).masked(-969i32 as u32)
+}
+
+#[inline(always)]
+fn ldexp<L: Lanes>(a: Wide<L>, exponent: L) -> Wide<L> {
     // Only the last product can round: going down, the earlier ones stay clear of the denormals.
-    let step = |exponent: i32| {
-        if exponent > 1023 {
-            1023
-        } else if exponent < -1022 {
-            -969
-        } else {
-            0
-        }
-    };
-    let first = step(exponent);
-    let second = step(exponent - first);
-    let last = (exponent - first - second).clamp(-1022, 1023);
-    value * power_of_two(first) * power_of_two(second) * power_of_two(last)
+    let first = excess(exponent);
+    let second = excess(exponent - first);
+    let last = limited(exponent - first - second, -1022, 1023);
+    double(a).mul(Real::power(first)).mul(Real::power(second)).mul(Real::power(last)).0
 }
 
-/// A mantissa in [0.5, 1) and its exponent. Zeros, infinities and NaNs stay, with exponent 0.
+/// The fraction, kept at or below the `largest` that a format has.
 #[inline(always)]
-pub(super) fn frexp(value: f64) -> (f64, i32) {
-    let tiny = value.abs() < f64::MIN_POSITIVE;
-    let bits = (value * if tiny { power_of_two(64) } else { 1.0 }).to_bits();
-    let exponent = ((bits >> 52) as i32 & 0x7ff) - if tiny { 1022 + 64 } else { 1022 };
-    let mantissa = f64::from_bits(bits & !(0x7ff << 52) | 1022 << 52);
-    if (value == 0.0) | !value.is_finite() { (value, 0) } else { (mantissa, exponent) }
+fn fraction<L: Lanes>(a: L, largest: f32) -> L {
+    let (fraction, largest) = (a.fsub(a.fround(Rounding::Down)), L::splat(largest.to_bits()));
+    largest.flt(fraction).select(largest, fraction)
 }
 
-/// The fraction, kept below one.
-macro_rules! fraction {
-    ($value:expr, $largest:expr) => {{
-        let fraction = $value - $value.floor();
-        if fraction > $largest { $largest } else { fraction }
-    }};
+/// A number between zero and one. The mode says whether a NaN stays.
+#[inline(always)]
+fn clamped<L: Lanes, const WIDE: bool>(a: Real<L, WIDE>, mode: L) -> Real<L, WIDE> {
+    let (one, keeps_nan) =
+        (Real::power(L::splat(0)), mode.masked(Mode::DX10_CLAMP).eq(L::splat(0)));
+    Real::zero().unless(Real::zero().lt(a) | a.is_nan() & keeps_nan, a).unless(one.lt(a), one)
+}
+
+/// The f16 next to a number on the side of zero.
+#[inline(always)]
+fn truncated_f16<L: Lanes>(a: L) -> L {
+    let nearest = a.narrow_f16();
+    nearest + a.masked(!SIGN).flt(nearest.widen_f16().masked(!SIGN))
 }
 
 fn snorm(value: f32) -> u32 {
@@ -170,11 +166,24 @@ fn unorm(value: f32) -> u32 {
     (value.clamp(0.0, 1.0) * 65535.0).round_ties_even() as u32
 }
 
+/// The sum of two products and an f32.
 #[inline(always)]
-fn dot2(a: u32, b: u32, c: f32, widen: impl Fn(u32) -> f32) -> f64 {
-    let (a, b, x, y) = (widen(a), widen(b), widen(a >> 16), widen(b >> 16));
-    let operands @ [a, b, x, y, c] = [a.into(), b.into(), x.into(), y.into(), f64::from(c)];
-    (a * b + x * y + c).or_first_nan(operands)
+fn dot2<L: Lanes>(low: Wide<L>, high: Wide<L>, c: L) -> Wide<L> {
+    L::dadd(L::dadd(low, high), c.widen_f32())
+}
+
+#[inline(always)]
+fn dot2_bf16<L: Lanes>(a: L, b: L, c: L) -> Wide<L> {
+    let low = L::dmul(a.shl(L::splat(16)).widen_f32(), b.shl(L::splat(16)).widen_f32());
+    dot2(low, L::dmul(a.masked(!0xffff).widen_f32(), b.masked(!0xffff).widen_f32()), c)
+}
+
+/// An f32 that is rounded to odd, so that narrowing it further is the only rounding.
+#[inline(always)]
+fn narrow_to_odd<L: Lanes>(a: Wide<L>) -> L {
+    let nearest = L::narrow_f64(a);
+    let (exact, rounded) = (double(a).abs(), double(nearest.widen_f32()).abs());
+    (nearest + exact.lt(rounded)) | exact.eq(rounded).not().masked(1)
 }
 
 /// The face of a cube that a vector points at, two coordinates on it, and twice the major axis.
@@ -343,42 +352,45 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "trunc_f64" => lanes!(|a: f64| -> f64 { L::dround(a, Rounding::Zero) }),
         "rndne_f64" => lanes!(|a: f64| -> f64 { L::dround(a, Rounding::Nearest) }),
         "fract_f16" => {
-            mapped!(|a: f32| -> f32 { fraction!(a, 2047.0 / 2048.0) }).narrowed(&[HALF; 3])
+            lanes!(|a: f32| -> f32 { fraction(a, 2047.0 / 2048.0) }).narrowed(&[HALF; 3])
         }
-        "fract_f32" => mapped!(|a: f32| -> f32 { fraction!(a, 1f32.next_down()) }),
-        "fract_f64" => mapped!(|a: f64| -> f64 { fraction!(a, 1f64.next_down()) }),
+        "fract_f32" => lanes!(|a: f32| -> f32 { fraction(a, 1f32.next_down()) }),
+        "fract_f64" => mapped!(|a: f64| -> f64 {
+            let (fraction, largest) = (a - a.floor(), 1f64.next_down());
+            if fraction > largest { largest } else { fraction }
+        }),
         "ldexp_f32" => lanes!(|a: f32, b: i32| -> Usually<f32> {
-            let exponent = b + L::splat(127);
-            (a.fmul(exponent.shl(L::splat(23))), L::splat(253).lt_unsigned(b + L::splat(126)))
+            let unusual = L::splat(253).lt_unsigned(b + L::splat(126));
+            (single(a).mul(Real::power(b)).top(), unusual)
         })
-        .otherwise(mapped!(|a: f32, b: i32| -> f32 {
-            (f64::from(a) * power_of_two(b.clamp(-400, 400))) as f32
+        .otherwise(general!(|a: f32, b: i32| -> f32 {
+            L::narrow_f64(double(a.widen_f32()).mul(Real::power(limited(b, -400, 400))).0)
         })),
         "ldexp_f64" => lanes!(|a: f64, b: i32| -> Usually<f64> {
-            let factor = [L::splat(0), (b + L::splat(1023)).shl(L::splat(20))];
-            (L::dmul(a, factor), L::splat(2045).lt_unsigned(b + L::splat(1022)))
+            (double(a).mul(Real::power(b)).0, L::splat(2045).lt_unsigned(b + L::splat(1022)))
         })
-        .otherwise(mapped!(|a: f64, b: i32| -> f64 { ldexp(a, b) })),
+        .otherwise(general!(|a: f64, b: i32| -> f64 { ldexp(a, b) })),
         "ldexp_f16" => meaning("ldexp_f32")?.typed(&[HALF, I16], HALF),
         "frexp_mant_f32" => lanes!(|a: f32| -> Usually<f32> {
-            (a.masked(!INFINITY) | L::splat(126 << 23), outside(a, 23, [1, 254]))
+            let (mantissa, _, unusual) = single(a).frexp_of_normal();
+            (mantissa.top(), unusual)
         })
-        .otherwise(mapped!(|a: f32| -> f32 { frexp(a.into()).0 as f32 })),
+        .otherwise(general!(|a: f32| -> f32 { single(a).frexp().0.top() })),
         "frexp_mant_f64" => lanes!(|a: f64| -> Usually<f64> {
-            (
-                [a[0], a[1].masked(!(0x7ff << 20)) | L::splat(1022 << 20)],
-                outside(a[1], 20, [1, 2046]),
-            )
+            let (mantissa, _, unusual) = double(a).frexp_of_normal();
+            (mantissa.0, unusual)
         })
-        .otherwise(mapped!(|a: f64| -> f64 { frexp(a).0 })),
+        .otherwise(general!(|a: f64| -> f64 { double(a).frexp().0.0 })),
         "frexp_exp_i32_f32" => lanes!(|a: f32| -> Usually<i32> {
-            (a.shr(L::splat(23)).masked(0xff) - L::splat(126), outside(a, 23, [1, 254]))
+            let (_, exponent, unusual) = single(a).frexp_of_normal();
+            (exponent, unusual)
         })
-        .otherwise(mapped!(|a: f32| -> i32 { frexp(a.into()).1 })),
+        .otherwise(general!(|a: f32| -> i32 { single(a).frexp().1 })),
         "frexp_exp_i32_f64" => lanes!(|a: f64| -> Usually<i32> {
-            (a[1].shr(L::splat(20)).masked(0x7ff) - L::splat(1022), outside(a[1], 20, [1, 2046]))
+            let (_, exponent, unusual) = double(a).frexp_of_normal();
+            (exponent, unusual)
         })
-        .otherwise(mapped!(|a: f64| -> i32 { frexp(a).1 })),
+        .otherwise(general!(|a: f64| -> i32 { double(a).frexp().1 })),
         "frexp_exp_i16_f16" => meaning("frexp_exp_i32_f32")?.typed(&[HALF], I16),
 
         "cvt_f32_i32" => lanes!(|a: i32| -> f32 { a.signed_to_f32() }),
@@ -440,9 +452,8 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "cvt_pk_u16_f32" => {
             each!(|a: f32, b: f32| -> u32 { u32::from(a as u16) | u32::from(b as u16) << 16 })
         }
-        "cvt_pkrtz_f16_f32" => each!(|a: f32, b: f32| -> u32 {
-            (F16.narrow(a.into(), Rounding::Zero) | F16.narrow(b.into(), Rounding::Zero) << 16)
-                as u32
+        "cvt_pkrtz_f16_f32" => lanes!(|a: f32, b: f32| -> u32 {
+            truncated_f16(a) | truncated_f16(b).shl(L::splat(16))
         }),
         "cvt_pk_f16_f32" => {
             lanes!(|a: f32, b: f32| -> u32 { a.narrow_f16() | b.narrow_f16().shl(L::splat(16)) })
@@ -463,17 +474,19 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "cubetc_f32" => each!(|x: f32, y: f32, z: f32| -> f32 { cube_face(x, y, z)[2] }),
         "cubema_f32" => each!(|x: f32, y: f32, z: f32| -> f32 { cube_face(x, y, z)[3] }),
 
-        "dot2_f32_f16" => {
-            mapped!(|a: u32, b: u32, c: f32| -> f32 { dot2(a, b, c, widen_f16) as f32 })
-                .typed(&[Pair16, Pair16, F32], F32)
-        }
+        // An f32 holds the product of two f16 exactly.
+        "dot2_f32_f16" => lanes!(|a: u32, b: u32, c: f32| -> f32 {
+            let low = a.widen_f16().fmul(b.widen_f16());
+            let high = a.shr(L::splat(16)).widen_f16().fmul(b.shr(L::splat(16)).widen_f16());
+            L::narrow_f64(dot2(low.widen_f32(), high.widen_f32(), c))
+        })
+        .typed(&[Pair16, Pair16, F32], F32),
         "dot2_f32_bf16" => {
-            mapped!(|a: u32, b: u32, c: f32| -> f32 { dot2(a, b, c, widen_bf16) as f32 })
-                .typed(&[B32, B32, F32], F32)
+            lanes!(|a: u32, b: u32, c: f32| -> f32 { L::narrow_f64(dot2_bf16(a, b, c)) })
         }
         "dot2_f16_f16" => meaning("dot2_f32_f16")?.typed(&[Pair16, Pair16, HALF], HALF),
-        "dot2_bf16_bf16" => each!(|a: u32, b: u32, c: u32| -> u32 {
-            BF16.narrow(dot2(a, b, widen_bf16(c), widen_bf16), Rounding::Nearest) as u32
+        "dot2_bf16_bf16" => lanes!(|a: u32, b: u32, c: u32| -> u32 {
+            narrow_bf16(narrow_to_odd(dot2_bf16(a, b, c.shl(L::splat(16))))).shr(L::splat(16))
         })
         .typed(&[B32, B32, Type::Raw16], Low16),
 
@@ -494,24 +507,8 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "abs_f64" => lanes!(|a: u64| -> u64 { [a[0], a[1].masked(!SIGN)] }),
         "widen_f16" => lanes!(|a: u32, shift: u32| -> f32 { a.shr(shift).widen_f16() }),
         "narrow_f16" => lanes!(|a: f32| -> u32 { a.narrow_f16() }),
-        "clamp_f32" => mapped!(|a: f32, mode: Mode| -> f32 {
-            if a > 1.0 {
-                1.0
-            } else if (a > 0.0) | a.is_nan() & !mode.dx10_clamp() {
-                a
-            } else {
-                0.0
-            }
-        }),
-        "clamp_f64" => each!(|a: f64, mode: Mode| -> f64 {
-            if a > 1.0 {
-                1.0
-            } else if a > 0.0 || a.is_nan() && !mode.dx10_clamp() {
-                a
-            } else {
-                0.0
-            }
-        }),
+        "clamp_f32" => lanes!(|a: f32, mode: Mode| -> f32 { clamped(single(a), mode).top() }),
+        "clamp_f64" => lanes!(|a: f64, mode: Mode| -> f64 { clamped(double(a), mode).0 }),
         _ => return None,
     })
 }
@@ -519,7 +516,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
 /// Instructions on f16 that are those on f32. f32 has enough bits that rounding twice does no harm.
 pub(super) fn half(name: &str) -> Option<Meaning> {
     let name = format!("{}_f32", name.strip_suffix("_f16")?);
-    let meaning = meaning(&name).or_else(|| special::meaning(&name))?;
+    let meaning = [meaning, special::meaning, division::meaning].iter().find_map(|it| it(&name))?;
     Some(match meaning.sources {
         [_, _, Type::Mode] => meaning.typed(&[Type::F16, Type::F16, Type::Mode], Type::F16),
         [.., Type::Mode] => {

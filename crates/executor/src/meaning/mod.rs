@@ -3,16 +3,17 @@
 //! operations.
 //!
 //! An arithmetic meaning is a typed closure in one of four forms. `lanes!` works on 32 lanes at a
-//! time and is the fastest, and the only vector form that is compiled. `mapped!` works on one lane,
-//! in a loop that the compiler vectorises. `each!` runs one active lane after another, for what is
-//! rare. `scalar!` is for the scalar unit, as is `alu!`, which names a computation that is
-//! compiled. Modifiers and 16-bit operands are not their concern: the lowering adds steps for
-//! those, guided by the types.
+//! time and is the fastest, and the only vector form that is compiled; `general!` is the same for
+//! what stands behind a shortcut. `mapped!` works on one lane, in a loop that the compiler
+//! vectorises. `each!` runs one active lane after another, for what is rare. `scalar!` is for the
+//! scalar unit, as is `alu!`, which names a computation that is compiled. Modifiers and 16-bit
+//! operands are not their concern: the lowering adds steps for those, guided by the types.
 
 mod compare;
 pub(crate) mod control;
 pub(crate) mod conversion;
 pub(crate) mod cross_lane;
+mod division;
 mod float;
 mod integer;
 pub(crate) mod matrix;
@@ -28,14 +29,14 @@ pub(crate) mod view;
 pub(crate) use scalar::scalar;
 pub(crate) use special::directed;
 
-use crate::op::{Handlers, Loop};
+use crate::op::{Handlers, Loops};
 use crate::value::types::Type;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Meaning {
     pub(crate) handlers: Handlers,
-    /// The loop that the handlers call, for each `Simd`.
-    pub(crate) loops: Option<[Loop; 3]>,
+    /// What the handlers call, unless they do the work themselves.
+    pub(crate) loops: Option<&'static Loops>,
     /// The types of the instruction's sources.
     pub(crate) sources: &'static [Type],
     pub(crate) result: Type,
@@ -54,8 +55,8 @@ impl Meaning {
     }
 
     /// For a shortcut: the meaning that serves when a lane is unusual.
-    fn otherwise(self, exact: Self) -> Self {
-        Self { loops: exact.loops, ..self }
+    fn otherwise(self, general: Self) -> Self {
+        Self { loops: general.loops, ..self }
     }
 
     fn swapped(self) -> Self {
@@ -81,6 +82,7 @@ pub(crate) fn vector(name: &str) -> Option<Meaning> {
     integer::meaning(name)
         .or_else(|| float::meaning(name))
         .or_else(|| special::meaning(name))
+        .or_else(|| division::meaning(name))
         .or_else(|| integer::narrow(name))
         .or_else(|| float::half(name))
 }

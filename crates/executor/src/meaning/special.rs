@@ -1,20 +1,17 @@
-//! Division's helpers, transcendental functions, 8-bit floats, and rounding other than to nearest.
+//! Reciprocals, roots, transcendental functions, 8-bit floats, and rounding other than to nearest.
 //!
 //! Where the hardware approximates, these are accurate to half a unit in the last place, or nearly.
 
-use std::f64::consts::{LN_2, SQRT_2, TAU};
+use std::f64::consts::{LN_2, TAU};
 
 use super::Meaning;
-use super::float::{frexp, outside};
-use super::step::{each, lanes, mapped};
-use crate::value::float::{
-    BF16, F16, F32, F64, Format, Rounding, biased_exponent, flush, power_of_two,
-};
+use super::step::{each, lanes};
+use crate::value::float::{BF16, F16, F32, F64, Format, Rounding, biased_exponent};
 use crate::value::lanes::{Lanes, Wide};
 use crate::value::mode::{Mode, Precision};
-use crate::value::nan::FirstNan;
+use crate::value::real::{Real, single, splat_f64};
 use crate::value::tiny::{E4M3, E5M2, Tiny};
-use crate::value::types::{Type, Usually};
+use crate::value::types::Type;
 
 /// The first 1201 bits of 2/π.
 const TWO_OVER_PI: [u64; 19] = [
@@ -48,176 +45,90 @@ fn trig_preop(value: f64, segment: u32) -> f64 {
     f64::from_bits(F64.multiply(bits as f64, 1.0, scale, Rounding::Zero))
 }
 
+/// The even terms and the odd are summed apart, so that fewer steps wait for one another.
 #[inline(always)]
-fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
-    let mut sum = coefficients[N - 1];
-    for index in 1..N {
-        sum = sum * x + coefficients[N - 1 - index];
+fn polynomial<L: Lanes, const N: usize>(x: Wide<L>, coefficients: &[[f64; 2]; N]) -> Wide<L> {
+    let square = L::dmul(x, x);
+    let (mut even, mut odd) =
+        (splat_f64(coefficients[N - 1][0]), splat_f64(coefficients[N - 1][1]));
+    for pair in coefficients[..N - 1].iter().rev() {
+        even = L::dfma(even, square, splat_f64(pair[0]));
+        odd = L::dfma(odd, square, splat_f64(pair[1]));
     }
-    sum
+    L::dfma(odd, x, even)
 }
 
-/// `1 / (first + step × i)!` for each `i`.
-const fn inverse_factorials<const N: usize>(first: usize, step: usize) -> [f64; N] {
-    let (mut terms, mut factorial, mut n, mut i) = ([0.0; N], 1.0, 0, 0);
-    while i < N {
+/// `rate^n / n!` for every `step`th `n` from `first` on. Each term's sign is the last one's times `sign`.
+const fn taylor<const N: usize>(rate: f64, first: usize, step: usize, sign: f64) -> [[f64; 2]; N] {
+    let (mut terms, mut term, mut n, mut i) = ([[0.0; 2]; N], 1.0, 0, 0);
+    while i < 2 * N {
         if n == first + step * i {
-            terms[i] = 1.0 / factorial;
+            (terms[i / 2][i % 2], term) = (term, term * sign);
             i += 1;
         }
         n += 1;
-        factorial *= n as f64;
+        term *= rate / n as f64;
     }
     terms
 }
 
-/// Adding it leaves a number's nearest integer in the low bits.
-const ROUNDER: f64 = (3u64 << 51) as f64;
-
 #[inline(always)]
-fn exp2(value: f32) -> f32 {
-    let value = f64::from(value.clamp(-200.0, 200.0));
-    let whole = value + ROUNDER;
-    let series =
-        polynomial((value - (whole - ROUNDER)) * LN_2, const { inverse_factorials::<10>(0, 1) });
-    flush((series * power_of_two(whole.to_bits() as i32)) as f32)
+fn splat_f32<L: Lanes>(value: f32) -> L {
+    L::splat(value.to_bits())
 }
 
 #[inline(always)]
-fn log2(value: f32) -> f32 {
-    let value = flush(value);
-    let (mantissa, exponent) = frexp(value.into());
-    let low = mantissa < SQRT_2 / 2.0;
-    let mantissa = if low { mantissa * 2.0 } else { mantissa };
-    let s = (mantissa - 1.0) / (mantissa + 1.0);
-    let series = s * polynomial(s * s, [1.0, 1.0 / 3.0, 0.2, 1.0 / 7.0, 1.0 / 9.0, 1.0 / 11.0]);
-    match () {
-        _ if value == 0.0 => f32::NEG_INFINITY,
-        _ if value < 0.0 => -f32::NAN,
-        _ if !value.is_finite() => value + value,
-        _ => (series * (2.0 / LN_2) + f64::from(exponent - i32::from(low))) as f32,
-    }
+fn exp2<L: Lanes>(a: L) -> L {
+    let whole = a.fround(Rounding::Nearest);
+    let series = polynomial(a.fsub(whole).widen_f32(), const { &taylor::<5>(LN_2, 0, 1, 1.0) });
+    let value = L::narrow_f64(series) + whole.f32_to_signed().shl(L::splat(23));
+    let value = a.flt(splat_f32(128.0)).select(value, a.fadd(splat_f32(f32::INFINITY)));
+    value & a.flt(splat_f32(-126.0)).not()
 }
 
-/// The sine of an angle given in turns, `ahead` of them later.
 #[inline(always)]
-fn sine(turns: f32, ahead: f64) -> f32 {
-    let part = f64::from(turns - turns.round_ties_even());
-    let part = if ahead == 0.0 { part } else { ahead - part.abs() };
-    let angle = TAU * if part.abs() > 0.25 { 0.5f64.copysign(part) - part } else { part };
-    let value = angle * polynomial(-angle * angle, const { inverse_factorials::<8>(1, 2) });
-    let value = if turns.is_infinite() { -f32::NAN } else { value as f32 };
-    if (turns == 0.0) & (ahead == 0.0) { turns } else { value.or_first_nan([turns]) }
+fn log2<L: Lanes>(a: L) -> L {
+    /// Of `atanh`, with the factor that gives the logarithm.
+    const TERMS: [[f64; 2]; 3] = {
+        let factor = 2.0 / LN_2;
+        [[factor, factor / 3.0], [factor / 5.0, factor / 7.0], [factor / 9.0, factor / 11.0]]
+    };
+    // This leaves a mantissa between the roots of a half and of two.
+    let exponent = (a - splat_f32(std::f32::consts::FRAC_1_SQRT_2)).sar(L::splat(23));
+    let mantissa = (a - exponent.shl(L::splat(23))).widen_f32();
+    let s = L::ddiv(L::dadd(mantissa, splat_f64(-1.0)), L::dadd(mantissa, splat_f64(1.0)));
+    let value = L::dfma(s, polynomial(L::dmul(s, s), &TERMS), exponent.signed_to_f32().widen_f32());
+    single(L::narrow_f64(value))
+        .unless(a.flt(splat_f32(f32::INFINITY)).not(), single(a.fadd(a)))
+        .unless(a.flt(L::splat(0)), Real::nan(true))
+        .unless(single(a).exponent().eq(L::splat(0)), single(splat_f32(f32::NEG_INFINITY)))
+        .top()
 }
 
-/// The helpers of division for one type. Operands whose Newton iteration would leave the normal
-/// range are scaled by `2^$scale`, and the flag tells `v_div_fmas` to scale the quotient back.
-macro_rules! division {
-    ($stem:expr, $t:ident, $format:ident, $scale:literal, $far:literal) => {{
-        const DIGITS: i32 = $t::MANTISSA_DIGITS as i32;
-        const UP: $t = f64::from_bits((1023 + $scale) << 52) as $t;
-        #[inline(always)]
-        fn exponent(value: $t) -> i32 {
-            (value.abs().to_bits() >> (DIGITS - 1)) as i32
-        }
-        match $stem {
-            "div_scale" => mapped!(|a: $t, denominator: $t, numerator: $t| -> ($t, bool) {
-                let huge_denominator = denominator.abs() > 1.0 / $t::MIN_POSITIVE;
-                let tiny_quotient = numerator.abs() * (0.5 / $t::MIN_POSITIVE) < denominator.abs();
-                let only =
-                    |operand: $t, factor: $t| (if a == operand { factor } else { 1.0 }, true);
-                let (factor, flag) = match () {
-                    _ if (numerator == 0.0) | (denominator == 0.0) => ($t::NAN, true),
-                    _ if exponent(numerator) - exponent(denominator) >= $far => {
-                        only(denominator, UP)
-                    }
-                    _ if exponent(denominator) == 0 => (UP, false),
-                    _ if huge_denominator & tiny_quotient => only(denominator, 1.0 / UP),
-                    _ if huge_denominator => (1.0 / UP, false),
-                    _ if tiny_quotient => only(numerator, UP),
-                    _ if exponent(numerator) <= DIGITS => (UP, false),
-                    _ => (1.0, false),
-                };
-                ((a * factor).or_first_nan([a]), flag)
-            }),
-            "div_fmas" => each!(|a: $t, b: $t, c: $t, scaled: bool| -> $t {
-                let scale = if c.abs() >= 2.0 { $scale } else { -$scale };
-                let exact =
-                    || $format.fma([a.into(), b.into(), c.into()], scale, Rounding::Nearest);
-                if scaled { $t::from_bits(exact() as _) } else { a.mul_add(b, c) }
-                    .or_first_nan([a, b, c])
-            }),
-            "div_fixup" => mapped!(|a: $t, denominator: $t, numerator: $t| -> $t {
-                let quiet = |nan: $t| $t::from_bits(nan.to_bits() | 1 << (DIGITS - 2));
-                let signed = |value: $t| {
-                    let signs = $t::from_bits(numerator.to_bits() ^ denominator.to_bits());
-                    value.copysign(signs)
-                };
-                let infinite = (denominator == 0.0) | numerator.is_infinite();
-                let zero = denominator.is_infinite() | (numerator == 0.0);
-                match () {
-                    _ if numerator.is_nan() => quiet(numerator),
-                    _ if denominator.is_nan() => quiet(denominator),
-                    _ if infinite & zero => -$t::NAN,
-                    _ if infinite => signed($t::INFINITY),
-                    _ if zero
-                        | (exponent(numerator) - exponent(denominator)
-                            < $t::MIN_EXP - DIGITS - 1) =>
-                    {
-                        signed(0.0)
-                    }
-                    _ if a.is_nan() => signed($t::INFINITY),
-                    _ => signed(a),
-                }
-            }),
-            _ => return None,
-        }
-    }};
-}
-
-/// Whether a quotient's operands are far enough from one, by their highest words, to need any care.
+/// The sine of at most a quarter of a turn, or `part` if that is a NaN.
 #[inline(always)]
-fn extreme_operands<L: Lanes>(a: L, b: L, wide: bool) -> L {
-    let (mantissa, bounds) =
-        if wide { (20, [1023 - 380, 1023 + 380]) } else { (23, [127 - 47, 127 + 47]) };
-    outside(a, mantissa, bounds) | outside(b, mantissa, bounds)
+fn sine_of<L: Lanes>(turns: Wide<L>, part: L) -> L {
+    let series = polynomial(L::dmul(turns, turns), const { &taylor::<4>(TAU, 1, 2, -1.0) });
+    single(part).is_nan().select(part, L::narrow_f64(L::dmul(turns, series)))
 }
 
-/// `a` with the sign of the quotient.
 #[inline(always)]
-fn signed_as<L: Lanes>(a: L, denominator: L, numerator: L) -> L {
-    a ^ (a ^ denominator ^ numerator).masked(1 << 31)
+fn sine<L: Lanes>(turns: L) -> L {
+    let part = turns.fsub(turns.fround(Rounding::Nearest));
+    let mirrored = single(splat_f32(0.5)).with_sign_of(part).top().fsub(part);
+    let near = splat_f32::<L>(0.25).flt(single(part).abs().top()).select(mirrored, part);
+    turns.feq(L::splat(0)).select(turns, sine_of(near.widen_f32(), part))
 }
 
-/// What the helpers of division come to for operands of moderate size.
-fn plain_division(name: &str) -> Option<Meaning> {
-    Some(match name {
-        "div_scale_f32" => lanes!(|a: f32, b: f32, c: f32| -> Usually<(f32, bool)> {
-            ((a, L::splat(0)), extreme_operands(b, c, false))
-        }),
-        "div_scale_f64" => lanes!(|a: f64, b: f64, c: f64| -> Usually<(f64, bool)> {
-            ((a, L::splat(0)), extreme_operands(b[1], c[1], true))
-        }),
-        "div_fmas_f32" => {
-            lanes!(|a: f32, b: f32, c: f32, scaled: bool| -> Usually<f32> { (a.fma(b, c), scaled) })
-        }
-        "div_fmas_f64" => lanes!(|a: f64, b: f64, c: f64, scaled: bool| -> Usually<f64> {
-            (L::dfma(a, b, c), scaled)
-        }),
-        "div_fixup_f32" => lanes!(|a: f32, b: f32, c: f32| -> Usually<f32> {
-            (signed_as(a, b, c), extreme_operands(b, c, false) | a.funordered(a))
-        }),
-        "div_fixup_f64" => lanes!(|a: f64, b: f64, c: f64| -> Usually<f64> {
-            let unusual = extreme_operands(b[1], c[1], true) | outside(a[1], 20, [0, 2046]);
-            ([a[0], signed_as(a[1], b[1], c[1])], unusual)
-        }),
-        _ => return None,
-    })
+#[inline(always)]
+fn cosine<L: Lanes>(turns: L) -> L {
+    let part = turns.fsub(turns.fround(Rounding::Nearest));
+    sine_of(L::dadd((part | L::splat(1 << 31)).widen_f32(), splat_f64(0.25)), part)
 }
 
 #[inline(always)]
 fn reciprocal<L: Lanes>(a: Wide<L>) -> Wide<L> {
-    L::ddiv([L::splat(0), L::splat(0x3ff0_0000)], a)
+    L::ddiv(splat_f64(1.0), a)
 }
 
 fn widen_pair(format: Tiny, bits: u32) -> u64 {
@@ -252,12 +163,12 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
     Some(match name {
         // In f32 these neither take nor give denormals, whatever the mode.
         "rcp_f32" => {
-            lanes!(|a: f32| -> f32 { L::splat(1f32.to_bits()).fdiv(a.flushed()).flushed() })
+            lanes!(|a: f32| -> f32 { splat_f32::<L>(1.0).fdiv(a.flushed()).flushed() })
         }
         // Integer division starts here. Clang 22's sequence for 24 bits corrects only a quotient that
         // is too small, so this one rounds towards zero.
         "rcp_iflag_f32" => lanes!(|a: f32| -> f32 {
-            let (a, one) = (a.flushed(), L::splat(1f32.to_bits()));
+            let (a, one) = (a.flushed(), splat_f32::<L>(1.0));
             let nearest = one.fdiv(a);
             let too_large = L::splat(0).flt(nearest.fma(a, one ^ L::splat(1 << 31)));
             (nearest + too_large).flushed()
@@ -266,10 +177,10 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "rsq_f32" => {
             lanes!(|a: f32| -> f32 { L::narrow_f64(reciprocal(L::dsqrt(a.flushed().widen_f32()))) })
         }
-        "exp_f32" | "exp_legacy_f32" => mapped!(|a: f32| -> f32 { exp2(a) }),
-        "log_f32" | "log_legacy_f32" => mapped!(|a: f32| -> f32 { log2(a) }),
-        "sin_f32" => mapped!(|a: f32| -> f32 { sine(a, 0.0) }),
-        "cos_f32" => mapped!(|a: f32| -> f32 { sine(a, 0.25) }),
+        "exp_f32" | "exp_legacy_f32" => lanes!(|a: f32| -> f32 { exp2(a) }),
+        "log_f32" | "log_legacy_f32" => lanes!(|a: f32| -> f32 { log2(a) }),
+        "sin_f32" => lanes!(|a: f32| -> f32 { sine(a) }),
+        "cos_f32" => lanes!(|a: f32| -> f32 { cosine(a) }),
         "rcp_f64" => lanes!(|a: f64| -> f64 { reciprocal(a) }),
         "sqrt_f64" => lanes!(|a: f64| -> f64 { L::dsqrt(a) }),
         "rsq_f64" => lanes!(|a: f64| -> f64 { reciprocal(L::dsqrt(a)) }),
@@ -315,11 +226,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "cvt_sr_bf8_f32" => {
             each!(|a: f32, b: u32, mode: Mode| -> u32 { narrow_at_random(E5M2, a, b, mode) })
         }
-        _ => match name.rsplit_once('_')? {
-            (stem, "f32") => plain_division(name)?.otherwise(division!(stem, f32, F32, 64, 96)),
-            (stem, "f64") => plain_division(name)?.otherwise(division!(stem, f64, F64, 128, 768)),
-            _ => return None,
-        },
+        _ => return None,
     })
 }
 
@@ -359,12 +266,12 @@ macro_rules! rounded {
     }};
 }
 
-fn single(bits: u64) -> f32 {
+fn of_bits(bits: u64) -> f32 {
     f32::from_bits(bits as u32)
 }
 
 fn to_single(value: f64, mode: Mode) -> f32 {
-    single(F32.narrow(value, mode.rounding(Precision::Single)))
+    of_bits(F32.narrow(value, mode.rounding(Precision::Single)))
 }
 
 /// The meaning of an instruction whose result `mode` does not round in the default way.
@@ -390,7 +297,7 @@ pub(crate) fn directed(name: &str, mode: Mode) -> Option<Meaning> {
             "f64" => each!(|a: f64, mode: Mode| -> f32 { to_single(a, mode) }),
             _ => return None,
         },
-        (stem, "f32") if directed(Precision::Single) => rounded!(stem, f32, F32, Single, single),
+        (stem, "f32") if directed(Precision::Single) => rounded!(stem, f32, F32, Single, of_bits),
         (stem, "f64") if directed(Precision::Other) => {
             rounded!(stem, f64, F64, Other, f64::from_bits)
         }
@@ -401,7 +308,7 @@ pub(crate) fn directed(name: &str, mode: Mode) -> Option<Meaning> {
                 "ldexp" => &[Half, I16, Type::Mode],
                 _ => &[Half, Half, Type::Mode],
             };
-            rounded!(stem, f32, F32, Other, single).typed(sources, Half)
+            rounded!(stem, f32, F32, Other, of_bits).typed(sources, Half)
         }
         _ => return None,
     })

@@ -3,7 +3,7 @@
 use super::Meaning;
 use crate::ir::trace::Traced;
 use crate::op::context::Context;
-use crate::op::{Flow, Handlers, Kind, Loop, NEXT, Op, Payload, Step, Trace};
+use crate::op::{Flow, Handlers, Kind, Loops, NEXT, Op, Payload, Step, Trace};
 use crate::state::wave::{Reg, Wave, join, lanes_of};
 use crate::value::alu::Alu;
 use crate::value::lanes::{Host, Lanes, Row};
@@ -44,8 +44,8 @@ macro_rules! signature {
 }
 
 /// In the body, `L` is the implementation of lanes, and each value is that of 32 lanes.
-macro_rules! lanes {
-    (|$($name:ident: $type:ty),*| -> $result:ty $body:block) => {{
+macro_rules! on_lanes {
+    ($form:ident |$($name:ident: $type:ty),*| -> $result:ty $body:block) => {{
         $crate::meaning::step::signature!($($type),* => $result);
         use $crate::value::{lanes::Lanes, types::{Operands, Output}};
         impl step::OnLanes for This {
@@ -56,8 +56,16 @@ macro_rules! lanes {
                 <$result as Output>::spread::<L>($body)
             }
         }
-        const { step::on_lanes::<This>() }
+        const { step::$form::<This>() }
     }};
+}
+
+macro_rules! lanes {
+    ($($closure:tt)*) => { $crate::meaning::step::on_lanes!(in_handler $($closure)*) };
+}
+
+macro_rules! general {
+    ($($closure:tt)*) => { $crate::meaning::step::on_lanes!(on_rows $($closure)*) };
 }
 
 macro_rules! on_values {
@@ -103,16 +111,34 @@ macro_rules! alu {
     }};
 }
 
-pub(super) use {alu, each, lanes, mapped, on_values, scalar, signature};
+pub(super) use {alu, each, general, lanes, mapped, on_lanes, on_values, scalar, signature};
 
-const fn meaning<M: Signature>(handlers: Handlers, loops: Option<[Loop; 3]>) -> Meaning {
+const fn meaning<M: Signature>(handlers: Handlers, loops: Option<&'static Loops>) -> Meaning {
     let (result, flag) = (M::Result::TYPE, M::Result::FLAG);
     Meaning { handlers, loops, sources: M::SOURCES, result, flag, swapped: false, inverted: false }
 }
 
-pub(super) const fn on_lanes<M: OnLanes>() -> Meaning {
-    let kind = Kind::Lanes(&const { (M::SHAPE, trace::<M> as Trace) });
-    meaning::<M>(Handlers::tuned::<Vector<M>>().of(kind), None)
+const fn looped<M: Signature>(loops: &'static Loops) -> Meaning {
+    meaning::<M>(Handlers::tuned::<Looped>().of(loops.kind), Some(loops))
+}
+
+const fn traced<M: OnLanes>() -> Kind {
+    Kind::Lanes(&const { (M::SHAPE, trace::<M> as Trace) })
+}
+
+/// The baseline goes by a loop, as the compiler does for values that it knows. A shortcut leaves
+/// both to the meaning behind it.
+pub(super) const fn in_handler<M: OnLanes>() -> Meaning {
+    let handlers = Handlers::split::<Looped, Vector<M>>().of(traced::<M>());
+    let loops = const { &Loops { each: [rows::baseline::<M>; 3], kind: traced::<M>() } };
+    meaning::<M>(handlers, if M::Result::GUARDED { None } else { Some(loops) })
+}
+
+pub(super) const fn on_rows<M: OnLanes>() -> Meaning {
+    use rows::{avx2, avx512, baseline};
+    looped::<M>(
+        &const { Loops { each: [baseline::<M>, avx2::<M>, avx512::<M>], kind: traced::<M>() } },
+    )
 }
 
 fn trace<'a, M: OnLanes>(sources: &[[Traced<'a>; 2]; 4]) -> [Traced<'a>; 4] {
@@ -146,18 +172,43 @@ impl<L: Host> Operands<L> for (&Op, &Wave, usize) {
     }
 }
 
+/// The sources of a loop.
+impl<L: Host> Operands<L> for [&[Row; 2]; 4] {
+    #[inline(always)]
+    fn word(&self, index: usize, word: usize, _: bool) -> L {
+        L::load(&self[index][word])
+    }
+
+    #[inline(always)]
+    fn bits(&self, index: usize) -> L {
+        L::load(&self[index][0])
+    }
+}
+
+mod rows {
+    use super::{Host, OnLanes, Row, for_each_simd};
+
+    macro_rules! all_lanes {
+        ($(#[$attribute:meta])* $name:ident, $lanes:ty) => {
+            $(#[$attribute])*
+            pub(super) unsafe fn $name<M: OnLanes>(a: &[Row; 2], b: &[Row; 2], c: &[Row; 2], d: &[Row; 2], _: u32, results: &mut [Row; 3]) {
+                let [low, high, flags, _] = M::apply::<$lanes>(&[a, b, c, d]);
+                *results = [low.row(), high.row(), flags.row()];
+            }
+        };
+    }
+
+    for_each_simd!(all_lanes);
+}
+
 pub(super) const fn in_vectorised_loop<M: OnValues>() -> Meaning {
-    meaning::<M>(
-        Handlers::tuned::<Looped>().of(Kind::Looped(M::SHAPE)),
-        Some([baseline::<M>, avx2::<M>, avx512::<M>]),
+    looped::<M>(
+        &const { Loops { each: [baseline::<M>, avx2::<M>, avx512::<M>], kind: Kind::Looped(M::SHAPE) } },
     )
 }
 
 pub(super) const fn in_plain_loop<M: OnValues>() -> Meaning {
-    meaning::<M>(
-        Handlers::tuned::<Looped>().of(Kind::Looped(M::SHAPE)),
-        Some([active_lanes::<M>; 3]),
-    )
+    looped::<M>(&const { Loops { each: [active_lanes::<M>; 3], kind: Kind::Looped(M::SHAPE) } })
 }
 
 pub(super) const fn on_scalars<M: OnValues>() -> Meaning {
@@ -215,7 +266,8 @@ impl Looped {
         context: &mut Context,
         half: usize,
     ) -> u32 {
-        let (Payload::Loop(function), exec) = (&op.payload, wave.exec_of(half)) else { return 0 };
+        let Payload::Loop(loops, simd) = op.payload else { return 0 };
+        let (function, exec) = (loops.each[simd as usize], wave.exec_of(half));
         let operand = |index: usize, spare: &mut [Row; 2]| -> *const [Row; 2] {
             let source = &op.src[index];
             if source.is_plain_vector() {
@@ -249,14 +301,16 @@ impl Looped {
 impl Step for Looped {
     #[inline(always)]
     fn run<L: Host>(op: &Op, wave: &mut Wave, context: &mut Context) -> Flow {
-        let Kind::Looped(shape) = op.kind else { return NEXT };
+        let (Kind::Looped(shape) | Kind::Lanes(&(shape, _))) = op.kind else { return NEXT };
         let mut flags = 0;
         for half in wave.each_half() {
             if wave.exec_of(half) != 0 {
                 flags |= u64::from(Self::half::<L>(op, shape, wave, context, half)) << (32 * half);
             }
         }
-        wave.set_mask(op.mask, flags);
+        if shape.flag {
+            wave.set_mask(op.mask, flags);
+        }
         NEXT
     }
 }

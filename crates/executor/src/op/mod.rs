@@ -44,6 +44,12 @@ pub(crate) const STOP: Flow = Flow::Break(ptr::null());
 /// comparison's result for each. Like a handler, it is compiled for one [`Simd`].
 pub(crate) type Loop = unsafe fn(&[Row; 2], &[Row; 2], &[Row; 2], &[Row; 2], u32, &mut [Row; 3]);
 
+/// A meaning's loop for each [`Simd`], and what the compiler knows of it.
+pub(crate) struct Loops {
+    pub(crate) each: [Loop; 3],
+    pub(crate) kind: Kind,
+}
+
 pub(crate) struct Op {
     /// A [`Handler`], which compiling may replace.
     run: AtomicPtr<()>,
@@ -126,7 +132,8 @@ pub(crate) enum Payload {
     Texels(Box<texel::TexelAccess>),
     /// For the operation that tells of an access, and performs it if lanes must not fault.
     Observed(Box<Notes>),
-    Loop(Loop),
+    /// With the handler's instruction set.
+    Loop(&'static Loops, Simd),
     /// For a shuffle: the lane that each lane reads. Numbers past the wave mean none.
     Table(Box<[Row; 2]>, Fetch),
     /// For a shuffle: what is added to each lane's byte address.
@@ -180,7 +187,12 @@ pub(crate) struct Handlers {
 impl Handlers {
     /// Compiles the step once for each instruction set.
     pub(crate) const fn tuned<S: Step>() -> Self {
-        Self { each: [baseline::<Outlined<S>>, avx2::<S>, avx512::<S>], kind: Kind::Opaque }
+        Self::split::<S, S>()
+    }
+
+    /// Likewise, with another step for the baseline.
+    pub(crate) const fn split<B: Step, S: Step>() -> Self {
+        Self { each: [baseline::<Outlined<B>>, avx2::<S>, avx512::<S>], kind: Kind::Opaque }
     }
 
     /// Compiles the step once for all.

@@ -8,6 +8,7 @@ pub(crate) mod lanes;
 pub(crate) mod matrix;
 pub(crate) mod mode;
 pub(crate) mod nan;
+pub(crate) mod real;
 pub(crate) mod simd;
 pub(crate) mod squares;
 pub(crate) mod texel;

@@ -24,6 +24,7 @@ pub(crate) enum Precision {
 
 impl Mode {
     /// The bits of MODE that gfx12 lacks. It behaves as if only the first were set.
+    pub(crate) const DX10_CLAMP: u32 = 1 << 8;
     pub(crate) const DX10_CLAMP_AND_IEEE: u32 = 3 << 8;
     /// No processor has this bit in MODE.
     const OCP: u32 = 1 << 22;
@@ -45,7 +46,7 @@ impl Mode {
     pub(crate) fn of_family(self, family: Family) -> Self {
         let fixed =
             if family.generation() == Generation::Gfx12 { Self::DX10_CLAMP_AND_IEEE } else { 0 };
-        self.with_register(fixed, 1 << 8).with_flag(Self::OCP, family.has_ocp_floats())
+        self.with_register(fixed, Self::DX10_CLAMP).with_flag(Self::OCP, family.has_ocp_floats())
     }
 
     pub(crate) fn has_ocp_floats(self) -> bool {
@@ -131,10 +132,6 @@ impl Mode {
     }
 
     /// Whether clamping turns a NaN into zero.
-    pub(crate) fn dx10_clamp(self) -> bool {
-        self.0 & 1 << 8 != 0
-    }
-
     pub(crate) fn ieee(self) -> bool {
         self.0 & 1 << 9 != 0
     }

@@ -152,14 +152,18 @@ impl Input for bool {
 
 impl Input for Mode {
     const TYPE: Type = Type::Mode;
-    type Lanes<L: Lanes> = ();
+    /// Its bits.
+    type Lanes<L: Lanes> = L;
 
     #[inline(always)]
     fn from_bits(bits: u64) -> Self {
         Self::of_bits(bits as u32)
     }
 
-    fn read<L: Lanes>(_: &impl Operands<L>, _: usize) {}
+    #[inline(always)]
+    fn read<L: Lanes>(operands: &impl Operands<L>, index: usize) -> L {
+        operands.word(index, 0, false)
+    }
 }
 
 impl Output for bool {
