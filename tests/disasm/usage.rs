@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Stdio;
 
-use hipstate_inspect::disasm::{self, Error, Options, Style, Wanted};
+use hipstate_inspect::disasm::{self, Error, Form, Options, Rendered, Style, Wanted};
 use proptest::prelude::*;
 use serde_json::Value;
 
@@ -91,7 +91,8 @@ proptest! {
         let mut bytes = fs::read(fixture(name)).unwrap();
         damage.into_iter().for_each(|(index, byte)| *index.get_mut(&mut bytes) = byte);
         let options = Options { encoding: true, lines: true, live: true, graph: true };
-        let _ = disasm::disassemble::<_, Error>(&bytes, Wanted::All, options, |it| it, |function| {
+        let _ = disasm::disassemble::<Error>(&bytes, Wanted::All, options, Form::Whole, |it, _| {
+            let Rendered::Whole(function) = it else { panic!("it is text") };
             assert!(!function.listing().contains(|c: char| c.is_control() && c != '\n'));
             function.draw("any", Style::Full).unwrap();
             Ok(())

@@ -152,6 +152,28 @@ fn a_members_name_stays_text() {
 }
 
 #[test]
+fn a_member_that_cannot_be_trusted_is_named_with_the_cause() {
+    let good = wheel(&[("a.so", bytes("saxpy"))]);
+    let directory = good.windows(4).rposition(|it| it == b"PK\x01\x02").unwrap();
+    let flipped = |offset: usize, bits: u8| {
+        let mut wheel = good.clone();
+        wheel[offset] ^= bits;
+        saved(&wheel)
+    };
+    for (offset, bits, cause) in
+        [(8, 1, "encrypted"), (10, 4, "compression method"), (16, 1, "checksum")]
+    {
+        capped(text(&flipped(directory + offset, bits)), 2).said(&["a.so: ", cause]);
+    }
+    // The two counts of members, near the end.
+    let mut short = good.clone();
+    for back in [12, 14] {
+        short[good.len() - back] = 2;
+    }
+    capped(text(&saved(&short)), 2).said(&["lacks members"]);
+}
+
+#[test]
 fn a_wheel_has_the_limits_of_a_bundle() {
     let good = wheel(&[("a.so", bytes("saxpy"))]);
     let claiming = |size: u32| {

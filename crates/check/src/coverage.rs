@@ -30,7 +30,7 @@ impl Coverage {
             return Self::default();
         };
         let count = |address| executions.get(&address).copied().unwrap_or(0);
-        for address in tables.rows().chain(executions.keys().copied()) {
+        for address in tables.rows().into_iter().chain(executions.keys().copied()) {
             for frame in tables.frames(address).into_iter().filter(|it| it.is_users()) {
                 let file: &mut FileCoverage = files.entry(frame.file).or_default();
                 let line = file.lines.entry(frame.line).or_default();

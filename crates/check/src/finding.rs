@@ -115,7 +115,7 @@ impl Finding {
 
     pub fn key(&self) -> Key {
         let mut places = Vec::from_iter(self.actions.iter().map(|it| it.place().to_string()));
-        places.sort();
+        places.sort_unstable();
         (self.title.clone(), self.kernel.clone(), places)
     }
 }

@@ -127,7 +127,7 @@ impl Program {
             let [start, end] = [skip, symbol.size].map(|it| symbol.address.saturating_add(it));
             list.push((start..end, symbol.name.into()));
         }
-        tables.functions.sort_by_key(|it| it.0.start);
+        tables.functions.sort_by_cached_key(|it| it.0.start);
         // Assembly that is written by hand often gives its functions no size.
         let mut next = u64::MAX;
         for (range, _) in tables.functions.iter_mut().rev() {
@@ -137,7 +137,7 @@ impl Program {
             }
             next = range.start;
         }
-        tables.variables.sort_by_key(|it| it.0.start);
+        tables.variables.sort_by_cached_key(|it| it.0.start);
         Some(tables)
     }
 

@@ -8,10 +8,9 @@ use serde::Serialize;
 use super::descriptor::KernelDescriptor;
 use super::elf::{self, Elf, bad_elf};
 use super::error::{ErrorKind, Result};
-pub use super::lines::Places;
+use super::limits;
 use super::msgpack::Cursor;
 use super::symbol::{self, SymbolKind};
-use super::{limits, lines};
 
 /// A code object or a cubin.
 #[derive(Clone, Copy)]
@@ -127,11 +126,6 @@ impl<'data> Anatomy<'data> {
         Ok(text)
     }
 
-    /// `None` if the debug information is corrupt.
-    pub fn places(&self) -> Option<Places<'data>> {
-        lines::places(&self.0)
-    }
-
     /// An AMD code object's executable sections, cut at their symbols. No byte is in two routines.
     pub fn routines(&self) -> Result<Vec<Routine<'data>>> {
         let symbols = symbol::all(&self.0)?;
@@ -156,7 +150,7 @@ impl<'data> Anatomy<'data> {
             let wave_size = descriptor.map(|it| it.wavefront_size());
             starts.push(((elf::start(section), offset), symbol, header, wave_size));
         }
-        starts.sort_by_key(|&(place, .., wave_size)| (place, wave_size.is_none()));
+        starts.sort_by_cached_key(|&(place, .., wave_size)| (place, wave_size.is_none()));
         starts.dedup_by_key(|start| start.0);
 
         let mut routines = Vec::new();

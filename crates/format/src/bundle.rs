@@ -101,7 +101,7 @@ impl<'data> Table<'data> {
         let rows = (0..count).map(|_| Row::parse(&mut reader, data)).collect::<Result<Vec<_>>>()?;
 
         let mut by_start: Vec<_> = rows.iter().filter(|row| !row.range.is_empty()).collect();
-        by_start.sort_by_key(|row| row.range.start);
+        by_start.sort_by_cached_key(|row| row.range.start);
         let (mut length, mut previous) = (reader.position(), None);
         for row in by_start {
             if row.range.start < length {

@@ -104,7 +104,7 @@ impl<'data> Elf<'data> {
             .map(|section| Ok((section, self.contents(section)?)))
             .collect::<Result<Vec<_>>>()?;
         found.retain(|(_, bytes)| !bytes.is_empty());
-        found.sort_by_key(|(section, _)| start(section));
+        found.sort_by_cached_key(|(section, _)| start(section));
         for [(earlier, bytes), (later, _)] in found.array_windows() {
             if start(later) < start(earlier) + bytes.len() {
                 let [first, second] = [later, earlier]

@@ -228,7 +228,7 @@ impl<'data> Walk<'data> {
                 && unlinked_id(section).is_none()
         });
         let mut sections: Vec<_> = sections.collect();
-        sections.sort_by_key(|section| elf::start(section));
+        sections.sort_by_cached_key(|section| elf::start(section));
         let mut searched = 0;
         for section in sections {
             let (start, bytes) = (elf::start(section), elf.contents(section)?);

@@ -200,7 +200,7 @@ impl Layout {
             }
         }
         if arguments[..explicit_count].iter().any(|argument| argument.kind.is_hidden()) {
-            arguments.sort_by_key(|argument| argument.kind.is_hidden());
+            arguments.sort_by_cached_key(|argument| usize::from(argument.kind.is_hidden()));
         }
 
         let widest = || arguments.iter().map(|argument| argument.alignment).fold(4, u32::max);

@@ -52,7 +52,7 @@ pub use file::{Gap, GpuCode, Split};
 pub use fingerprint::{fingerprints, stable_name};
 pub use interface::{Interface, defined_names, kernel_names};
 pub use layout::{Argument, ArgumentKind, Layout};
-pub use lines::{Frame, LineTables, function_at, source_line};
+pub use lines::{Frame, FrameRef, LineTables, function_at, source_line};
 pub use locals::{Local, locals};
 pub use matching::{Rejection, select};
 pub use metadata::{KernelKind, KernelMetadata};

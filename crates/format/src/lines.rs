@@ -7,9 +7,6 @@ use object::read::elf::Sym as _;
 use super::elf::Elf;
 use super::text::Escaped;
 
-/// The line tables, and the tree of inlined calls.
-pub type Places<'data> = addr2line::Context<EndianSlice<'data, LittleEndian>>;
-
 /// The `FILE:LINE` of the instruction at `address`, counted from the code object's load base.
 ///
 /// Of inlined calls, this is the innermost outside system and HIP headers, since that is the line
@@ -34,7 +31,17 @@ pub fn function_at(file: &[u8], address: u64) -> Option<(u64, String)> {
     })
 }
 
-pub struct LineTables<'data>(Places<'data>);
+/// The line tables, and the tree of inlined calls.
+pub struct LineTables<'data>(addr2line::Context<EndianSlice<'data, LittleEndian>>);
+
+/// A [`Frame`] that borrows from the tables.
+#[derive(Clone, Copy, PartialEq)]
+pub struct FrameRef<'a> {
+    pub file: &'a str,
+    pub line: u32,
+    pub column: u32,
+    pub function: Option<&'a [u8]>,
+}
 
 /// A place in a function that may have been inlined. The line is 0 if the compiler gave none.
 pub struct Frame {
@@ -52,34 +59,39 @@ impl Frame {
 
 impl<'data> LineTables<'data> {
     pub fn of(code_object: &'data [u8]) -> Option<Self> {
-        places(&Elf::parse(code_object).ok()?).map(Self)
+        addr2line::Context::from_dwarf(dwarf(&Elf::parse(code_object).ok()?)?).ok().map(Self)
     }
 
     /// Where each stretch of instructions starts that has one place.
-    pub fn rows(&self) -> impl Iterator<Item = u64> {
-        self.0.find_location_range(0, u64::MAX).into_iter().flatten().map(|row| row.0)
+    pub fn rows(&self) -> Vec<u64> {
+        self.0.find_location_range(0, u64::MAX).into_iter().flatten().map(|row| row.0).collect()
     }
 
     /// From the innermost. Empty if the tables do not cover `address`.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
+        let owned = |FrameRef { file, line, column, function }| {
+            let function = String::from_utf8_lossy(function.unwrap_or_default()).into();
+            Frame { file: file.into(), line, column, function }
+        };
+        self.innermost(address, usize::MAX).into_iter().map(owned).collect()
+    }
+
+    /// The first `count` of those.
+    pub fn innermost(&self, address: u64, count: usize) -> Vec<FrameRef<'_>> {
         let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else {
             return Vec::new();
         };
         let frames = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| {
-            let (place, function) = (frame.location?, frame.function.map(|it| it.name));
-            Some(Frame {
-                file: place.file?.into(),
+            let place = frame.location?;
+            Some(FrameRef {
+                file: place.file?,
                 line: place.line.unwrap_or(0),
                 column: place.column.unwrap_or(0),
-                function: function.map(|name| name.to_string_lossy().into()).unwrap_or_default(),
+                function: frame.function.map(|it| it.name.slice()),
             })
         });
-        frames.collect()
+        frames.take(count).collect()
     }
-}
-
-pub(super) fn places<'data>(elf: &Elf<'data>) -> Option<Places<'data>> {
-    addr2line::Context::from_dwarf(dwarf(elf)?).ok()
 }
 
 pub(super) fn dwarf<'data>(elf: &Elf<'data>) -> Option<Dwarf<EndianSlice<'data, LittleEndian>>> {

@@ -2,17 +2,40 @@
 
 use std::io::{self, Write};
 
+use hipstate_format::anatomy::SymbolRow;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::Kernel;
+use crate::{Compatibility, Diff, Global, Kernel, Report};
 
 /// How many kernels a thread writes at a time.
 const BATCH: usize = 128;
 
-/// Writes any value.
-pub fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, AsciiJson))?)
+/// Any value. Generic code is compiled with its caller, which the command does not optimise, so
+/// values that can be large have functions of their own below.
+pub fn of(value: &(impl Serialize + ?Sized)) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut text, AsciiJson))?;
+    Ok(text)
+}
+
+macro_rules! instances {
+    ($($name:ident: $type:ty),*) => {$(
+        #[inline(never)]
+        pub fn $name(value: &$type) -> io::Result<Vec<u8>> {
+            of(value)
+        }
+    )*};
+}
+
+instances!(
+    of_compatibility: Compatibility, of_diff: Diff, of_globals: [Global],
+    of_kernels: [&Kernel], of_report: Report, of_symbols: [SymbolRow]
+);
+
+/// What lies between the braces of an object.
+pub fn members(object: &[u8]) -> &[u8] {
+    &object[1..object.len() - 1]
 }
 
 /// JSON may hold DEL and the C1 control characters raw, and a terminal would act on them.
@@ -36,7 +59,8 @@ impl serde_json::ser::Formatter for AsciiJson {
 
 /// Writes kernels as an array, on every core. They are nearly all of a listing, and serde takes four
 /// times as long to write the same bytes.
-pub fn write_kernels(out: &mut dyn Write, kernels: &[&Kernel]) -> io::Result<()> {
+pub fn write_kernels(out: &mut dyn Write, parts: &[Vec<Kernel>]) -> io::Result<()> {
+    let kernels = Vec::from_iter(parts.iter().flatten());
     let mut texts = vec![Vec::new(); 4 * rayon::current_num_threads()];
     let mut first_comma = 1;
     out.write_all(b"[")?;
@@ -99,7 +123,7 @@ fn string(text: &mut Vec<u8>, value: &str) -> io::Result<()> {
     // With no early exit, this is checked many bytes at a time.
     let is_plain = |byte| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\');
     if !value.bytes().fold(true, |plain, byte| plain & is_plain(byte)) {
-        return write(text, &value);
+        return text.write_all(&of(value)?);
     }
     text.push(b'"');
     text.extend(value.as_bytes());

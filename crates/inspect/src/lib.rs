@@ -17,9 +17,13 @@ mod extract;
 pub mod json;
 mod kernel;
 mod kpack;
+#[cfg(feature = "tools")]
+pub mod listing;
 mod occupancy;
 mod report;
 mod survey;
+#[cfg(feature = "tools")]
+pub mod table;
 #[cfg(feature = "tools")]
 pub mod walk;
 

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use hipstate::inspect::Escaped;
 use hipstate::{Agent, ProgramState};
+use hipstate_inspect::json;
 use serde_json::json;
 
 use crate::output;
@@ -44,7 +45,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     output::print(|out| {
         if args.json {
             let agents: Vec<_> = agents.iter().map(to_json).collect();
-            return output::json(out, &[], &json!({ "agents": agents }));
+            return output::json(out, &[], &json::of(&json!({ "agents": agents }))?);
         }
         let header = ["device", "kind", "target", "name", "compute units", "wave", "memory"];
         let rows: Vec<_> =

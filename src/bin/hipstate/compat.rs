@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hipstate::inspect::{Compatibility, Failure, Verdict};
+use hipstate_inspect::json;
 
 use crate::input::{self, Inputs};
 use crate::output::{self, FINDING, Out, counted, shown};
@@ -39,7 +40,11 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         let mut status = input::report_errors(&errors);
         for answer in &answers {
             output::print(|out| match args.json {
-                true => output::json(out, &[("file", path)], answer),
+                true => output::json(
+                    out,
+                    &[("file", output::path(path))],
+                    &json::of_compatibility(answer)?,
+                ),
                 false => print(out, path, answer),
             })?;
             if answer.verdict != Verdict::NoCode {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use hipstate::Argument;
 use hipstate::inspect::{Change, Detail, Diff, Escaped, KernelDiff, Report};
-use serde::Serialize;
+use hipstate_inspect::json;
 
 use crate::input;
 use crate::output::{self, FINDING, Out, counted, shown};
@@ -26,21 +26,19 @@ pub(crate) struct Args {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Answer<'a> {
-    different: bool,
-    #[serde(flatten)]
-    diff: &'a Diff,
-}
-
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let diff = Diff::between(&read(&args.old)?, &read(&args.new)?);
-    let answer = Answer { different: !diff.is_empty(), diff: &diff };
+    let is_different = !diff.is_empty();
+    let head = [
+        ("new", output::path(&args.new)),
+        ("old", output::path(&args.old)),
+        ("different", is_different.into()),
+    ];
     output::print(|out| match args.json {
-        true => output::json(out, &[("old", &args.old), ("new", &args.new)], &answer),
+        true => output::json(out, &head, &json::of_diff(&diff)?),
         false => print(out, &diff),
     })?;
-    Ok(if answer.different { ExitCode::from(FINDING) } else { ExitCode::SUCCESS })
+    Ok(if is_different { ExitCode::from(FINDING) } else { ExitCode::SUCCESS })
 }
 
 /// Reads a file, and warns of whatever in it the comparison cannot see.

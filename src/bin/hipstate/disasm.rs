@@ -6,9 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use hipstate::inspect::{Escaped, Extracted};
-use hipstate_inspect::disasm::{self, Error, Function, Options, Style, Wanted};
-use rayon::prelude::*;
-use serde::Serialize;
+use hipstate_inspect::disasm::{self, Error, Form, Function, Options, Rendered, Wanted};
 
 use crate::input;
 use crate::output::{self, FINDING, shown};
@@ -16,6 +14,9 @@ use crate::targets::Targets;
 
 /// The most functions in one SVG document.
 const DRAWINGS: usize = 200;
+
+/// How much text is gathered for one write.
+const PENDING_BYTES: usize = 32 << 10;
 
 /// Disassemble a file's GPU code, with source lines, life ranges or control-flow graphs
 #[derive(clap::Args)]
@@ -54,19 +55,6 @@ enum Graph {
     Svg,
 }
 
-enum Rendered {
-    Text(String),
-    Whole(Box<Function>),
-}
-
-#[derive(Serialize)]
-struct Line<'a> {
-    target: &'a str,
-    code_object: &'a str,
-    #[serde(flatten)]
-    function: &'a Function,
-}
-
 /// What has been shown so far.
 #[derive(Default)]
 struct Shown {
@@ -74,7 +62,7 @@ struct Shown {
     functions: usize,
     has_lines: bool,
     /// With their targets. None is laid out until it is known that there are not too many.
-    to_draw: Vec<(String, Box<Function>)>,
+    to_draw: Vec<(String, Function)>,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
@@ -121,9 +109,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         output::warn(format_args!("{file}: this code has no source lines; {advice}"));
     }
     if !so_far.to_draw.is_empty() {
-        let drawings = so_far.to_draw.par_iter().map(|(target, it)| it.draw(target, Style::Full));
-        let drawings = drawings.collect::<Result<Vec<_>, _>>().context(file)?;
-        output::print(|out| out.write_all(disasm::svg(&drawings).as_bytes()))?;
+        let svg = disasm::svg_of(so_far.to_draw).context(file)?;
+        output::print(|out| out.write_all(svg.as_bytes()))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -151,38 +138,40 @@ fn show(args: &Args, code: &Extracted<'_>, so_far: &mut Shown) -> Result<()> {
         false => args.kernel.as_deref().map_or(Wanted::All, Wanted::Matching),
     };
     let options = Options { encoding, lines, live, graph: cfg.is_some() };
-    let render = |function: Function| {
-        let has_lines = lines && function.has_lines();
-        let rendered = match cfg {
-            Some(Graph::Dot) => Rendered::Text(function.dot(target, Style::Full)),
-            None if !json => Rendered::Text(function.listing()),
-            _ => Rendered::Whole(Box::new(function)),
-        };
-        (rendered, has_lines)
+    let form = match cfg {
+        Some(Graph::Dot) => Form::Dot { target },
+        Some(Graph::Svg) => Form::Whole,
+        None if json => Form::Json,
+        None => Form::Listing,
     };
-    disasm::disassemble(code.bytes, wanted, options, render, |(rendered, has_lines)| {
+    let head = [
+        ("file", output::path(&args.file)),
+        ("target", target.as_str().into()),
+        ("code_object", name.as_str().into()),
+    ];
+    let mut pending = Vec::new();
+    let outcome = disasm::disassemble(code.bytes, wanted, options, form, |rendered, has_lines| {
         so_far.functions += 1;
         so_far.has_lines |= has_lines;
         match rendered {
-            Rendered::Text(text) => output::print(|out| {
-                heading
-                    .take()
-                    .into_iter()
-                    .chain([text])
-                    .try_for_each(|it| out.write_all(it.as_bytes()))
-            }),
-            Rendered::Whole(function) if json => {
-                let line = Line { target, code_object: name, function: &function };
-                output::print(|out| output::json(out, &[("file", &args.file)], &line))
+            Rendered::Text(object) if json => output::json(&mut pending, &head, &object)?,
+            Rendered::Text(text) => {
+                pending.extend_from_slice(heading.take().unwrap_or_default().as_bytes());
+                pending.extend_from_slice(&text);
             }
             Rendered::Whole(function) => {
                 ensure!(
                     so_far.functions <= DRAWINGS,
                     "more than {DRAWINGS} functions for one SVG; choose some with --kernel and --target"
                 );
-                so_far.to_draw.push((target.clone(), function));
-                Ok(())
+                so_far.to_draw.push((target.clone(), *function));
             }
         }
-    })
+        if pending.len() >= PENDING_BYTES {
+            output::print(|out| out.write_all(&pending))?;
+            pending.clear();
+        }
+        Ok(())
+    });
+    output::print(|out| out.write_all(&pending)).and(outcome)
 }

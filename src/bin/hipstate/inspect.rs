@@ -1,15 +1,14 @@
 //! `hipstate inspect`: what GPU code a file holds.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hipstate::Argument;
-use hipstate::inspect::{Detail, Escaped, Global, Kernel, Report, TargetSummary, demangle};
-use hipstate_inspect::json;
+use hipstate::inspect::{Detail, Kernel, Report, TargetSummary};
 use hipstate_inspect::walk::Role;
+use hipstate_inspect::{json, listing};
 
 use crate::input::{self, Inputs};
 use crate::output::{self, Out, counted, shown, size};
@@ -78,7 +77,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
                     print_keys(out, listed)?;
                     writeln!(out, "}}")
                 }
-                false => print(out, None, &targets, &listed),
+                false => print(out, None, &targets, listed),
             })
         })?;
         Ok(status)
@@ -92,20 +91,17 @@ fn print_keys(
 ) -> io::Result<()> {
     // These are a report's last keys.
     let listing = report.kernels.take().zip(report.globals.take());
-    let mut summary = Vec::new();
-    json::write(&mut summary, &report)?;
     out.write_all(b"\"file\":")?;
-    json::write(out, &file)?;
+    out.write_all(&json::of(&file)?)?;
     out.write_all(b",")?;
-    out.write_all(&summary[1..summary.len() - 1])?;
+    out.write_all(json::members(&json::of_report(&report)?))?;
     if let Some((_, globals)) = listing {
         out.write_all(b",\"kernels\":")?;
-        json::write_kernels(out, &kernels.iter().flatten().collect::<Vec<_>>())?;
-        // If this is the last file, nobody waits for that.
-        rayon::spawn(|| drop(kernels));
+        json::write_kernels(out, &kernels)?;
         out.write_all(b",\"globals\":")?;
-        json::write(out, &globals)?;
+        out.write_all(&json::of_globals(&globals)?)?;
     }
+    listing::discard(report, kernels);
     let count = libraries.len();
     for (index, library) in libraries.into_iter().enumerate() {
         out.write_all(if index == 0 { b",\"libraries\":[{" } else { b",{" })?;
@@ -119,13 +115,12 @@ fn print(
     out: &mut Out,
     linker: Option<&Path>,
     targets: &Targets,
-    listed: &Listed,
+    Listed { file, report, kernels, libraries }: Listed,
 ) -> io::Result<()> {
-    let Listed { file, report, libraries, .. } = listed;
     let linked = linker.map(|path| format!(", linked by {}", shown(path)));
-    write!(out, "{}{}: ", shown(file), linked.unwrap_or_default())?;
+    write!(out, "{}{}: ", shown(&file), linked.unwrap_or_default())?;
     if !report.bundles.is_empty() {
-        print_report(out, targets, listed)?;
+        print_report(out, targets, &report, &kernels)?;
     } else {
         let own = if libraries.is_empty() { "" } else { " of its own" };
         match output::elsewhere(&report.kpack, &report.remarks) {
@@ -133,13 +128,15 @@ fn print(
             sentences => writeln!(out, "{}", sentences.join("; "))?,
         }
     }
-    libraries.iter().try_for_each(|library| print(out, Some(file.as_ref()), targets, library))
+    listing::discard(report, kernels);
+    libraries.into_iter().try_for_each(|library| print(out, Some(file.as_ref()), targets, library))
 }
 
 fn print_report(
     out: &mut Out,
     targets: &Targets,
-    Listed { report, kernels, .. }: &Listed,
+    report: &Report,
+    kernels: &[Vec<Kernel>],
 ) -> io::Result<()> {
     print_bundles(out, report)?;
     for sentence in output::elsewhere(&report.kpack, &report.remarks) {
@@ -151,21 +148,7 @@ fn print_report(
         (true, true) => writeln!(out, "  no GPU code")?,
     }
     print_embedded(out, report)?;
-
-    let Some(globals) = &report.globals else { return Ok(()) };
-    let (mut globals, mut lines) = (globals.iter().peekable(), HashMap::new());
-    for (index, object) in report.code_objects.iter().enumerate() {
-        let format = object.version.map_or(object.format.into(), |v| format!("code object v{v}"));
-        let place = &report.bundles[object.bundle].place;
-        writeln!(out, "\n{}: {format}, in bundle {} at {place}", object.target, object.bundle)?;
-        for kernel in &kernels[index] {
-            print_kernel(out, &mut lines, object.format, kernel)?;
-        }
-        while let Some(global) = globals.next_if(|global| global.code_object == index) {
-            print_global(out, object.format, global)?;
-        }
-    }
-    Ok(())
+    listing::write(out, report, kernels)
 }
 
 fn print_bundles(out: &mut Out, Report { bundles, .. }: &Report) -> io::Result<()> {
@@ -215,92 +198,4 @@ fn print_targets(out: &mut Out, targets: &[TargetSummary]) -> io::Result<()> {
         ]);
     }
     output::table(out, 2, &rows)
-}
-
-/// Most of a listing is arguments, and few of those differ, so `lines` keeps each one's.
-fn print_kernel(
-    out: &mut Out,
-    lines: &mut HashMap<Argument, String>,
-    format: &str,
-    kernel: &Kernel,
-) -> io::Result<()> {
-    writeln!(out, "  kernel {}", Escaped(&kernel.demangled))?;
-    if kernel.name != kernel.demangled {
-        writeln!(out, "    symbol     {}", Escaped(&kernel.name))?;
-    }
-    match format {
-        "elf" => print_amd_resources(out, kernel)?,
-        _ => print_nvidia_resources(out, kernel)?,
-    }
-    for argument in &kernel.args {
-        let line = lines.entry(*argument).or_insert_with(|| {
-            let (offset, size) = (argument.offset(), argument.size());
-            format!("      at {offset:<5} {size:>3} B  {}\n", argument.kind())
-        });
-        out.write_all(line.as_bytes())?;
-    }
-    Ok(())
-}
-
-fn print_amd_resources(out: &mut Out, kernel: &Kernel) -> io::Result<()> {
-    let Kernel { vgprs, agprs, sgprs, vgpr_spills, sgpr_spills, .. } = kernel;
-    write!(out, "    registers  {vgprs} VGPRs, {agprs} AGPRs, {sgprs} SGPRs; ")?;
-    match (vgpr_spills, sgpr_spills) {
-        (0, 0) => writeln!(out, "no spills")?,
-        _ => writeln!(out, "spills {vgpr_spills} VGPRs and {sgpr_spills} SGPRs")?,
-    }
-    write!(out, "    memory     {} B LDS, {} B scratch", kernel.lds_bytes, kernel.scratch_bytes)?;
-    if kernel.dynamic_stack {
-        write!(out, " and a dynamic stack")?;
-    }
-    if let Some(bytes) = kernel.code_bytes {
-        write!(out, ", {bytes} B code")?;
-    }
-    let Kernel { wave_size, max_workgroup_size, .. } = kernel;
-    writeln!(
-        out,
-        "\n    workgroup  up to {max_workgroup_size} work-items, in waves of {wave_size}"
-    )?;
-    if let Some(occupancy) = kernel.occupancy {
-        write!(
-            out,
-            "    occupancy  {} of {} waves per SIMD",
-            occupancy.waves, occupancy.max_waves
-        )?;
-        match occupancy.limited_by {
-            Some(cause) => writeln!(out, ", limited by {cause}")?,
-            None => writeln!(out)?,
-        }
-    }
-    writeln!(
-        out,
-        "    kernarg    {} B, aligned to {}",
-        kernel.kernarg_size, kernel.kernarg_alignment
-    )
-}
-
-fn print_nvidia_resources(out: &mut Out, kernel: &Kernel) -> io::Result<()> {
-    let Kernel { vgprs, lds_bytes, scratch_bytes, .. } = kernel;
-    if let Some((constant, code)) = kernel.constant_bytes.zip(kernel.code_bytes) {
-        match kernel.vgpr_spills {
-            0 => writeln!(out, "    registers  {vgprs}; no spills")?,
-            spills => writeln!(out, "    registers  {vgprs}; {spills} spills and refills")?,
-        }
-        write!(out, "    memory     {lds_bytes} B shared, {constant} B constant, ")?;
-        match kernel.dynamic_stack {
-            true => writeln!(out, "a dynamic stack, {code} B code")?,
-            false => writeln!(out, "{scratch_bytes} B stack, {code} B code")?,
-        }
-    }
-    writeln!(out, "    block      up to {} threads", kernel.max_workgroup_size)?;
-    writeln!(out, "    arguments  {} B", kernel.kernarg_size)
-}
-
-fn print_global(out: &mut Out, format: &str, global: &Global) -> io::Result<()> {
-    write!(out, "  global {}: ", Escaped(&demangle(&global.name)))?;
-    match global.defined {
-        true => writeln!(out, "{} B", global.size),
-        false if format == "elf" => writeln!(out, "undefined, to be bound to the host's"),
-        false => writeln!(out, "undefined until the device link"),
-    }
 }

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result};
 use hipstate::Argument;
 use hipstate::inspect::{Escaped, Kpack};
-use serde::Serialize;
+use hipstate_inspect::json;
+use serde_json::Value;
 
 pub(crate) const FINDING: u8 = 1;
 pub(crate) const BAD_INPUT: u8 = 2;
@@ -48,24 +49,21 @@ pub(crate) fn warn(message: impl Display) {
     let _ = writeln!(io::stderr(), "hipstate: {message}");
 }
 
-/// Writes one line of JSON: the schema, each file under its key, and the keys of `body`.
-pub(crate) fn json(
-    out: &mut Out,
-    files: &[(&str, &Path)],
-    body: &impl Serialize,
-) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Line<'a, T> {
-        schema: u32,
-        #[serde(flatten)]
-        files: serde_json::Map<String, serde_json::Value>,
-        #[serde(flatten)]
-        body: &'a T,
+/// Writes one line of JSON: the schema, the members in `head`, and those of the object `body`.
+pub(crate) fn json(out: &mut impl Write, head: &[(&str, Value)], body: &[u8]) -> io::Result<()> {
+    write!(out, "{{\"schema\":{SCHEMA},")?;
+    for (key, value) in head {
+        write!(out, "\"{key}\":")?;
+        out.write_all(&json::of(value)?)?;
+        out.write_all(b",")?;
     }
-    let files = files.iter().map(|&(key, path)| (key.into(), path.to_string_lossy().into()));
-    let line = Line { schema: SCHEMA, files: files.collect(), body };
-    hipstate_inspect::json::write(out, &line)?;
-    writeln!(out)
+    out.write_all(json::members(body))?;
+    writeln!(out, "}}")
+}
+
+/// A path in JSON.
+pub(crate) fn path(path: &Path) -> Value {
+    path.to_string_lossy().into()
 }
 
 /// Writes rows under the first one. The first `text_columns` are aligned left, the rest right.

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hipstate::inspect::{Coverage, Escaped};
+use hipstate_inspect::json;
 use serde::Serialize;
 
 use crate::input::{self, Inputs};
@@ -51,7 +52,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         }
         has_code = true;
         output::print(|out| match args.json {
-            true => output::json(out, &[("file", path)], &answer),
+            true => output::json(out, &[("file", output::path(path))], &json::of(&answer)?),
             false => print(out, path, &answer.targets),
         })?;
         let lacks = answer.targets.iter().any(|it| !it.supported || !it.unsupported.is_empty());

@@ -1,8 +1,9 @@
 //! A graph's launches: their parameters and their attributes.
 
 use std::cell::UnsafeCell;
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
 
 use super::code::Code;
 use super::entry::{Call, Outcome, ensure};
@@ -35,7 +36,7 @@ struct Given {
     attributes: Attributes,
     /// Programs hold on to these while they set other parameters, so they pass to the next launch.
     /// The copies of a graph share them, hence the node.
-    arguments: OnceLock<Arc<Lock<BTreeMap<Node, ArgumentCopy>>>>,
+    arguments: OnceLock<Arc<Lock<FxHashMap<Node, ArgumentCopy>>>>,
 }
 
 /// A launch's arguments as a program reads them back. It may write to both parts.

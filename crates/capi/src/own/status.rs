@@ -55,10 +55,14 @@ impl From<Null> for Error {
 
 /// The wrapper of every entry point.
 pub(super) fn enter(body: impl FnOnce() -> Result<()>) -> hipstate_status {
+    let outcome = contain(|| process::check_not_forked().and_then(|()| body()));
+    outcome.map_or_else(report, |()| hipstate_status::HIPSTATE_OK)
+}
+
+#[cold]
+#[inline(never)]
+fn report(error: Error) -> hipstate_status {
     use hipstate_status::*;
-    let Err(error) = contain(|| process::check_not_forked().and_then(|()| body())) else {
-        return HIPSTATE_OK;
-    };
     if let Some(key) = message_key() {
         // SAFETY: the key's value is null or came from `strdup`.
         unsafe {

@@ -232,7 +232,7 @@ impl Races {
         }
         let write_conflicts = std::mem::take(write_conflicts).into_values().flatten();
         let mut races = Vec::from_iter(write_conflicts.filter(|it| it.is_race).map(|it| it.race));
-        races.sort_unstable_by_key(|race| race.address);
+        races.sort_by_cached_key(|race| race.address);
         races.into_iter().for_each(|race| self.confirm(race));
     }
 

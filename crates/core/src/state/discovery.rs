@@ -150,7 +150,7 @@ pub(super) fn names_at(
     let symbols = library.symbols_at(address)?.iter();
     let mut names: Vec<_> =
         symbols.map(|it| without_stub(&String::from_utf8_lossy(&it.name)).into_owned()).collect();
-    names.sort();
+    names.sort_unstable();
     names.dedup();
     if names.is_empty() {
         let path = library.path().display();

@@ -246,7 +246,7 @@ impl Library {
     pub(super) fn symbols_at(&self, address: usize) -> Result<&[HostSymbol]> {
         let symbols = self.symbols.get_or_try_init(|| {
             let mut symbols: Vec<_> = self.file()?.symbols().collect();
-            symbols.sort_by_key(|symbol| symbol.address);
+            symbols.sort_by_cached_key(|symbol| symbol.address);
             Ok::<_, Error>(symbols)
         })?;
         let rest = &symbols[symbols.partition_point(|symbol| symbol.address < address)..];

@@ -79,7 +79,7 @@ pub(crate) fn schedule(graph: &Graph, is_input: impl Fn(Reg) -> bool) -> Schedul
     let is_barrier = |id: &&Id| nodes[**id].is_check() || nodes[**id].work == Work::ReadLane;
     let barrier = needed.iter().rfind(is_barrier).copied().unwrap_or(0);
     let mut order = needed.clone();
-    order.sort_by_key(|&id| match (nodes[id].work, nodes[id].inputs.iter().max()) {
+    order.sort_by_cached_key(|&id| match (nodes[id].work, nodes[id].inputs.iter().max()) {
         (Work::Home(_) | Work::Sgpr(_), _) => 0,
         (Work::Scatter(..), _) => id.max(barrier + 1),
         (Work::Commit(..), Some(&value)) if replaces_input(id) => value.max(barrier),

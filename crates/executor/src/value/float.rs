@@ -76,9 +76,10 @@ impl Format {
             significand: a.significand * b.significand,
             exponent: a.exponent + b.exponent,
         };
-        let mut terms = [product.normalised(), c.normalised()];
-        terms.sort_by_key(|term| (term.exponent, term.significand));
-        let [small, mut sum] = terms;
+        let (mut small, mut sum) = (product.normalised(), c.normalised());
+        if (small.exponent, small.significand) > (sum.exponent, sum.significand) {
+            (small, sum) = (sum, small);
+        }
         let aligned = shift_sticky(small.significand, sum.exponent.abs_diff(small.exponent));
         if small.negative == sum.negative {
             sum.significand += aligned;

@@ -66,7 +66,7 @@ impl<'data> Object<'data> {
             kind => matches!(kind, SymbolKind::Function | SymbolKind::Variable),
         });
         // Of several names for one place, a kernel's is global.
-        symbols.sort_by_key(|symbol| (symbol.section, symbol.address, symbol.local));
+        symbols.sort_by_cached_key(|symbol| (symbol.section, symbol.address, symbol.local));
         symbols.dedup_by_key(|symbol| (symbol.section, symbol.address));
         let extents = symbols.iter().enumerate().map(|(index, &symbol)| {
             let next = symbols.get(index + 1).filter(|next| next.section == symbol.section);

@@ -80,7 +80,7 @@ pub(super) fn nodes(code: &[u8]) -> Result<Vec<Node<'_>>> {
         let words: Vec<_> = words.collect();
         let mut rows: Vec<_> =
             words.chunks_exact(if table.sh_type(LE) == SHT_RELA { 3 } else { 2 }).collect();
-        rows.sort_by_key(|row| row[0]);
+        rows.sort_by_cached_key(|row| row[0] as usize);
         for row in rows {
             let (offset, symbol) = (row[0], (row[1] >> 32) as usize);
             if let Some(node) = node_of(patched) {

@@ -1,6 +1,7 @@
 //! AMD code objects, through our own decoder.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use amdgcn::{Control, Dialect, File, Liveness};
@@ -9,8 +10,8 @@ use rayon::prelude::*;
 use super::function::{Frame, Function, Instruction, Live};
 use super::words::Words;
 use super::{Error, Options, Wanted};
-use hipstate_format::anatomy::{Anatomy, Places, Routine};
-use hipstate_format::{CodeObject, demangle};
+use hipstate_format::anatomy::{Anatomy, Routine};
+use hipstate_format::{CodeObject, FrameRef, LineTables, demangle};
 
 /// Functions are read in parallel, about this many bytes of code at a time.
 const BATCH: usize = 256 << 10;
@@ -23,13 +24,13 @@ const FRAMES: usize = 64;
 const FILES: [(&str, File); 3] =
     [("v", File::Vector), ("a", File::Accumulator), ("s", File::Scalar)];
 
-pub(super) fn read<T: Send, E: From<Error>>(
+pub(super) fn read<T: Send>(
     code: &[u8],
     wanted: Wanted<'_>,
     options: Options,
     render: impl Fn(Function) -> T + Sync,
-    mut receive: impl FnMut(T) -> Result<(), E>,
-) -> Result<(), E> {
+    mut receive: impl FnMut(T) -> ControlFlow<()>,
+) -> Result<(), Error> {
     let reader = Reader::new(code, options)?;
     let chosen: Vec<_> = (reader.routines.par_iter())
         .filter(|routine| match routine.name {
@@ -41,10 +42,10 @@ pub(super) fn read<T: Send, E: From<Error>>(
     if let Some(Routine { address, code, .. }) = chosen.iter().find(|it| it.code.len() > limit) {
         let size = code.len();
         let cause = format!("the function at {address:#x} has {size} bytes; the limit is {limit}");
-        return Err(Error::TooLarge(cause).into());
+        return Err(Error::TooLarge(cause));
     }
 
-    let places = options.lines.then(|| reader.anatomy.places()).flatten();
+    let places = options.lines.then(|| LineTables::of(code)).flatten();
     let mut rest = &chosen[..];
     while !rest.is_empty() {
         let mut bytes = 0;
@@ -64,7 +65,9 @@ pub(super) fn read<T: Send, E: From<Error>>(
                 functions.into_par_iter().map(&render).collect()
             }
         };
-        results.into_iter().try_for_each(&mut receive)?;
+        if results.into_iter().try_for_each(&mut receive).is_break() {
+            break;
+        }
     }
     Ok(())
 }
@@ -80,7 +83,6 @@ fn is_padding(code: &[u8]) -> bool {
 }
 
 struct Reader<'data> {
-    anatomy: Anatomy<'data>,
     routines: Vec<Routine<'data>>,
     names: HashMap<u64, &'data str>,
     /// With the kernels' wave size, which device functions must share.
@@ -96,13 +98,12 @@ impl<'data> Reader<'data> {
                 "the instructions of {target} are not known; try llvm-objdump"
             ))
         })?;
-        let anatomy = Anatomy::parse(code)?;
-        let routines = anatomy.routines()?;
+        let routines = Anatomy::parse(code)?.routines()?;
         if let Some(lanes) = routines.iter().find_map(|routine| routine.wave_size) {
             dialect = dialect.with_wave_size(lanes);
         }
         let names = routines.iter().filter_map(|it| Some((it.address, it.name?))).collect();
-        Ok(Self { anatomy, routines, names, dialect, options })
+        Ok(Self { routines, names, dialect, options })
     }
 
     fn function(&self, routine: &Routine<'_>) -> Function {
@@ -172,22 +173,12 @@ fn marks(live: &Liveness, file: File) -> Live {
     Live::new(&String::from_utf8_lossy(&marks[..length]))
 }
 
-fn add_places(function: &mut Function, places: &Places<'_>) {
+fn add_places(function: &mut Function, places: &LineTables<'_>) {
     let (mut last_key, mut last) = (Vec::new(), None);
     for instruction in &mut function.instructions {
-        let mut key = Vec::new();
-        if let Ok(mut frames) = places.find_frames(instruction.address).skip_all_loads() {
-            while let Ok(Some(frame)) = frames.next()
-                && key.len() < FRAMES
-            {
-                let name = frame.function.map(|function| function.name.slice());
-                key.extend(
-                    frame.location.and_then(|it| Some((it.file?, it.line.unwrap_or(0), name))),
-                );
-            }
-        }
+        let key = places.innermost(instruction.address, FRAMES);
         if key != last_key {
-            let frames = key.iter().map(|&(file, line, name)| {
+            let frames = key.iter().map(|&FrameRef { file, line, function: name, .. }| {
                 let function = name.map(|name| demangle(&String::from_utf8_lossy(name)).into());
                 Frame { file: file.into(), line, function }
             });

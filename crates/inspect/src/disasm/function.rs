@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::loops::{self, Loop};
 use super::words::Words;
+use crate::json;
 use hipstate_format::demangle;
 
 /// A kernel, a device function, or code that no symbol covers.
@@ -92,6 +93,10 @@ impl Live {
 }
 
 impl Function {
+    pub fn json(&self) -> Vec<u8> {
+        json::of(self).expect("a function is plain data")
+    }
+
     pub(super) fn new(name: &str, kernel: bool, instructions: Vec<Instruction>) -> Self {
         let (name, demangled) = (name.into(), demangle(name).into());
         let (blocks, loops, registers) = Default::default();

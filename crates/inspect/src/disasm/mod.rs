@@ -15,6 +15,10 @@ mod words;
 pub use function::Function;
 pub use graph::{Drawing, Style, svg};
 
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+
 use hipstate_format::{Content, FormatError, demangle};
 
 /// What to find out beyond the text and the blocks.
@@ -73,16 +77,57 @@ pub enum Error {
     TooLarge(String),
 }
 
-/// Reads the `wanted` functions of a code object, a cubin or PTX. Each is given to `render` on any
-/// thread, and the results to `receive` in order, so only a few functions are in memory at once.
-pub fn disassemble<T: Send, E: From<Error>>(
+/// What to make of each function.
+#[derive(Clone, Copy, Debug)]
+pub enum Form<'a> {
+    Listing,
+    Json,
+    Dot { target: &'a str },
+    Whole,
+}
+
+/// A function in the [`Form`] that was asked for.
+pub enum Rendered {
+    Text(Vec<u8>),
+    Whole(Box<Function>),
+}
+
+/// Reads the `wanted` functions of a code object, a cubin or PTX, and renders them on every core.
+/// `receive` gets them in order, each with whether it has source lines, so only a few are in memory
+/// at once.
+pub fn disassemble<E: From<Error>>(
     code: &[u8],
     wanted: Wanted<'_>,
     options: Options,
-    render: impl Fn(Function) -> T + Sync,
-    mut receive: impl FnMut(T) -> Result<(), E>,
+    form: Form<'_>,
+    mut receive: impl FnMut(Rendered, bool) -> Result<(), E>,
 ) -> Result<(), E> {
-    let unread = |what: &str| Err(Error::Unsupported(format!("it is {what}")).into());
+    let mut outcome = Ok(());
+    read(code, wanted, options, form, &mut |(rendered, has_lines)| {
+        outcome = receive(rendered, has_lines);
+        if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    outcome
+}
+
+fn read(
+    code: &[u8],
+    wanted: Wanted<'_>,
+    options: Options,
+    form: Form<'_>,
+    receive: &mut dyn FnMut((Rendered, bool)) -> ControlFlow<()>,
+) -> Result<(), Error> {
+    let render = |function: Function| {
+        let has_lines = options.lines && function.has_lines();
+        let rendered = match form {
+            Form::Listing => Rendered::Text(function.listing().into()),
+            Form::Json => Rendered::Text(function.json()),
+            Form::Dot { target } => Rendered::Text(function.dot(target, Style::Full).into()),
+            Form::Whole => Rendered::Whole(Box::new(function)),
+        };
+        (rendered, has_lines)
+    };
+    let unread = |what: &str| Err(Error::Unsupported(format!("it is {what}")));
     let functions = match Content::of(code) {
         Content::CodeObject(_) => return amd::read(code, wanted, options, render, receive),
         Content::Cubin { .. } => nvdisasm::read(code, wanted, options)?,
@@ -92,7 +137,14 @@ pub fn disassemble<T: Send, E: From<Error>>(
         Content::Empty => return unread("empty"),
         Content::Lto | Content::Unknown => return unread("not machine code in a known format"),
     };
-    functions.into_iter().try_for_each(|function| receive(render(function)))
+    _ = functions.into_iter().map(render).try_for_each(receive);
+    Ok(())
+}
+
+/// One SVG document of functions, each with its target, laid out on every core.
+pub fn svg_of(functions: Vec<(String, Function)>) -> Result<String, Error> {
+    let drawings = functions.par_iter().map(|(target, it)| it.draw(target, Style::Full));
+    Ok(svg(&drawings.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>, _>>()?))
 }
 
 /// The text of `code`, if it is PTX.

@@ -117,7 +117,7 @@ pub(super) fn add_blocks(functions: &mut [Function], dot: &str) {
                 }
             }
         }
-        nodes.sort_by_key(|(range, _)| range.start);
+        nodes.sort_by_cached_key(|(range, _)| range.start);
         let numbers: HashMap<_, _> = (0..).zip(&nodes).map(|(index, it)| (it.1, index)).collect();
         function.set_blocks(nodes.iter().map(|(range, node)| {
             let targets = edges.get(node).into_iter().flatten();

@@ -42,7 +42,7 @@ pub fn installed() -> &'static [Tool] {
                 }
             }
         }
-        tools.sort_by_key(|tool| std::cmp::Reverse(tool.version));
+        tools.sort_by_cached_key(|tool| std::cmp::Reverse(tool.version));
         tools
     });
     &TOOLS

@@ -3,6 +3,7 @@
 
 mod libraries;
 mod wheel;
+mod zip;
 
 use std::collections::HashSet;
 use std::env;
@@ -81,8 +82,8 @@ pub enum Error {
     #[error(transparent)]
     Format(#[from] FormatError),
     /// It is a corrupt wheel.
-    #[error(transparent)]
-    Zip(#[from] zip::result::ZipError),
+    #[error("bad zip archive: {0}")]
+    Zip(String),
 }
 
 type Visit<'a> = dyn FnMut(Part<'_>, Binary<'_>) -> Result<(), FormatError> + 'a;

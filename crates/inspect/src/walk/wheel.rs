@@ -2,11 +2,10 @@
 //! name is never a path.
 
 use std::collections::HashSet;
-use std::io::{Cursor, Read};
+use std::io::Read;
 use std::path::Path;
 
-use zip::ZipArchive;
-
+use super::zip::{self, Directory};
 use super::{Error, Part, Role, Walk, head, libraries, text};
 use crate::kpack::without_dots;
 use crate::{Archives, Binary};
@@ -41,8 +40,7 @@ impl Tally {
 }
 
 struct Wheel<'a> {
-    zip: ZipArchive<Cursor<&'a [u8]>>,
-    size: u64,
+    zip: Directory<'a>,
     /// The members that are some library's kpack archives.
     followed: HashSet<usize>,
 }
@@ -50,25 +48,26 @@ struct Wheel<'a> {
 impl Wheel<'_> {
     /// A member's bytes, if `is_wanted` says so of the first of them.
     fn unpack(
-        &mut self,
+        &self,
         index: usize,
-        is_wanted: impl Fn(&[u8]) -> bool,
+        is_wanted: &dyn Fn(&[u8]) -> bool,
         tally: &mut Tally,
     ) -> Result<Option<Vec<u8>>, Error> {
-        let mut member = self.zip.by_index(index)?;
-        let (stored, size) = (member.compressed_size().min(self.size), member.size());
-        let head = head(&mut member)?;
+        let mut member = self.zip.open(index)?;
+        let (stored, size) = (member.stored_size, member.size);
+        let head = head(&mut member.bytes)?;
         if !is_wanted(&head) {
             return Ok(None);
         }
-        let limit = limits::unpacked_bytes(stored as usize).min(limits::UNPACKED_BYTES);
+        let limit = limits::unpacked_bytes(stored).min(limits::UNPACKED_BYTES);
         check("the member's unpacked size", size, limit)?;
         tally.charge(size)?;
         let mut bytes = buffer(size as usize)?;
-        head.as_slice().chain(member).take(size + 1).read_to_end(&mut bytes)?;
+        head.as_slice().chain(&mut member.bytes).take(size + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 != size {
             return Err(ErrorKind::UnpackedSize { claimed: size as usize }.in_text().into());
         }
+        member.verify(&bytes)?;
         Ok(Some(bytes))
     }
 }
@@ -85,22 +84,18 @@ impl Walk<'_> {
     }
 
     fn archive(&mut self, path: &str, bytes: &[u8], tally: &mut Tally) -> Result<(), Error> {
-        let mut wheel = Wheel {
-            zip: ZipArchive::new(Cursor::new(bytes))?,
-            size: bytes.len() as u64,
-            followed: HashSet::new(),
-        };
-        let name_at = |index| Ok((index, wheel.zip.by_index_data(index)?.name_raw().to_vec()));
-        let mut names = (0..wheel.zip.len()).map(name_at).collect::<Result<Vec<_>, Error>>()?;
+        let archive = zip::parse(bytes)?;
+        let mut wheel = Wheel { zip: Directory::of(&archive)?, followed: HashSet::new() };
         // The kpack archives that a library has led to are not read again.
-        names.sort_by_key(|(_, name)| name.ends_with(b".kpack"));
-        for (index, name) in names {
+        let (archives, others): (Vec<_>, Vec<_>) =
+            wheel.zip.names().partition(|(_, name)| name.ends_with(b".kpack"));
+        for (index, name) in others.into_iter().chain(archives) {
             check("the length of a member's name", name.len() as u64, limits::MEMBER_NAME_BYTES)?;
             tally.held.extend(name.rsplit(|&byte| byte == b'/').next().map(Vec::from));
             if wheel.followed.contains(&index) {
                 continue;
             }
-            let name = String::from_utf8_lossy(&name);
+            let name = String::from_utf8_lossy(name);
             let path = format!("{path}/{name}");
             match self.member([&path, &name], &mut wheel, index, tally) {
                 Err(error) if tally.unpacked > tally.limit => return Err(error),
@@ -119,7 +114,7 @@ impl Walk<'_> {
     ) -> Result<(), Error> {
         let is_wheel = |head: &[u8]| starts(head) && is_named_as_one(path);
         let is_wanted = |head: &[u8]| is_wheel(head) || GpuCode::may_be_in(head);
-        let Some(bytes) = wheel.unpack(index, is_wanted, tally)? else { return Ok(()) };
+        let Some(bytes) = wheel.unpack(index, &is_wanted, tally)? else { return Ok(()) };
 
         if is_wheel(&bytes) {
             check("the nesting of archives", tally.depth + 2, limits::ARCHIVE_NESTING)?;
@@ -135,13 +130,13 @@ impl Walk<'_> {
             folder,
             |_| None,
             |path| {
-                let Some(index) = wheel.zip.index_for_path(without_dots(path)) else {
+                let Some(index) = wheel.zip.find(&without_dots(path)) else {
                     return Ok(None);
                 };
                 // Many libraries may share one, which counts against the limit once.
                 let mut again = Tally { limit: u64::MAX, ..Tally::default() };
                 let tally = if wheel.followed.insert(index) { &mut *tally } else { &mut again };
-                Ok::<_, Error>(wheel.unpack(index, |_| true, tally)?.map(|it| Box::new(it) as _))
+                Ok::<_, Error>(wheel.unpack(index, &|_| true, tally)?.map(|it| Box::new(it) as _))
             },
         )?;
         let binary = binary.with_archives(&archives);

@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use hipstate::inspect::Escaped;
+use hipstate_inspect::json;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
 
@@ -79,7 +80,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         if args.json {
             let kernel = |(name, fences): &(&String, Vec<Verdict<'_>>)| json!({"name": name, "fences": Vec::from_iter(fences.iter().enumerate().map(to_json))});
             let body = json!({"inputs": conf.inputs, "schedules": args.schedules, "kernels": Vec::from_iter(kernels.iter().map(kernel))});
-            return output::json(out, &[("file", &args.conf)], &body);
+            return output::json(out, &[("file", output::path(&args.conf))], &json::of(&body)?);
         }
         kernels
             .iter()

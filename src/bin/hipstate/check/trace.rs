@@ -1,16 +1,17 @@
 //! Writes spans in Chrome's Trace Event Format.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use hipstate::inspect::demangle;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::destination::{Format, cannot_write};
-use hipstate_check::record::{Launch, Record, Span, Track, Work};
+use hipstate_check::record::{Counts, Launch, Record, Span, Track, Work};
 
 pub(super) const TRACE: Format = Format {
     flag: "--trace",
@@ -48,23 +49,28 @@ impl<'a> Trace<'a> {
                 }
                 (Track::Queue(id) | Track::Thread(id), _) => format!("thread {id}"),
             };
-            self.write(json!({"ph": "M", "name": "thread_name", "pid": process, "tid": number, "args": {"name": name}}));
+            let name = Value::from(name);
+            self.write(format_args!(
+                r#""ph":"M","name":"thread_name","pid":{process},"tid":{number},"args":{{"name":{name}}}"#
+            ));
         }
         let (category, name, args) = match work {
-            Work::Kernel(launch) => ("kernel", demangle(&launch.name), details(launch)),
-            Work::Copy { direction, bytes } => ("copy", direction.into(), json!({"bytes": bytes})),
-            Work::Load { file, bytes } => ("load", file.into(), json!({"bytes": bytes})),
+            Work::Kernel(launch) => ("kernel", &launch.name, details(launch)),
+            Work::Copy { direction, bytes } => ("copy", direction, format!(r#""bytes":{bytes}"#)),
+            Work::Load { file, bytes } => ("load", file, format!(r#""bytes":{bytes}"#)),
         };
-        let [ts, dur] = [start, duration].map(|nanoseconds| nanoseconds as f64 / 1e3);
-        self.write(json!({
-            "ph": "X", "cat": category, "name": name, "pid": process, "tid": number, "ts": ts, "dur": dur, "args": args,
-        }));
+        let name = Value::from(if category == "kernel" { demangle(name) } else { name.into() });
+        let (start, duration) = (start as f64 / 1e3, duration as f64 / 1e3);
+        self.write(format_args!(
+            r#""ph":"X","cat":"{category}","name":{name},"pid":{process},"tid":{number},"ts":{start:?},"dur":{duration:?},"args":{{{args}}}"#
+        ));
     }
 
-    fn write(&mut self, event: Value) {
+    /// An event with these members. A trace can have millions, so they are not built as values.
+    fn write(&mut self, members: fmt::Arguments<'_>) {
         let comma = if std::mem::take(&mut self.is_empty) { "" } else { "," };
         if self.outcome.is_ok() {
-            self.outcome = write!(self.out, "{comma}\n{event}");
+            self.outcome = self.out.write_all(format!("{comma}\n{{{members}}}").as_bytes());
         }
     }
 
@@ -74,20 +80,23 @@ impl<'a> Trace<'a> {
     }
 }
 
-fn details(Launch { agent, grid, workgroup, counts, .. }: &Launch) -> Value {
-    let mut details = json!({"agent": agent, "grid": grid, "workgroup": workgroup});
+fn details(Launch { agent, grid, workgroup, counts, .. }: &Launch) -> String {
+    let agent = Value::from(agent.as_str());
+    let mut details = format!(r#""agent":{agent},"grid":{grid:?},"workgroup":{workgroup:?}"#);
     if let Some(counts) = counts {
-        details["instructions"] = counts.instructions.into();
-        details["vector_instructions"] = counts.vector_instructions.into();
-        details["lane_utilisation"] = (counts.active_lanes as f64 / counts.lanes as f64).into();
+        let Counts { instructions, vector_instructions, .. } = counts;
+        let share = Value::from(counts.active_lanes as f64 / counts.lanes as f64);
+        details += &format!(
+            r#","instructions":{instructions},"vector_instructions":{vector_instructions},"lane_utilisation":{share}"#
+        );
         let spaces = [
             ("global", counts.global_bytes),
             ("lds", counts.lds_bytes),
             ("private", counts.private_bytes),
         ];
         for (space, [read, written]) in spaces {
-            details[format!("{space}_bytes_read")] = read.into();
-            details[format!("{space}_bytes_written")] = written.into();
+            details +=
+                &format!(r#","{space}_bytes_read":{read},"{space}_bytes_written":{written}"#);
         }
     }
     details

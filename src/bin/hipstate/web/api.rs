@@ -3,10 +3,12 @@
 
 use serde_json::json;
 
-use super::catalog::Search;
 use super::code;
 use super::files::{Files, UPLOAD_BYTES};
 use super::http::{Failure, Reply, Request};
+use hipstate_format::FormatError;
+use hipstate_inspect::json;
+use hipstate_inspect::table::Search;
 
 pub(super) fn answer(
     files: &Files,
@@ -30,20 +32,26 @@ pub(super) fn answer(
 
     let file = files.find(request.text("file"))?;
     let catalog = files.open(&file, request.text("build"))?;
+    let bad_target = |cause: FormatError| Failure(400, cause.to_string());
     match route {
-        "report" => catalog.report(),
+        "report" => Ok(Reply::encoded(catalog.table.summary_json()?)),
         "compat" => {
-            let gpu = request.text("target").parse().map_err(|it| Failure(400, format!("{it}")))?;
-            Reply::json(&files.compatibility(&file, gpu)?)
+            let gpu = request.text("target").parse().map_err(bad_target)?;
+            Ok(Reply::encoded(json::of_compatibility(&files.compatibility(&file, gpu)?)?))
         }
-        "kernels" => Reply::json(&catalog.search(&Search {
-            words: request.text("q"),
-            target: request.text("target"),
-            sort: request.text("sort"),
-            descending: request.flag("descending"),
-            page: request.parsed("page").unwrap_or(0),
-        })?),
-        "kernel" => Reply::json(&catalog.named(request.text("name"))),
+        "kernels" => {
+            let search = Search {
+                words: request.text("q"),
+                target: request.text("target"),
+                sort: request.text("sort"),
+                descending: request.flag("descending"),
+                page: request.parsed("page").unwrap_or(0),
+            };
+            Ok(Reply::encoded(catalog.table.search(&search).map_err(bad_target)?.json()?))
+        }
+        "kernel" => {
+            Ok(Reply::encoded(json::of_kernels(&catalog.table.named(request.text("name")))?))
+        }
         _ => code::answer(&catalog, route, request),
     }
 }

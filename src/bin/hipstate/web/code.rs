@@ -9,7 +9,10 @@ use super::catalog::Catalog;
 use super::http::{Failure, Reply, Request};
 use hipstate_format::Content;
 use hipstate_format::anatomy::Anatomy;
-use hipstate_inspect::disasm::{self, Function, Options, Style, Wanted, nvdisasm, tools};
+use hipstate_inspect::disasm::{
+    self, Form, Function, Options, Rendered, Style, Wanted, nvdisasm, tools,
+};
+use hipstate_inspect::json;
 
 /// An output of one of NVIDIA's tools. Only the flags in this table ever reach a command line.
 #[derive(Serialize)]
@@ -66,20 +69,20 @@ pub(super) fn answer(
     let code = catalog.code(index)?;
     let function = || function(catalog, index, &code, request.text("name"), request.flag("live"));
     match route {
-        "download" => Ok(Reply::download(&catalog.labels[index].file_name, &code)),
+        "download" => Ok(Reply::download(&catalog.table.labels[index].file_name, &code)),
         "sections" => Reply::json(&Anatomy::parse(&code)?.sections()),
-        "symbols" => Reply::json(&Anatomy::parse(&code)?.symbols()?),
+        "symbols" => Ok(Reply::encoded(json::of_symbols(&Anatomy::parse(&code)?.symbols()?)?)),
         "metadata" => Ok(Reply::text(Anatomy::parse(&code)?.metadata()?)),
         "ptx" => disasm::ptx_text(&code).map(Reply::text).ok_or_else(|| Failure::absent("PTX")),
         "tool" => run_tool(&code, request),
-        "function" => Reply::json(&*function()?),
+        "function" => Ok(Reply::encoded(function()?.json())),
         "svg" | "dot" => {
             if let Content::Cubin { .. } = Content::of(&code) {
                 nvdisasm::choose(&code)?.1.map_or(Ok(()), Err)?;
             }
             let style = if request.flag("full") { Style::Full } else { Style::Compact };
             let (function, target) =
-                (function()?.bare(), &catalog.report.code_objects[index].target);
+                (function()?.bare(), &catalog.table.report.code_objects[index].target);
             Ok(match route {
                 "dot" => Reply::text(function.dot(target, style)),
                 _ => Reply::new("image/svg+xml", disasm::svg(&[function.draw(target, style)?])),
@@ -99,13 +102,15 @@ fn function(
     catalog.functions.get((index, name.into(), live), || {
         let mut found = None;
         let options = Options { encoding: true, lines: true, live, graph: false };
-        disasm::disassemble::<_, Failure>(
+        disasm::disassemble::<Failure>(
             code,
             Wanted::Named(name),
             options,
-            |it| it,
-            |function| {
-                found.get_or_insert(function);
+            Form::Whole,
+            |it, _| {
+                if let Rendered::Whole(function) = it {
+                    found.get_or_insert(*function);
+                }
                 Ok(())
             },
         )?;
@@ -136,5 +141,6 @@ fn run_tool(cubin: &[u8], request: &Request<'_>) -> Result<Reply, Failure> {
     };
     let helper = if view.id == "sass" { nvdisasm::choose(cubin)?.0 } else { tool };
     let text = tool.run_beside(helper, &arguments, cubin)?;
-    Reply::json(&json!({"command": format!("{tool} {}", arguments.join(" ")), "text": text}))
+    let command = format!("{tool} {}", arguments.join(" "));
+    Ok(Reply::encoded(json!({"command": command, "text": text}).to_string()))
 }

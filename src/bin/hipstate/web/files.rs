@@ -1,18 +1,17 @@
 //! The files that the page may show: those that were named, the examples, and uploads.
 
 use std::fs::{self, Metadata};
-use std::hash::{BuildHasher, Hash};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 
 use super::catalog::Catalog;
 use super::http::Failure;
+use hipstate_inspect::table::digest_of;
 use hipstate_inspect::walk::{self, Mapper, Walker};
 use hipstate_inspect::{Archives, Compatibility, Gpu};
 
@@ -125,7 +124,7 @@ impl Files {
         }
         let bytes: Bytes = Arc::new((self.map)(&file)?);
         let catalog = Catalog::read(bytes.clone(), |_| Ok(Archives::default()))?;
-        let id = format!("upload/{}/{name}", digest((*bytes).as_ref()));
+        let id = format!("upload/{}/{name}", digest_of((*bytes).as_ref()));
         self.add(id.clone(), name, Source::Upload(bytes), Some(catalog));
         Ok(id)
     }
@@ -177,10 +176,7 @@ impl Files {
 }
 
 fn build_of(file: &Metadata) -> String {
-    digest((file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
-}
-
-/// A short name for a value, which is the same in every run.
-pub(super) fn digest(value: impl Hash) -> String {
-    format!("{:010x}", FxBuildHasher.hash_one(value) >> 24)
+    digest_of(
+        format!("{:?}", (file.ino(), file.size(), file.ctime(), file.ctime_nsec())).as_bytes(),
+    )
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use hipstate_format::FormatError;
-use hipstate_inspect::{disasm, walk};
+use hipstate_inspect::{disasm, json, walk};
 
 /// Enough for the longest name that is demangled, with every byte escaped.
 const HEAD_BYTES: usize = 128 << 10;
@@ -57,7 +57,11 @@ impl Reply {
     }
 
     pub(super) fn json(value: &impl Serialize) -> Result<Self, Failure> {
-        Ok(Self::new("application/json", serde_json::to_vec(value).map_err(io::Error::from)?))
+        Ok(Self::encoded(json::of(value)?))
+    }
+
+    pub(super) fn encoded(json: impl Into<Vec<u8>>) -> Self {
+        Self::new("application/json", json)
     }
 }
 

@@ -68,7 +68,7 @@ impl Drop for Pages {
             let mut spare: Vec<_> = mem::take(&mut pool.spare).into_values().flatten().collect();
             drop(pool);
             // In any other order, the holes would be many for a moment.
-            spare.sort_by_key(|mapping| mapping.as_ptr());
+            spare.sort_by_cached_key(|mapping| mapping.as_ptr().addr());
         }
     }
 }

@@ -180,7 +180,7 @@ impl Stream {
         let mut ends = capture.dissolve().into_iter();
         capture.check()?;
         let mut own = ends.next().unwrap_or_default();
-        own.sort();
+        own.sort_unstable();
         let is_leaf = |node| capture.graph.dependents(node).is_ok_and(|it| it.is_empty());
         if ends.flatten().any(|node| own.binary_search(&node).is_err() && is_leaf(node)) {
             let cause = "the capture's origin has not waited for all the work of its other streams";
@@ -228,7 +228,7 @@ impl Stream {
                 freed.clear();
             }
             dependencies.extend(nodes);
-            dependencies.sort();
+            dependencies.sort_unstable();
             dependencies.dedup();
             Ok(())
         })

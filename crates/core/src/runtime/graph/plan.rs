@@ -78,7 +78,8 @@ fn place(tasks: &[Task], own: &Agent) -> (Vec<Agent>, Vec<Placement>) {
         *last = Some(place);
         awaited.resize(count, None);
         let mut waits = task.dependencies.clone();
-        waits.sort_by(|a, b| b.cmp(a));
+        waits.sort_unstable();
+        waits.reverse();
         waits.retain(|&dependency| {
             let Placement { branch: other, is_awaited, .. } = &mut placements[dependency];
             let is_new = *other != branch && awaited[*other] < Some(dependency);

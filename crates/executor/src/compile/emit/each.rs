@@ -151,7 +151,7 @@ impl Emitter<'_> {
             |&run: &&[Id]| graph[run[0]].class == Class::Vector && !graph[run[0]].varies;
         let mut constants: Vec<_> = inputs.chunk_by(Id::eq).filter(is_constant).collect();
         let is_broadcast = |id: Id| usize::from(graph[id].work == Work::Uniform);
-        constants.sort_by_key(|uses| std::cmp::Reverse(uses.len() + is_broadcast(uses[0])));
+        constants.sort_by_cached_key(|uses| std::cmp::Reverse(uses.len() + is_broadcast(uses[0])));
         constants.retain(|uses| self.current.maxima.iter().all(|it| it.0 != uses[0]));
         let room = (self.files[VECTORS].usable.count_ones() as usize)
             .saturating_sub(pressure(graph, steps) + 2);

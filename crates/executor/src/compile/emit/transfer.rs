@@ -60,7 +60,7 @@ impl Emitter<'_> {
                 None => counts.push((cursor, 1)),
             }
         }
-        counts.sort_by_key(|it| std::cmp::Reverse(it.1));
+        counts.sort_by_cached_key(|it| std::cmp::Reverse(it.1));
         for ((cursor, _), register) in counts.into_iter().zip(registers) {
             if self.is_fixed(cursor) {
                 self.copy(register, cursor.pointer);

@@ -57,7 +57,7 @@ impl Layers {
                 (before[DOWN][node], before[UP][node - 1]) = (vec![node - 1], vec![node]);
             }
         }
-        starts.sort_by_key(|start| start.0);
+        starts.sort_by_cached_key(|start| start.0);
         let mut rows = vec![Vec::new(); ranks.iter().max().map_or(0, |last| last + 1)];
         let mut places = vec![0; count];
         for (_, rank, node) in starts {
@@ -68,7 +68,7 @@ impl Layers {
         let mut layers = Self { rows, places, before, boxes };
         [DOWN, UP, DOWN, UP, DOWN].into_iter().for_each(|direction| layers.sweep(direction));
         for nodes in layers.before.iter_mut().flatten() {
-            nodes.sort_unstable_by_key(|&node| layers.places[node]);
+            nodes.sort_by_cached_key(|&node| layers.places[node]);
             nodes.dedup();
         }
         layers

@@ -1,0 +1,202 @@
+//! A file's kernels, ready to be searched and sorted, as the web page shows them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, Hash};
+use std::io;
+
+use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
+use serde::Serialize;
+
+use crate::disasm::fits;
+use crate::{Gpu, Kernel, Report, entries_for, file_name, json};
+use hipstate_format::{FormatError, Target, cards};
+
+/// The rows in one page of the table.
+const ROWS: usize = 100;
+
+pub struct KernelTable {
+    /// Without its kernels and globals.
+    pub report: Report,
+    /// One for each code object.
+    pub labels: Vec<Label>,
+    kernels: Vec<Kernel>,
+    /// Each distinct name in both forms and in lower case, sorted.
+    names: Vec<String>,
+    /// Each kernel's index in `names`.
+    ranks: Vec<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Label {
+    /// Its target, a slash and a digest of its kernels' names, none of which a rebuild for other
+    /// targets changes.
+    pub key: String,
+    /// What `extract` calls it.
+    pub file_name: String,
+}
+
+/// What the table is asked for.
+pub struct Search<'a> {
+    /// Words that must all be in a kernel's name. `*` stands for any text.
+    pub words: &'a str,
+    /// One of the file's targets, or any target or card as `inspect` takes it. Empty for all.
+    pub target: &'a str,
+    /// A column's key in the JSON.
+    pub sort: &'a str,
+    pub descending: bool,
+    pub page: usize,
+}
+
+#[derive(Serialize)]
+pub struct Page<'a> {
+    /// The target that was filtered by, and whether the file has code for it.
+    filter: Option<(String, bool)>,
+    total: usize,
+    page: usize,
+    pages: usize,
+    rows: Vec<&'a Kernel>,
+}
+
+impl Page<'_> {
+    pub fn json(&self) -> io::Result<Vec<u8>> {
+        json::of(self)
+    }
+}
+
+impl KernelTable {
+    /// Of a report that lists its kernels.
+    pub fn new(mut report: Report) -> Self {
+        let kernels = report.kernels.take().unwrap_or_default();
+        report.globals = None;
+        let distinct: HashMap<_, _> = kernels.iter().map(|it| (&it.name, &it.demangled)).collect();
+        let lowered = distinct
+            .par_iter()
+            .map(|(name, demangled)| (format!("{demangled}\n{name}").to_lowercase(), *name));
+        let mut names: Vec<_> = lowered.collect();
+        // A template's name starts with its return type, which the table leaves out.
+        names.par_sort_unstable_by(|(a, first), (b, second)| {
+            let [a, b] = [a, b].map(|text| text.trim_start_matches("void "));
+            (a, first).cmp(&(b, second))
+        });
+        let places: HashMap<_, _> =
+            (0..).zip(&names).map(|(rank, (_, name))| (*name, rank)).collect();
+        let ranks = kernels.iter().map(|kernel| places[&kernel.name]).collect();
+        let names = names.into_iter().map(|(text, _)| text).collect();
+        Self { labels: labels(&report, &kernels), report, kernels, names, ranks }
+    }
+
+    /// The report, with the labels, sentences on what was not read, and some cards of each target.
+    pub fn summary_json(&self) -> io::Result<Vec<u8>> {
+        #[derive(Serialize)]
+        struct Summary<'a, Cards> {
+            report: &'a Report,
+            labels: &'a [Label],
+            cards: Vec<Cards>,
+            unread: Vec<String>,
+        }
+        let Report { targets, kpack, remarks, .. } = &self.report;
+        let cards =
+            targets.iter().map(|row| cards::examples(Target::lenient(&row.target).processor()));
+        let unread = kpack.iter().map(ToString::to_string).chain(remarks.iter().cloned());
+        let (cards, unread): (Vec<_>, Vec<_>) = (cards.collect(), unread.collect());
+        json::of(&Summary { report: &self.report, labels: &self.labels, cards, unread })
+    }
+
+    /// Which code objects are for `target`, and what to call that.
+    fn filter(&self, target: &str) -> Result<(Vec<bool>, Option<String>), FormatError> {
+        let objects = &self.report.code_objects;
+        if target.is_empty() || self.report.targets.iter().any(|row| row.target == target) {
+            let wanted = objects.iter().map(|it| target.is_empty() || it.target == target);
+            return Ok((wanted.collect(), None));
+        }
+        let gpu: Gpu = target.parse()?;
+        let mut wanted = Vec::new();
+        for bundle in objects.chunk_by(|a, b| a.bundle == b.bundle) {
+            let (entries, start) =
+                (Vec::from_iter(bundle.iter().map(|it| it.entry.clone())), wanted.len());
+            wanted.resize(start + bundle.len(), false);
+            entries_for(&entries, &gpu.target).iter().for_each(|(at, _)| wanted[start + at] = true);
+        }
+        Ok((wanted, Some(gpu.to_string())))
+    }
+
+    pub fn search(&self, search: &Search<'_>) -> Result<Page<'_>, FormatError> {
+        let (wanted, filter) = self.filter(search.target)?;
+        let words = search.words.to_lowercase();
+        let words: Vec<_> = words.split_whitespace().collect();
+        let has = |names: &str, word| names.split('\n').any(|name| fits(word, name));
+        let fits: Vec<_> =
+            self.names.par_iter().map(|names| words.iter().all(|it| has(names, it))).collect();
+        let column: fn(&Kernel) -> u64 = match search.sort {
+            "vgprs" => |it| it.vgprs.into(),
+            "sgprs" => |it| it.sgprs.into(),
+            "spills" => |it| u64::from(it.vgpr_spills) + u64::from(it.sgpr_spills),
+            "lds_bytes" => |it| it.lds_bytes.into(),
+            "scratch_bytes" => |it| it.scratch_bytes.into(),
+            "kernarg_size" => |it| it.kernarg_size as u64,
+            "code_bytes" => |it| it.code_bytes.unwrap_or(0),
+            "occupancy" => |it| it.occupancy.as_ref().map_or(0, |occupancy| occupancy.waves.into()),
+            _ => |_| 0,
+        };
+        let targets: HashMap<_, _> =
+            (0..).zip(&self.report.targets).map(|(at, it)| (&*it.target, at)).collect();
+        let targets: Vec<u64> =
+            self.report.code_objects.iter().map(|it| targets[&*it.target]).collect();
+        let found = self.kernels.iter().zip(&self.ranks).enumerate().filter_map(
+            |(index, (kernel, &rank))| {
+                let target = targets[kernel.code_object];
+                let key = match search.sort {
+                    "target" => target,
+                    "" | "name" => rank as u64,
+                    _ => column(kernel),
+                };
+                (fits[rank] && wanted[kernel.code_object]).then_some((
+                    if search.descending { !key } else { key },
+                    rank,
+                    target,
+                    index,
+                ))
+            },
+        );
+        let mut found: Vec<_> = found.collect();
+        found.sort_unstable();
+        let pages = found.len().div_ceil(ROWS).max(1);
+        let page = search.page.min(pages - 1);
+        let rows =
+            found.iter().skip(page * ROWS).take(ROWS).map(|&(.., index)| &self.kernels[index]);
+        let filter = filter.map(|name| (name, wanted.contains(&true)));
+        Ok(Page { filter, total: found.len(), page, pages, rows: rows.collect() })
+    }
+
+    /// The kernels with this mangled name, in all code objects.
+    pub fn named(&self, name: &str) -> Vec<&Kernel> {
+        self.kernels.iter().filter(|kernel| *kernel.name == *name).collect()
+    }
+}
+
+fn labels(report: &Report, kernels: &[Kernel]) -> Vec<Label> {
+    let mut names = vec![BTreeSet::new(); report.code_objects.len()];
+    kernels.iter().for_each(|kernel| _ = names[kernel.code_object].insert(&kernel.name));
+    let bundles = report.code_objects.chunk_by(|a, b| a.bundle == b.bundle);
+    let mut twins = HashMap::<_, usize>::new();
+    let objects = bundles.flat_map(|objects| objects.iter().enumerate()).zip(names);
+    let labels = objects.map(|((place, object), names)| {
+        let identity = (&object.target, digest((&report.bundles[object.bundle].member, names)));
+        let earlier = twins.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
+        let key = format!("{}/{}", object.target, digest((identity.1, *earlier)));
+        Label { key, file_name: file_name(object.bundle, place, &object.entry) }
+    });
+    labels.collect()
+}
+
+/// A short name for a value, which is the same in every run.
+fn digest(value: impl Hash) -> String {
+    format!("{:010x}", FxBuildHasher.hash_one(value) >> 24)
+}
+
+/// The same of a file's bytes, or of what tells its builds apart.
+#[inline(never)]
+pub fn digest_of(bytes: &[u8]) -> String {
+    digest(bytes)
+}
