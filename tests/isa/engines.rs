@@ -50,6 +50,16 @@ const KNOWN: &str = "#l\nv_mul_u32_u24 #v, #n, v20|#l\nv_cmp_gt_u32 #m, #n, v20|
     |#l\nv_and_b32 v20, 60, v20\nds_add_u32 v20, v20|#l\nv_cmp_le_u32 #c, #n, v20\ns_and_saveexec_#w #m, #c\
     |s_brev_b32 #s, #n|v_div_scale_f32 #v, #c, #v, #v, #v|v_div_scale_f64 #V, #c, #V, #V, #V|v_mov_b32 #v, #x";
 
+/// Meanings with a shortcut, which must give the general one's bits. Some operands are made usual, and
+/// some NaNs that signal.
+const SHORTCUTS: &str = "v_div_scale_f32 #v, #c, #v, #x, 2.0|v_div_scale_f64 #V, #c, #V, #V, 0.5\
+    |v_div_fmas_f32 #v, #v, #v, #v|v_div_fmas_f64 #V, #V, #V, #V|v_div_fixup_f32 #v, #v, #x, 4.0\
+    |v_div_fixup_f64 #V, #V, #V, -1.0|v_ldexp_f32 #v, #v, #x|v_ldexp_f64 #V, #V, #x|v_frexp_mant_f32 #v, #v\
+    |v_frexp_exp_i32_f32 #v, #v|v_frexp_exp_i32_f64 #v, #V|v_med3_f32 #v, #v, #v, #v|v_max3_f32 #v, #v, #v, #v\
+    |v_min_f64 #V, #V, #V|v_cvt_u32_f64 #v, #V|v_cvt_f32_u32 #v, #v|v_cvt_f64_u32 #V, #v|v_xor_b32 #v, #s, #v\
+    |v_and_b32 v20, 0x8007ffff, #v\nv_or_b32 #v, 0x7ff00001, v20|v_and_b32 v20, 0x803fffff, #v\nv_or_b32 #v, 0x7f800001, v20\
+    |v_cmp_lt_u32 #c, #v, #v|v_cmp_lt_u32 #c, #v, #v\ns_and_saveexec_#w #m, #c|s_mov_#w #e, -1";
+
 /// `v1` holds an offset, and `v[2:3]` that added to the address of the memory.
 const ACCESSES: &str = "global_load_sbyte #v, v1, s[0:1] offset:#n|global_load_ushort #v, v[2:3], off\
     |global_load_dword #v, v[2:3], off offset:-#n|global_load_dwordx2 #V, v1, s[0:1]\
@@ -264,7 +274,13 @@ fn engines_agree_on_random_machine_code() {
 
 #[test]
 fn engines_agree_on_what_comes_of_a_lanes_number() {
-    agree(KNOWN, 0..150);
+    // The last once differed.
+    agree(KNOWN, (0..150).chain([333]));
+}
+
+#[test]
+fn engines_agree_on_meanings_with_shortcuts() {
+    agree(SHORTCUTS, 0..200);
 }
 
 #[test]
@@ -295,5 +311,10 @@ fn engines_stop_at_the_same_overrun() {
 #[ignore = "full tier"]
 fn engines_agree_on_much_more() {
     agree(ARITHMETIC, 300..5000);
+}
+
+#[test]
+#[ignore = "full tier"]
+fn engines_agree_on_much_more_of_a_lanes_number() {
     agree(KNOWN, 150..1500);
 }

@@ -47,7 +47,9 @@ fn scaled<L: Lanes, const WIDE: bool>(
     power = tiny_denominator.select(up, power);
     power = huge_quotient.select(is_denominator & up, power);
     let factor = Real::power(power).unless(has_zero, Real::nan(false));
-    (a.mul(factor), has_zero | huge_quotient | tiny_quotient & tiny_denominator.not())
+    // What is not scaled keeps its bits, even those of a signalling NaN.
+    let value = a.unless(has_zero | power.eq(L::splat(0)).not(), a.mul(factor));
+    (value, has_zero | huge_quotient | tiny_quotient & tiny_denominator.not())
 }
 
 #[inline(always)]
