@@ -1,23 +1,27 @@
 //! `calls.tsv` as Rust, as assembly and as version scripts.
 //!
-//! The core exports one table of functions for each ABI. A symbol of that ABI's library is a jump
-//! through its slot, so arguments and results pass untouched, whatever their types.
+//! The core exports a table with a function for each row. A symbol of an ABI's library is a jump
+//! through its slot, which says in the first floating-point argument who is calling. So integers,
+//! the stack and results pass untouched, whatever their types.
 
 use std::collections::BTreeMap;
 
 const TABLE: &str = include_str!("../src/hip/calls.tsv");
+const DISPATCHER: &str = "hipstate_private_dispatch";
 
 pub(crate) struct Abi {
+    /// In the core's `Abi`.
+    number: usize,
     letter: char,
     pub soname: &'static str,
 }
 
-/// In the order of the core's `Abi`.
+/// Oldest first.
 pub(crate) const ABIS: [Abi; 4] = [
-    Abi { letter: 'h', soname: "libhip_hcc.so" },
-    Abi { letter: '5', soname: "libamdhip64.so.5" },
-    Abi { letter: '6', soname: "libamdhip64.so.6" },
-    Abi { letter: '7', soname: "libamdhip64.so.7" },
+    Abi { number: 0, letter: 'h', soname: "libhip_hcc.so" },
+    Abi { number: 1, letter: '5', soname: "libamdhip64.so.5" },
+    Abi { number: 2, letter: '6', soname: "libamdhip64.so.6" },
+    Abi { number: 3, letter: '7', soname: "libamdhip64.so.7" },
 ];
 
 struct Row {
@@ -25,12 +29,6 @@ struct Row {
     version: &'static str,
     abis: &'static str,
     function: &'static str,
-}
-
-impl Row {
-    fn is_supported(&self) -> bool {
-        !self.function.starts_with('-')
-    }
 }
 
 fn rows() -> impl Iterator<Item = Row> {
@@ -43,19 +41,32 @@ fn rows() -> impl Iterator<Item = Row> {
 
 pub(crate) fn rust_tables() -> String {
     let names: Vec<_> = rows().map(|row| row.name).collect();
-    let mut rust = format!("const NAMES: &[&str] = &{names:?};\n");
-    for (number, abi) in ABIS.iter().enumerate() {
-        let slot = |(index, row): (usize, Row)| {
-            let id = index << 3 | usize::from(row.name.ends_with("_spt")) << 2 | number;
-            format!("slot::<{id}, _, _>(&{})", row.function)
-        };
-        let supported = abi.rows().filter(|(_, row)| row.is_supported()).map(slot);
-        let first = format!("slot::<{number}, _, _>(&entry::unsupported)");
-        let slots: Vec<_> = [first].into_iter().chain(supported).collect();
-        let (table, count, slots) = (abi.table(), slots.len(), slots.join(",\n"));
-        rust += &format!("#[unsafe(no_mangle)]\nstatic {table}: [Slot; {count}] = [{slots}];\n");
-    }
-    rust
+    let slot = |row: Row| match row.function.starts_with('-') {
+        true => "slot(&entry::unsupported),\n".into(),
+        false => format!("slot(&{}),\n", row.function),
+    };
+    let (table, count, slots) = (table(), names.len(), String::from_iter(rows().map(slot)));
+    format!(
+        "const NAMES: &[&str] = &{names:?};\n\
+         #[unsafe(no_mangle)]\nstatic {table}: [Slot; {count}] = [{slots}];\n"
+    )
+}
+
+/// Its name holds a hash of the rows, so that a library never jumps through another release's.
+fn table() -> String {
+    let hash = TABLE.bytes().fold(0u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte));
+    format!("hipstate_private_calls_{hash:08x}")
+}
+
+/// Jumps to the function of the `Call` in `eax`, with that before the floating-point arguments.
+fn dispatcher() -> String {
+    let shifts = (0..7).rev().map(|from| format!("movaps %xmm{from}, %xmm{}\n", from + 1));
+    let (shifts, table) = (String::from_iter(shifts), table());
+    let body = format!(
+        "{shifts}movd %eax, %xmm0\nshrl $3, %eax\n\
+         movq {table}@GOTPCREL(%rip), %r11\njmp *(%r11,%rax,8)"
+    );
+    format!(".hidden {DISPATCHER}\n{}", function(DISPATCHER, &body))
 }
 
 impl Abi {
@@ -63,30 +74,17 @@ impl Abi {
         rows().enumerate().filter(|(_, row)| row.abis.contains(self.letter))
     }
 
-    /// Its name holds a hash of the rows, so that a library never jumps through another release's.
-    fn table(&self) -> String {
-        let hash = TABLE.bytes().fold(0u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte));
-        format!("hipstate_private_{}_{hash:08x}", self.letter)
-    }
-
     /// For the calls whose names are `wanted`.
     pub(crate) fn assembly(&self, wanted: impl Fn(&str) -> bool) -> String {
-        let load = format!("movq {}@GOTPCREL(%rip), %r11", self.table());
         let mut text =
             String::from(".section .rodata\n.Lno: .asciz \"not supported by hipstate\"\n.text\n");
-        let mut slots = 1..;
-        for (_, row @ Row { name, .. }) in self.rows() {
+        text += &dispatcher();
+        for (index, row @ Row { name, .. }) in self.rows().filter(|(_, it)| wanted(it.name)) {
+            let call = index << 3 | usize::from(name.ends_with("_spt")) << 2 | self.number;
             let body = match row.function {
-                "-" => format!(
-                    ".pushsection .rodata\n1: .asciz \"{name}\"\n.popsection\n\
-                     leaq 1b(%rip), %rdi\n{load}\njmp *(%r11)"
-                ),
                 "-text" => "leaq .Lno(%rip), %rax\nret".into(),
-                _ => format!("{load}\njmp *{}(%r11)", slots.next().unwrap_or(0) * 8),
+                _ => format!("movl ${call}, %eax\njmp {DISPATCHER}"),
             };
-            if !wanted(name) {
-                continue;
-            }
             if name.starts_with("hipstate_") {
                 text += &format!(".hidden {name}\n");
             }

@@ -1,5 +1,5 @@
-//! Generates what `calls.tsv` describes: the tables of functions, and the libraries that jump through
-//! them.
+//! Generates what `calls.tsv` describes: the table of functions, and the libraries that jump through
+//! it.
 
 mod calls;
 mod forwarders;

@@ -3,7 +3,6 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::ffi::c_char;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,13 +12,13 @@ use super::code::Code;
 use super::debug::{self, Logged};
 use super::status;
 use super::thread::local;
-use crate::argument::{In, Null};
+use crate::argument::Null;
 use crate::shared::CONTEXT;
 use hipstate_core::error::{Error, ErrorKind, Rule, error, panicked, say};
 use hipstate_core::process;
 use hipstate_format::demangle;
 
-/// In the order of their release, which `build.rs` has too.
+/// In the order of their release, which `build/calls.rs` has too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Abi {
     Hcc,
@@ -267,10 +266,8 @@ impl<T: Default> Reply for Plain<T> {
     }
 }
 
-/// The first slot of each table. A library passes it the name of a call that has no function.
-pub(super) fn unsupported(call: Call, name: In<c_char>) -> Plain<i32> {
-    let name = name.text().unwrap_or_default().to_string_lossy();
-    say_once(format!("{} is not supported", demangle(&name)));
+pub(super) fn unsupported(call: Call) -> Plain<i32> {
+    say_once(format!("{} is not supported", demangle(call.name())));
     Plain(status::record(call.abi(), Code::NotSupported))
 }
 
@@ -281,33 +278,34 @@ pub(super) struct Slot(*const ());
 // SAFETY: code is immutable.
 unsafe impl Sync for Slot {}
 
-/// A C function that calls `function` with `Call(ID)` and its own arguments.
-pub(super) const fn slot<const ID: u32, Arguments, F: Entry<ID, Arguments>>(_function: &F) -> Slot {
+/// A C function that calls `function` with its own arguments. The first, a `Call`, comes as the bits
+/// of an `f32`, so that a library can add it without moving the integers and the stack.
+pub(super) const fn slot<Arguments, F: Entry<Arguments>>(_function: &F) -> Slot {
     assert!(size_of::<F>() == 0, "only the name of a function can be called by its type");
     F::SLOT
 }
 
-pub(super) trait Entry<const ID: u32, Arguments> {
+pub(super) trait Entry<Arguments> {
     const SLOT: Slot;
 }
 
 /// Implements `Entry` for functions of these arguments, and of fewer.
 macro_rules! entries {
     (@one $($name:ident $type:ident)*) => {
-        impl<const ID: u32, F, R, $($type: Logged),*> Entry<ID, ($($type,)*)> for F
+        impl<F, R, $($type: Logged),*> Entry<($($type,)*)> for F
         where
             F: Fn(Call, $($type),*) -> R + Copy,
             R: Reply,
         {
             const SLOT: Slot = {
-                /// It is compiled once for a function, however many symbols and ABIs share that.
                 #[inline(never)]
                 #[allow(clippy::too_many_arguments)]
-                extern "C" fn enter<F, R, $($type: Logged),*>($($name: $type,)* call: Call) -> R::Returned
+                extern "C" fn enter<F, R, $($type: Logged),*>(call: f32, $($name: $type),*) -> R::Returned
                 where
                     F: Fn(Call, $($type),*) -> R + Copy,
                     R: Reply,
                 {
+                    let call = Call(call.to_bits());
                     if debug::is_watching() && !call.is_watched() {
                         return watched::<R, $($type),*>($($name,)* call, enter::<F, R, $($type),*>);
                     }
@@ -323,22 +321,14 @@ macro_rules! entries {
                 extern "C" fn watched<R: Reply, $($type: Logged),*>(
                     $($name: $type,)*
                     call: Call,
-                    enter: extern "C" fn($($type,)* Call) -> R::Returned,
+                    enter: extern "C" fn(f32, $($type),*) -> R::Returned,
                 ) -> R::Returned {
                     let watch = debug::Watch::start(call, &[$(&$name),*]);
-                    let returned = enter($($name,)* Call(call.0 | Call::WATCHED));
+                    let returned = enter(f32::from_bits(call.0 | Call::WATCHED), $($name),*);
                     watch.finish(call, R::status(&returned));
                     returned
                 }
-
-                extern "C" fn thunk<const ID: u32, F, R, $($type: Logged),*>($($name: $type),*) -> R::Returned
-                where
-                    F: Fn(Call, $($type),*) -> R + Copy,
-                    R: Reply,
-                {
-                    enter::<F, R, $($type),*>($($name,)* Call(ID))
-                }
-                Slot(thunk::<ID, F, R, $($type),*> as *const ())
+                Slot(enter::<F, R, $($type),*> as *const ())
             };
         }
     };

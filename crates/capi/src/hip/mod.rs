@@ -1,5 +1,5 @@
 //! HIP's runtime API. `calls.tsv` says which function here stands behind each symbol of each ABI,
-//! and `build.rs` turns it into the tables below and the libraries that jump through them.
+//! and `build/calls.rs` turns it into the table below and the libraries that jump through it.
 
 mod array;
 mod array_copy;
