@@ -246,7 +246,7 @@ impl<'a> Traced<'a> {
         opcode: Opcode,
         immediate: Option<u8>,
         operands: [Wide<Self>; N],
-        fold: impl Fn([Wide<Portable>; N]) -> Wide<Portable>,
+        fold: &dyn Fn([Wide<Portable>; N]) -> Wide<Portable>,
     ) -> Wide<Self> {
         let found = operands.map(tracer);
         let Some(tracer) = found.iter().find_map(|it| it.ok()) else {
@@ -404,38 +404,38 @@ impl Lanes for Traced<'_> {
     }
 
     fn dadd(a: Wide<Self>, b: Wide<Self>) -> Wide<Self> {
-        Self::doubles(DADD, None, [a, b], |[a, b]| Portable::dadd(a, b))
+        Self::doubles(DADD, None, [a, b], &|[a, b]| Portable::dadd(a, b))
     }
 
     fn dmul(a: Wide<Self>, b: Wide<Self>) -> Wide<Self> {
-        Self::doubles(DMUL, None, [a, b], |[a, b]| Portable::dmul(a, b))
+        Self::doubles(DMUL, None, [a, b], &|[a, b]| Portable::dmul(a, b))
     }
 
     fn ddiv(a: Wide<Self>, b: Wide<Self>) -> Wide<Self> {
-        Self::doubles(DDIV, None, [a, b], |[a, b]| Portable::ddiv(a, b))
+        Self::doubles(DDIV, None, [a, b], &|[a, b]| Portable::ddiv(a, b))
     }
 
     fn dsqrt(a: Wide<Self>) -> Wide<Self> {
-        Self::doubles(DSQRT, None, [a], |[a]| Portable::dsqrt(a))
+        Self::doubles(DSQRT, None, [a], &|[a]| Portable::dsqrt(a))
     }
 
     fn dfma(a: Wide<Self>, b: Wide<Self>, c: Wide<Self>) -> Wide<Self> {
-        Self::doubles(DFMA, None, [a, b, c], |[a, b, c]| Portable::dfma(a, b, c))
+        Self::doubles(DFMA, None, [a, b, c], &|[a, b, c]| Portable::dfma(a, b, c))
     }
 
     fn dround(a: Wide<Self>, rounding: Rounding) -> Wide<Self> {
-        Self::doubles(DROUND, direction(rounding), [a], |[a]| Portable::dround(a, rounding))
+        Self::doubles(DROUND, direction(rounding), [a], &|[a]| Portable::dround(a, rounding))
     }
 
     fn deq(a: Wide<Self>, b: Wide<Self>) -> Self {
-        Self::doubles(DCOMPARE, Some(EQ), [a, b], |[a, b]| [Portable::deq(a, b); 2])[0]
+        Self::doubles(DCOMPARE, Some(EQ), [a, b], &|[a, b]| [Portable::deq(a, b); 2])[0]
     }
 
     fn dlt(a: Wide<Self>, b: Wide<Self>) -> Self {
-        Self::doubles(DCOMPARE, Some(LT), [a, b], |[a, b]| [Portable::dlt(a, b); 2])[0]
+        Self::doubles(DCOMPARE, Some(LT), [a, b], &|[a, b]| [Portable::dlt(a, b); 2])[0]
     }
 
     fn dle(a: Wide<Self>, b: Wide<Self>) -> Self {
-        Self::doubles(DCOMPARE, Some(LE), [a, b], |[a, b]| [Portable::dle(a, b); 2])[0]
+        Self::doubles(DCOMPARE, Some(LE), [a, b], &|[a, b]| [Portable::dle(a, b); 2])[0]
     }
 }

@@ -1,7 +1,7 @@
 //! Comparisons. Swapping the sources and inverting the result leave only a few to compute.
 
 use super::Meaning;
-use super::step::{alu, lanes};
+use super::step::{alu, general, lanes};
 use crate::value::lanes::Lanes;
 use crate::value::types::Type;
 
@@ -35,7 +35,7 @@ pub(super) fn scalar(name: &str) -> Option<Meaning> {
 
 pub(super) fn vector(name: &str) -> Option<Meaning> {
     let (condition, kind) = name.split_once('_')?;
-    let never = lanes!(|_a: u32| -> bool { L::splat(0) });
+    let never = general!(|_a: u32| -> bool { L::splat(0) });
     let signed = lanes!(|a: i32, b: i32| -> bool { b.gt_signed(a) });
     let unsigned = lanes!(|a: u32, b: u32| -> bool { a.lt_unsigned(b) });
     let equal = lanes!(|a: u32, b: u32| -> bool { a.eq(b) });
@@ -70,13 +70,13 @@ fn float(condition: &str, wide: bool) -> Option<Meaning> {
         ("lt", false) => lanes!(|a: f32, b: f32| -> bool { a.flt(b) }),
         ("le", false) => lanes!(|a: f32, b: f32| -> bool { a.fle(b) }),
         ("eq", false) => lanes!(|a: f32, b: f32| -> bool { a.feq(b) }),
-        ("lg", false) => lanes!(|a: f32, b: f32| -> bool { a.flt(b) | b.flt(a) }),
-        ("u", false) => lanes!(|a: f32, b: f32| -> bool { a.funordered(b) }),
+        ("lg", false) => general!(|a: f32, b: f32| -> bool { a.flt(b) | b.flt(a) }),
+        ("u", false) => general!(|a: f32, b: f32| -> bool { a.funordered(b) }),
         ("lt", true) => lanes!(|a: f64, b: f64| -> bool { L::dlt(a, b) }),
-        ("le", true) => lanes!(|a: f64, b: f64| -> bool { L::dle(a, b) }),
-        ("eq", true) => lanes!(|a: f64, b: f64| -> bool { L::deq(a, b) }),
-        ("lg", true) => lanes!(|a: f64, b: f64| -> bool { L::dlt(a, b) | L::dlt(b, a) }),
-        ("u", true) => lanes!(|a: f64, b: f64| -> bool { (L::deq(a, a) & L::deq(b, b)).not() }),
+        ("le", true) => general!(|a: f64, b: f64| -> bool { L::dle(a, b) }),
+        ("eq", true) => general!(|a: f64, b: f64| -> bool { L::deq(a, b) }),
+        ("lg", true) => general!(|a: f64, b: f64| -> bool { L::dlt(a, b) | L::dlt(b, a) }),
+        ("u", true) => general!(|a: f64, b: f64| -> bool { (L::deq(a, a) & L::deq(b, b)).not() }),
         ("gt", _) => float("lt", wide)?.swapped(),
         ("ge", _) => float("le", wide)?.swapped(),
         ("o", _) => float("u", wide)?.inverted(),
@@ -100,12 +100,12 @@ fn in_class<L: Lanes>(top: L, rest: L, classes: L, mantissa: u32) -> L {
 fn class(kind: &str) -> Option<Meaning> {
     Some(match kind {
         "f16" => {
-            lanes!(|a: u32, b: u32| -> bool { in_class(a.shl(L::splat(16)), L::splat(0), b, 26) })
+            general!(|a: u32, b: u32| -> bool { in_class(a.shl(L::splat(16)), L::splat(0), b, 26) })
                 .typed(&[Type::Raw16, Type::Low16], Type::Nothing)
         }
-        "f32" => lanes!(|a: f32, b: u32| -> bool { in_class(a, L::splat(0), b, 23) })
+        "f32" => general!(|a: f32, b: u32| -> bool { in_class(a, L::splat(0), b, 23) })
             .typed(&[Type::Raw32, Type::B32], Type::Nothing),
-        "f64" => lanes!(|a: f64, b: u32| -> bool { in_class(a[1], a[0], b, 20) })
+        "f64" => general!(|a: f64, b: u32| -> bool { in_class(a[1], a[0], b, 20) })
             .typed(&[Type::Raw64, Type::B32], Type::Nothing),
         _ => return None,
     })

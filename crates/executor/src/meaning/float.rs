@@ -344,17 +344,17 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         .narrowed(&[HALF; 3]),
 
         "floor_f32" => lanes!(|a: f32| -> f32 { a.fround(Rounding::Down) }),
-        "ceil_f32" => lanes!(|a: f32| -> f32 { a.fround(Rounding::Up) }),
+        "ceil_f32" => general!(|a: f32| -> f32 { a.fround(Rounding::Up) }),
         "trunc_f32" => lanes!(|a: f32| -> f32 { a.fround(Rounding::Zero) }),
         "rndne_f32" => lanes!(|a: f32| -> f32 { a.fround(Rounding::Nearest) }),
-        "floor_f64" => lanes!(|a: f64| -> f64 { L::dround(a, Rounding::Down) }),
-        "ceil_f64" => lanes!(|a: f64| -> f64 { L::dround(a, Rounding::Up) }),
-        "trunc_f64" => lanes!(|a: f64| -> f64 { L::dround(a, Rounding::Zero) }),
-        "rndne_f64" => lanes!(|a: f64| -> f64 { L::dround(a, Rounding::Nearest) }),
+        "floor_f64" => general!(|a: f64| -> f64 { L::dround(a, Rounding::Down) }),
+        "ceil_f64" => general!(|a: f64| -> f64 { L::dround(a, Rounding::Up) }),
+        "trunc_f64" => general!(|a: f64| -> f64 { L::dround(a, Rounding::Zero) }),
+        "rndne_f64" => general!(|a: f64| -> f64 { L::dround(a, Rounding::Nearest) }),
         "fract_f16" => {
-            lanes!(|a: f32| -> f32 { fraction(a, 2047.0 / 2048.0) }).narrowed(&[HALF; 3])
+            general!(|a: f32| -> f32 { fraction(a, 2047.0 / 2048.0) }).narrowed(&[HALF; 3])
         }
-        "fract_f32" => lanes!(|a: f32| -> f32 { fraction(a, 1f32.next_down()) }),
+        "fract_f32" => general!(|a: f32| -> f32 { fraction(a, 1f32.next_down()) }),
         "fract_f64" => mapped!(|a: f64| -> f64 {
             let (fraction, largest) = (a - a.floor(), 1f64.next_down());
             if fraction > largest { largest } else { fraction }
@@ -399,8 +399,8 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
                 (a.shr(L::splat(16)).signed_to_f32(), a.masked(0xffff).signed_to_f32());
             high.fmul(L::splat(65536f32.to_bits())).fadd(low)
         }),
-        "cvt_f64_i32" => lanes!(|a: i32| -> f64 { unsigned_to_f64(a ^ L::splat(SIGN), SIGN) }),
-        "cvt_f64_u32" => lanes!(|a: u32| -> f64 { unsigned_to_f64(a, 0) }),
+        "cvt_f64_i32" => general!(|a: i32| -> f64 { unsigned_to_f64(a ^ L::splat(SIGN), SIGN) }),
+        "cvt_f64_u32" => general!(|a: u32| -> f64 { unsigned_to_f64(a, 0) }),
         "cvt_f64_f32" => lanes!(|a: f32| -> f64 { a.widen_f32() }),
         "cvt_f32_f64" => lanes!(|a: f64| -> f32 { L::narrow_f64(a) }),
         "cvt_i32_f32" => lanes!(|a: f32| -> i32 { saturated(a) }),
@@ -419,19 +419,19 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             (f64_to_word(a), L::splat((1023 + 32) << 20).le_unsigned(a[1]))
         })
         .otherwise(each!(|a: f64| -> u32 { a as u32 })),
-        "cvt_flr_i32_f32" => lanes!(|a: f32| -> i32 { saturated(a.fround(Rounding::Down)) }),
+        "cvt_flr_i32_f32" => general!(|a: f32| -> i32 { saturated(a.fround(Rounding::Down)) }),
         "cvt_rpi_i32_f32" => each!(|a: f32| -> i32 { (f64::from(a) + 0.5).floor() as i32 }),
         "cvt_f32_ubyte0" => {
             lanes!(|a: u32| -> f32 { a.shr(L::splat(0)).masked(0xff).signed_to_f32() })
         }
         "cvt_f32_ubyte1" => {
-            lanes!(|a: u32| -> f32 { a.shr(L::splat(8)).masked(0xff).signed_to_f32() })
+            general!(|a: u32| -> f32 { a.shr(L::splat(8)).masked(0xff).signed_to_f32() })
         }
         "cvt_f32_ubyte2" => {
-            lanes!(|a: u32| -> f32 { a.shr(L::splat(16)).masked(0xff).signed_to_f32() })
+            general!(|a: u32| -> f32 { a.shr(L::splat(16)).masked(0xff).signed_to_f32() })
         }
         "cvt_f32_ubyte3" => {
-            lanes!(|a: u32| -> f32 { a.shr(L::splat(24)).masked(0xff).signed_to_f32() })
+            general!(|a: u32| -> f32 { a.shr(L::splat(24)).masked(0xff).signed_to_f32() })
         }
         "cvt_off_f32_i4" => each!(|a: i32| -> f32 { (a << 28 >> 28) as f32 / 16.0 }),
         "cvt_f32_f16" => meaning("copy_f32")?.typed(&[HALF], F32),
@@ -452,7 +452,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "cvt_pk_u16_f32" => {
             each!(|a: f32, b: f32| -> u32 { u32::from(a as u16) | u32::from(b as u16) << 16 })
         }
-        "cvt_pkrtz_f16_f32" => lanes!(|a: f32, b: f32| -> u32 {
+        "cvt_pkrtz_f16_f32" => general!(|a: f32, b: f32| -> u32 {
             truncated_f16(a) | truncated_f16(b).shl(L::splat(16))
         }),
         "cvt_pk_f16_f32" => {
@@ -482,10 +482,10 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         })
         .typed(&[Pair16, Pair16, F32], F32),
         "dot2_f32_bf16" => {
-            lanes!(|a: u32, b: u32, c: f32| -> f32 { L::narrow_f64(dot2_bf16(a, b, c)) })
+            general!(|a: u32, b: u32, c: f32| -> f32 { L::narrow_f64(dot2_bf16(a, b, c)) })
         }
         "dot2_f16_f16" => meaning("dot2_f32_f16")?.typed(&[Pair16, Pair16, HALF], HALF),
-        "dot2_bf16_bf16" => lanes!(|a: u32, b: u32, c: u32| -> u32 {
+        "dot2_bf16_bf16" => general!(|a: u32, b: u32, c: u32| -> u32 {
             narrow_bf16(narrow_to_odd(dot2_bf16(a, b, c.shl(L::splat(16))))).shr(L::splat(16))
         })
         .typed(&[B32, B32, Type::Raw16], Low16),
@@ -496,19 +496,19 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "flush_f64" => {
             each!(|a: f64| -> f64 { if a.is_subnormal() { 0f64.copysign(a) } else { a } })
         }
-        "flush_f16" => lanes!(|a: u32| -> u32 { flush_pair(a, 0x7c00) }),
-        "flush_bf16" => lanes!(|a: u32| -> u32 { flush_pair(a, 0x7f80) }),
-        "positive_zero" => lanes!(|a: u32, sign: u32| -> u32 { a & a.eq(sign).not() }),
+        "flush_f16" => general!(|a: u32| -> u32 { flush_pair(a, 0x7c00) }),
+        "flush_bf16" => general!(|a: u32| -> u32 { flush_pair(a, 0x7f80) }),
+        "positive_zero" => general!(|a: u32, sign: u32| -> u32 { a & a.eq(sign).not() }),
         "positive_zero_f64" => each!(|a: f64| -> f64 { if a == 0.0 { 0.0 } else { a } }),
         // gfx8's sine and cosine take a finite angle of over 256 turns for zero.
         "limit_turns" => {
             mapped!(|a: f32| -> f32 { if (a.abs() > 256.0) & a.is_finite() { 0.0 } else { a } })
         }
-        "abs_f64" => lanes!(|a: u64| -> u64 { [a[0], a[1].masked(!SIGN)] }),
+        "abs_f64" => general!(|a: u64| -> u64 { [a[0], a[1].masked(!SIGN)] }),
         "widen_f16" => lanes!(|a: u32, shift: u32| -> f32 { a.shr(shift).widen_f16() }),
         "narrow_f16" => lanes!(|a: f32| -> u32 { a.narrow_f16() }),
         "clamp_f32" => lanes!(|a: f32, mode: Mode| -> f32 { clamped(single(a), mode).top() }),
-        "clamp_f64" => lanes!(|a: f64, mode: Mode| -> f64 { clamped(double(a), mode).0 }),
+        "clamp_f64" => general!(|a: f64, mode: Mode| -> f64 { clamped(double(a), mode).0 }),
         _ => return None,
     })
 }

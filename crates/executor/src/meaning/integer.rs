@@ -1,7 +1,7 @@
 //! Vector instructions on integers and bits.
 
 use super::Meaning;
-use super::step::{each, lanes, mapped};
+use super::step::{each, general, lanes, mapped};
 use crate::value::conversion::next_random;
 use crate::value::lanes::{Lanes, Wide, carrying_add, wide_add};
 use crate::value::types::Type;
@@ -178,12 +178,12 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "and_b32" => lanes!(|a: u32, b: u32| -> u32 { a & b }),
         "or_b32" => lanes!(|a: u32, b: u32| -> u32 { a | b }),
         "xor_b32" => lanes!(|a: u32, b: u32| -> u32 { a ^ b }),
-        "xnor_b32" => lanes!(|a: u32, b: u32| -> u32 { (a ^ b).not() }),
+        "xnor_b32" => general!(|a: u32, b: u32| -> u32 { (a ^ b).not() }),
         "or3_b32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a | b | c }),
-        "xor3_b32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a ^ b ^ c }),
+        "xor3_b32" => general!(|a: u32, b: u32, c: u32| -> u32 { a ^ b ^ c }),
         "and_or_b32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a & b | c }),
         "bfi_b32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a & b | a.not() & c }),
-        "bfm_b32" => lanes!(|a: u32, b: u32| -> u32 { low_bits(a).shl(b.masked(31)) }),
+        "bfm_b32" => general!(|a: u32, b: u32| -> u32 { low_bits(a).shl(b.masked(31)) }),
         "bfe_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a.shr(b.masked(31)) & low_bits(c) }),
         "bfe_i32" => lanes!(|a: i32, b: u32, c: u32| -> i32 {
             let spare = L::splat(32) - c.masked(31);
@@ -195,16 +195,16 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
                 | permuted_byte(a, b, c, 16)
                 | permuted_byte(a, b, c, 24)
         }),
-        "bfrev_b32" => lanes!(|a: u32| -> u32 {
+        "bfrev_b32" => general!(|a: u32| -> u32 {
             let a = exchange(exchange(exchange(a, 1, 0x5555_5555), 2, 0x3333_3333), 4, 0x0f0f_0f0f);
             exchange(exchange(a, 8, 0x00ff_00ff), 16, 0xffff)
         }),
-        "ffbh_u32" => lanes!(|a: u32| -> u32 { first_from_top(a) }),
+        "ffbh_u32" => general!(|a: u32| -> u32 { first_from_top(a) }),
         "ffbl_b32" => {
-            lanes!(|a: u32| -> u32 { top_bit(a & (L::splat(0) - a)).max_signed(L::splat(!0)) })
+            general!(|a: u32| -> u32 { top_bit(a & (L::splat(0) - a)).max_signed(L::splat(!0)) })
         }
-        "ffbh_i32" => lanes!(|a: i32| -> u32 { first_from_top(a ^ signs(a)) }),
-        "bcnt_u32_b32" => lanes!(|a: u32, b: u32| -> u32 { count_ones(a) + b }),
+        "ffbh_i32" => general!(|a: i32| -> u32 { first_from_top(a ^ signs(a)) }),
+        "bcnt_u32_b32" => general!(|a: u32, b: u32| -> u32 { count_ones(a) + b }),
         // The third source is the lane's number.
         "mbcnt_lo_u32_b32" => lanes!(|a: u32, b: u32, lane: u32| -> u32 {
             count_ones(a & L::splat(!0).shl(lane).not()) + b
@@ -227,7 +227,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             b.shr(c.masked(31)) | a.shl(L::splat(32) - c.masked(31))
         })
         .typed(&[B32, B32, Low16], B32),
-        "alignbyte_b32" => lanes!(|a: u32, b: u32, c: u32| -> u32 {
+        "alignbyte_b32" => general!(|a: u32, b: u32, c: u32| -> u32 {
             shift_right([b, a], c.masked(3).shl(L::splat(3)))[0]
         })
         .typed(&[B32, B32, Low16], B32),
@@ -242,7 +242,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "sub_u32" | "sub_i32" => lanes!(|a: u32, b: u32| -> u32 { a - b }),
         "add_u64" => lanes!(|a: u64, b: u64| -> u64 { wide_add(a, b) }),
         "add3_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a + b + c }),
-        "xad_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { (a ^ b) + c }),
+        "xad_u32" => general!(|a: u32, b: u32, c: u32| -> u32 { (a ^ b) + c }),
         "add_co_u32" => lanes!(|a: u32, b: u32| -> (u32, bool) { carrying_add(a, b) }),
         "sub_co_u32" => lanes!(|a: u32, b: u32| -> (u32, bool) { (a - b, a.lt_unsigned(b)) }),
         "addc_co_u32" => lanes!(|a: u32, b: u32, c: bool| -> (u32, bool) {
@@ -258,11 +258,11 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
 
         "mul_lo_u32" => lanes!(|a: u32, b: u32| -> u32 { a.mul(b) }),
         "mul_hi_u32" => lanes!(|a: u32, b: u32| -> u32 { a.mul_wide(b)[1] }),
-        "mul_hi_i32" => lanes!(|a: i32, b: i32| -> i32 { mul_signed(a, b)[1] }),
+        "mul_hi_i32" => general!(|a: i32, b: i32| -> i32 { mul_signed(a, b)[1] }),
         "mul_u32_u24" => lanes!(|a: u32, b: u32| -> u32 { u24(a).mul(u24(b)) }),
-        "mul_i32_i24" => lanes!(|a: i32, b: i32| -> i32 { i24(a).mul(i24(b)) }),
-        "mul_hi_u32_u24" => lanes!(|a: u32, b: u32| -> u32 { u24(a).mul_wide(u24(b))[1] }),
-        "mul_hi_i32_i24" => lanes!(|a: i32, b: i32| -> i32 { mul_signed(i24(a), i24(b))[1] }),
+        "mul_i32_i24" => general!(|a: i32, b: i32| -> i32 { i24(a).mul(i24(b)) }),
+        "mul_hi_u32_u24" => general!(|a: u32, b: u32| -> u32 { u24(a).mul_wide(u24(b))[1] }),
+        "mul_hi_i32_i24" => general!(|a: i32, b: i32| -> i32 { mul_signed(i24(a), i24(b))[1] }),
         "mad_u32_u24" => lanes!(|a: u32, b: u32, c: u32| -> u32 { u24(a).mul(u24(b)) + c }),
         "mad_i32_i24" => lanes!(|a: i32, b: i32, c: i32| -> i32 { i24(a).mul(i24(b)) + c }),
         "mad_u32_u16" => meaning("mad_u32_u24")?.typed(&[U16, U16, B32], B32),
@@ -282,26 +282,30 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "max_i32" => lanes!(|a: i32, b: i32| -> i32 { a.max_signed(b) }),
         "min_u32" => lanes!(|a: u32, b: u32| -> u32 { a.min_unsigned(b) }),
         "max_u32" => lanes!(|a: u32, b: u32| -> u32 { a.max_unsigned(b) }),
-        "min3_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 { a.min_signed(b).min_signed(c) }),
-        "max3_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 { a.max_signed(b).max_signed(c) }),
-        "min3_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a.min_unsigned(b).min_unsigned(c) }),
-        "max3_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 { a.max_unsigned(b).max_unsigned(c) }),
-        "med3_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 {
+        "min3_i32" => general!(|a: i32, b: i32, c: i32| -> i32 { a.min_signed(b).min_signed(c) }),
+        "max3_i32" => general!(|a: i32, b: i32, c: i32| -> i32 { a.max_signed(b).max_signed(c) }),
+        "min3_u32" => {
+            general!(|a: u32, b: u32, c: u32| -> u32 { a.min_unsigned(b).min_unsigned(c) })
+        }
+        "max3_u32" => {
+            general!(|a: u32, b: u32, c: u32| -> u32 { a.max_unsigned(b).max_unsigned(c) })
+        }
+        "med3_i32" => general!(|a: i32, b: i32, c: i32| -> i32 {
             a.min_signed(b).max_signed(a.max_signed(b).min_signed(c))
         }),
-        "med3_u32" => lanes!(|a: u32, b: u32, c: u32| -> u32 {
+        "med3_u32" => general!(|a: u32, b: u32, c: u32| -> u32 {
             a.min_unsigned(b).max_unsigned(a.max_unsigned(b).min_unsigned(c))
         }),
-        "minmax_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 { a.min_signed(b).max_signed(c) }),
-        "maxmin_i32" => lanes!(|a: i32, b: i32, c: i32| -> i32 { a.max_signed(b).min_signed(c) }),
+        "minmax_i32" => general!(|a: i32, b: i32, c: i32| -> i32 { a.min_signed(b).max_signed(c) }),
+        "maxmin_i32" => general!(|a: i32, b: i32, c: i32| -> i32 { a.max_signed(b).min_signed(c) }),
         "minmax_u32" => {
-            lanes!(|a: u32, b: u32, c: u32| -> u32 { a.min_unsigned(b).max_unsigned(c) })
+            general!(|a: u32, b: u32, c: u32| -> u32 { a.min_unsigned(b).max_unsigned(c) })
         }
         "maxmin_u32" => {
-            lanes!(|a: u32, b: u32, c: u32| -> u32 { a.max_unsigned(b).min_unsigned(c) })
+            general!(|a: u32, b: u32, c: u32| -> u32 { a.max_unsigned(b).min_unsigned(c) })
         }
 
-        "dot2_i32_i16" => lanes!(|a: u32, b: u32, c: i32| -> i32 { a.dot_shorts(b) + c }),
+        "dot2_i32_i16" => general!(|a: u32, b: u32, c: i32| -> i32 { a.dot_shorts(b) + c }),
         "dot2_u32_u16" => {
             mapped!(|a: u32, b: u32, c: u32| -> u32 { dot(a, b, c.into(), 16, [false; 2]) as u32 })
         }
@@ -320,7 +324,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
             each!(|a: u32, b: u32, c: u32| -> u32 { dot(a, b, c.into(), 4, [false; 2]) as u32 })
         }
         // The fourth source has a bit for each signed operand.
-        "dot4_i32_iu8" => lanes!(|a: u32, b: u32, c: i32, d: u32| -> i32 {
+        "dot4_i32_iu8" => general!(|a: u32, b: u32, c: i32, d: u32| -> i32 {
             dot_bytes(either_bytes(a, d.masked(1)), either_bytes(b, d.masked(2))) + c
         }),
         "dot8_i32_iu4" => each!(|a: u32, b: u32, c: i32, d: u32| -> i32 {

@@ -3,8 +3,9 @@
 //! operations.
 //!
 //! An arithmetic meaning is a typed closure in one of four forms. `lanes!` works on 32 lanes at a
-//! time and is the fastest, and the only vector form that is compiled; `general!` is the same for
-//! what stands behind a shortcut. `mapped!` works on one lane, in a loop that the compiler
+//! time and is the fastest. `general!` is the same with a shared handler, which is quicker to build:
+//! it is for what is long, seldom used or behind a shortcut. Only these two vector forms are
+//! compiled. `mapped!` works on one lane, in a loop that the compiler
 //! vectorises. `each!` runs one active lane after another, for what is rare. `scalar!` is for the
 //! scalar unit, as is `alu!`, which names a computation that is compiled. Modifiers and 16-bit
 //! operands are not their concern: the lowering adds steps for those, guided by the types.

@@ -5,7 +5,7 @@
 use std::f64::consts::{LN_2, TAU};
 
 use super::Meaning;
-use super::step::{each, lanes};
+use super::step::{each, general, lanes};
 use crate::value::float::{BF16, F16, F32, F64, Format, Rounding, biased_exponent};
 use crate::value::lanes::{Lanes, Wide};
 use crate::value::mode::{Mode, Precision};
@@ -175,15 +175,17 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         }),
         "sqrt_f32" => lanes!(|a: f32| -> f32 { a.flushed().fsqrt() }),
         "rsq_f32" => {
-            lanes!(|a: f32| -> f32 { L::narrow_f64(reciprocal(L::dsqrt(a.flushed().widen_f32()))) })
+            general!(|a: f32| -> f32 {
+                L::narrow_f64(reciprocal(L::dsqrt(a.flushed().widen_f32())))
+            })
         }
         "exp_f32" | "exp_legacy_f32" => lanes!(|a: f32| -> f32 { exp2(a) }),
-        "log_f32" | "log_legacy_f32" => lanes!(|a: f32| -> f32 { log2(a) }),
-        "sin_f32" => lanes!(|a: f32| -> f32 { sine(a) }),
-        "cos_f32" => lanes!(|a: f32| -> f32 { cosine(a) }),
-        "rcp_f64" => lanes!(|a: f64| -> f64 { reciprocal(a) }),
-        "sqrt_f64" => lanes!(|a: f64| -> f64 { L::dsqrt(a) }),
-        "rsq_f64" => lanes!(|a: f64| -> f64 { reciprocal(L::dsqrt(a)) }),
+        "log_f32" | "log_legacy_f32" => general!(|a: f32| -> f32 { log2(a) }),
+        "sin_f32" => general!(|a: f32| -> f32 { sine(a) }),
+        "cos_f32" => general!(|a: f32| -> f32 { cosine(a) }),
+        "rcp_f64" => general!(|a: f64| -> f64 { reciprocal(a) }),
+        "sqrt_f64" => general!(|a: f64| -> f64 { L::dsqrt(a) }),
+        "rsq_f64" => general!(|a: f64| -> f64 { reciprocal(L::dsqrt(a)) }),
         "trig_preop_f64" => each!(|a: f64, b: u32| -> f64 { trig_preop(a, b) }),
 
         "cvt_f32_fp8" => each!(|a: u32, mode: Mode| -> f32 { E4M3.in_mode(mode).widen(a) }),

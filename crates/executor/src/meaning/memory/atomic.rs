@@ -11,22 +11,37 @@ use crate::value::float::{BF16, F16, Format, Rounding, widen_bf16, widen_f16};
 use crate::value::lanes::Row;
 
 /// An update from an expression for the new value. A second operand follows the first in registers.
+/// Those marked `as Rare` share one loop over the lanes.
 macro_rules! update {
-    ($t:ident, $atomic:ident, |$old:pat_param, $a:pat_param, $b:pat_param| $body:expr) => {
-        update!($t, $atomic, |$old, $a, $b, _| $body)
+    ($t:ident, $each:ident $(as $rare:ident)?, |$old:pat_param, $a:pat_param, $b:pat_param| $body:expr) => {
+        update!($t, $each $(as $rare)?, |$old, $a, $b, _| $body)
     };
-    ($t:ident, $atomic:ident, |$old:pat_param, $a:pat_param, $b:pat_param, $flush:pat_param| $body:expr) => {{
+    ($t:ident, $each:ident $(as $rare:ident)?, |$old:pat_param, $a:pat_param, $b:pat_param, $flush:pat_param| $body:expr) => {{
         #[inline(always)]
         fn apply($old: $t, $a: $t, $b: $t, $flush: Flush) -> $t {
             $body
         }
-        unsafe fn update(
+        unsafe fn update(op: &Op, wave: &mut Wave, host: *mut u8, offsets: &Row, lanes: u64, shared: bool) {
+            // SAFETY: the caller's promise.
+            unsafe { $each(op, wave, host, offsets, lanes, shared, apply $(as $rare<$t>)?) }
+        }
+        update as Update
+    }};
+}
+
+type Rare<T> = fn(T, T, T, Flush) -> T;
+
+/// Defines the [`Update`] of one size, for any way to `apply` it.
+macro_rules! each_lane {
+    ($name:ident, $t:ty, $atomic:ident) => {
+        unsafe fn $name(
             op: &Op,
             wave: &mut Wave,
             host: *mut u8,
             offsets: &Row,
             lanes: u64,
             shared: bool,
+            apply: impl Fn($t, $t, $t, Flush) -> $t,
         ) {
             const WORDS: usize = size_of::<$t>() / 4;
             let half = usize::from(lanes as u32 == 0);
@@ -68,9 +83,11 @@ macro_rules! update {
                 }
             }
         }
-        update as Update
-    }};
+    };
 }
+
+each_lane!(words, u32, AtomicU32);
+each_lane!(pairs, u64, AtomicU64);
 
 /// The bits of a float, with only the sign left of a denormal if it `flushes`.
 macro_rules! flushed {
@@ -98,43 +115,43 @@ macro_rules! extreme {
 }
 
 macro_rules! sized {
-    ($name:expr, $t:ident, $atomic:ident, $f:ident) => {
+    ($name:expr, $t:ident, $each:ident, $f:ident) => {
         match $name {
-            "swap" => update!($t, $atomic, |_, a, _| a),
-            "cmpswap" => update!($t, $atomic, |old, a, b| if old == b { a } else { old }),
-            "add" => update!($t, $atomic, |old, a, _| old.wrapping_add(a)),
-            "sub" => update!($t, $atomic, |old, a, _| old.wrapping_sub(a)),
-            "rsub" => update!($t, $atomic, |old, a, _| a.wrapping_sub(old)),
-            "csub" => update!($t, $atomic, |old, a, _| old.saturating_sub(a)),
+            "swap" => update!($t, $each, |_, a, _| a),
+            "cmpswap" => update!($t, $each, |old, a, b| if old == b { a } else { old }),
+            "add" => update!($t, $each, |old, a, _| old.wrapping_add(a)),
+            "sub" => update!($t, $each as Rare, |old, a, _| old.wrapping_sub(a)),
+            "rsub" => update!($t, $each as Rare, |old, a, _| a.wrapping_sub(old)),
+            "csub" => update!($t, $each as Rare, |old, a, _| old.saturating_sub(a)),
             "wrap" => {
-                update!($t, $atomic, |old, a, b| old.checked_sub(a).unwrap_or(old.wrapping_add(b)))
+                update!($t, $each as Rare, |old, a, b| old.checked_sub(a).unwrap_or(old.wrapping_add(b)))
             }
-            "inc" => update!($t, $atomic, |old, a, _| if old >= a { 0 } else { old + 1 }),
-            "dec" => update!($t, $atomic, |old, a, _| old.wrapping_sub(1).min(a)),
-            "and" => update!($t, $atomic, |old, a, _| old & a),
-            "or" => update!($t, $atomic, |old, a, _| old | a),
-            "xor" => update!($t, $atomic, |old, a, _| old ^ a),
-            "mskor" => update!($t, $atomic, |old, a, b| old & !a | b),
-            "umin" => update!($t, $atomic, |old, a, _| old.min(a)),
-            "umax" => update!($t, $atomic, |old, a, _| old.max(a)),
+            "inc" => update!($t, $each, |old, a, _| if old >= a { 0 } else { old + 1 }),
+            "dec" => update!($t, $each as Rare, |old, a, _| old.wrapping_sub(1).min(a)),
+            "and" => update!($t, $each, |old, a, _| old & a),
+            "or" => update!($t, $each, |old, a, _| old | a),
+            "xor" => update!($t, $each as Rare, |old, a, _| old ^ a),
+            "mskor" => update!($t, $each as Rare, |old, a, b| old & !a | b),
+            "umin" => update!($t, $each, |old, a, _| old.min(a)),
+            "umax" => update!($t, $each, |old, a, _| old.max(a)),
             "smin" => {
-                update!($t, $atomic, |old, a, _| old.cast_signed().min(a.cast_signed()) as $t)
+                update!($t, $each, |old, a, _| old.cast_signed().min(a.cast_signed()) as $t)
             }
             "smax" => {
-                update!($t, $atomic, |old, a, _| old.cast_signed().max(a.cast_signed()) as $t)
+                update!($t, $each, |old, a, _| old.cast_signed().max(a.cast_signed()) as $t)
             }
             "fadd" => {
-                update!($t, $atomic, |old, a, _| ($f::from_bits(old) + $f::from_bits(a)).to_bits())
+                update!($t, $each, |old, a, _| ($f::from_bits(old) + $f::from_bits(a)).to_bits())
             }
-            "flushing_fadd" => update!($t, $atomic, |old, a, _, flush| {
+            "flushing_fadd" => update!($t, $each, |old, a, _, flush| {
                 let [x, y] = [old, a].map(|it| $f::from_bits(flushed!($f, it, flush.inputs)));
                 flushed!($f, (x + y).to_bits(), flush.outputs)
             }),
-            "fmin" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, <, true)),
-            "fmax" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, >, true)),
-            "fmin_num" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, <, false)),
-            "fmax_num" => update!($t, $atomic, |old, a, _, flush| extreme!($f, old, a, flush, >, false)),
-            "fcmpswap" => update!($t, $atomic, |old, a, b, flush| {
+            "fmin" => update!($t, $each, |old, a, _, flush| extreme!($f, old, a, flush, <, true)),
+            "fmax" => update!($t, $each, |old, a, _, flush| extreme!($f, old, a, flush, >, true)),
+            "fmin_num" => update!($t, $each, |old, a, _, flush| extreme!($f, old, a, flush, <, false)),
+            "fmax_num" => update!($t, $each, |old, a, _, flush| extreme!($f, old, a, flush, >, false)),
+            "fcmpswap" => update!($t, $each as Rare, |old, a, b, flush| {
                 let [old, a, b] = [old, a, b].map(|it| flushed!($f, it, flush.inputs));
                 if $f::from_bits(old) == $f::from_bits(b) { a } else { old }
             }),
@@ -153,22 +170,28 @@ fn add_pairs(a: u32, b: u32, format: Format, widen: fn(u32) -> f32) -> u32 {
 /// The update with this name, on 4 or 8 bytes. `cmpswap` takes the new value first.
 pub(crate) fn update(name: &str, size: u8) -> Option<Update> {
     Some(match (name, size) {
-        ("pk_add_f16", 4) => update!(u32, AtomicU32, |old, a, _| add_pairs(old, a, F16, widen_f16)),
-        ("pk_add_bf16", 4) => {
-            update!(u32, AtomicU32, |old, a, _| add_pairs(old, a, BF16, widen_bf16))
+        ("pk_add_f16", 4) => {
+            update!(u32, words as Rare, |old, a, _| add_pairs(old, a, F16, widen_f16))
         }
-        ("cond_sub", 4) => update!(u32, AtomicU32, |old, a, _| old.checked_sub(a).unwrap_or(old)),
+        ("pk_add_bf16", 4) => {
+            update!(u32, words as Rare, |old, a, _| add_pairs(old, a, BF16, widen_bf16))
+        }
+        ("cond_sub", 4) => {
+            update!(u32, words as Rare, |old, a, _| old.checked_sub(a).unwrap_or(old))
+        }
         // Each word is stored, without its top bit, if it has that bit.
-        ("condxchg32", 8) => update!(u64, AtomicU64, |old, a, _| {
+        ("condxchg32", 8) => update!(u64, pairs as Rare, |old, a, _| {
             let stored = (a >> 31 & 0x1_0000_0001) * 0xffff_ffff;
             old & !stored | a & stored & 0x7fff_ffff_7fff_ffff
         }),
         // The low word counts turns in twelve bits, and only the lane whose turn it is adds.
-        ("ordered_add", 8) => update!(u64, AtomicU64, |old, a, _| match old as u32 == a as u32 {
-            true => (old >> 32).wrapping_add(a >> 32) << 32 | old.wrapping_add(1) & 0xfff,
-            false => old,
-        }),
-        (_, 4) => sized!(name, u32, AtomicU32, f32),
-        _ => sized!(name, u64, AtomicU64, f64),
+        ("ordered_add", 8) => {
+            update!(u64, pairs as Rare, |old, a, _| match old as u32 == a as u32 {
+                true => (old >> 32).wrapping_add(a >> 32) << 32 | old.wrapping_add(1) & 0xfff,
+                false => old,
+            })
+        }
+        (_, 4) => sized!(name, u32, words, f32),
+        _ => sized!(name, u64, pairs, f64),
     })
 }
