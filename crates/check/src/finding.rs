@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use hipstate_format::sort;
 use hipstate_format::{Escaped, demangle};
 use serde::{Deserialize, Serialize};
 
@@ -115,7 +116,7 @@ impl Finding {
 
     pub fn key(&self) -> Key {
         let mut places = Vec::from_iter(self.actions.iter().map(|it| it.place().to_string()));
-        places.sort_unstable();
+        sort::by(&mut places, Ord::cmp);
         (self.title.clone(), self.kernel.clone(), places)
     }
 }

@@ -1,6 +1,6 @@
 //! What the checks learn from a code object without running it. Places count from its load base.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -13,6 +13,7 @@ use super::code::{Analysis, Marks, SourceTexts, Spelling, argument_loads, place_
 use super::finding::{self, Action};
 use super::lines::Lines;
 use super::record::{Place, Source};
+use hipstate_format::sort;
 use hipstate_format::{CodeObject, Frame, Local, SymbolKind, demangle, locals};
 use hipstate_lock::Lock;
 
@@ -36,7 +37,7 @@ pub struct Program {
     flows: Lock<FxHashMap<(u32, u32), Arc<Flow>>>,
     analyses: Lock<FxHashMap<u32, Arc<Analysis>>>,
     marks: Lock<FxHashMap<u32, Marks>>,
-    locals: OnceLock<BTreeMap<u64, Vec<Local>>>,
+    locals: OnceLock<HashMap<u64, Vec<Local>>>,
     pub(super) texts: SourceTexts,
 }
 
@@ -127,7 +128,7 @@ impl Program {
             let [start, end] = [skip, symbol.size].map(|it| symbol.address.saturating_add(it));
             list.push((start..end, symbol.name.into()));
         }
-        tables.functions.sort_by_cached_key(|it| it.0.start);
+        sort::by_key(&mut tables.functions, |it| it.0.start);
         // Assembly that is written by hand often gives its functions no size.
         let mut next = u64::MAX;
         for (range, _) in tables.functions.iter_mut().rev() {
@@ -137,7 +138,7 @@ impl Program {
             }
             next = range.start;
         }
-        tables.variables.sort_by_cached_key(|it| it.0.start);
+        sort::by_key(&mut tables.variables, |it| it.0.start);
         Some(tables)
     }
 
@@ -318,11 +319,12 @@ impl Program {
         &self,
         chains: impl IntoIterator<Item = &'a [u32]>,
     ) -> Vec<(Place, bool)> {
-        let mut known = self.places.lock();
-        let place = |chain: &[u32]| {
-            known.entry(chain.into()).or_insert_with(|| self.find_place(chain)).clone()
-        };
-        chains.into_iter().map(place).collect()
+        let (mut known, mut places) = (self.places.lock(), Vec::new());
+        for chain in chains {
+            places
+                .push(known.entry(chain.into()).or_insert_with(|| self.find_place(chain)).clone());
+        }
+        places
     }
 
     fn find_place(&self, chain: &[u32]) -> (Place, bool) {

@@ -11,6 +11,7 @@ use super::error::{ErrorKind, Result};
 use super::limits;
 use super::msgpack::Cursor;
 use super::symbol::{self, SymbolKind};
+use crate::sort;
 
 /// A code object or a cubin.
 #[derive(Clone, Copy)]
@@ -105,7 +106,7 @@ impl<'data> Anatomy<'data> {
     /// AMD's metadata notes as YAML, which is how LLVM shows them.
     pub fn metadata(&self) -> Result<String> {
         let mut text = String::new();
-        for (section, _) in self.0.disjoint(|section| section.sh_type(LE) == SHT_NOTE)? {
+        for (section, _) in self.0.disjoint(&|section| section.sh_type(LE) == SHT_NOTE)? {
             let (bad, start) = (bad_elf(section.sh_offset(LE)), elf::start(section));
             for note in section.notes(LE, self.0.data).map_err(&bad)?.into_iter().flatten() {
                 let note = note.map_err(&bad)?;
@@ -150,12 +151,12 @@ impl<'data> Anatomy<'data> {
             let wave_size = descriptor.map(|it| it.wavefront_size());
             starts.push(((elf::start(section), offset), symbol, header, wave_size));
         }
-        starts.sort_by_cached_key(|&(place, .., wave_size)| (place, wave_size.is_none()));
+        sort::by_key(&mut starts, |&(place, .., wave_size)| (place, wave_size.is_none()));
         starts.dedup_by_key(|start| start.0);
 
         let mut routines = Vec::new();
         let is_code = |section: &elf::Section| section.sh_flags(LE).0 & SHF_EXECINSTR.0 != 0;
-        for (section, bytes) in self.0.disjoint(is_code)? {
+        for (section, bytes) in self.0.disjoint(&is_code)? {
             let [first, last] = [0, bytes.len()]
                 .map(|offset| starts.partition_point(|it| it.0 < (elf::start(section), offset)));
             let mut push = |name, range: std::ops::Range<usize>, wave_size| {

@@ -8,6 +8,7 @@ use super::entry::{Entry, is_host};
 use super::error::{ErrorKind, FormatError, Result};
 use super::limits;
 use super::reader::{Reader, padded_records};
+use crate::sort;
 
 pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
@@ -101,7 +102,7 @@ impl<'data> Table<'data> {
         let rows = (0..count).map(|_| Row::parse(&mut reader, data)).collect::<Result<Vec<_>>>()?;
 
         let mut by_start: Vec<_> = rows.iter().filter(|row| !row.range.is_empty()).collect();
-        by_start.sort_by_cached_key(|row| row.range.start);
+        sort::by_key(&mut by_start, |row| row.range.start);
         let (mut length, mut previous) = (reader.position(), None);
         for row in by_start {
             if row.range.start < length {

@@ -15,6 +15,7 @@ use super::metadata::{self, KernelMetadata};
 use super::reader::{Reader, slice};
 use super::symbol::{self, Symbol, SymbolKind, SymbolTable};
 use super::target::Target;
+use crate::sort;
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 
@@ -182,7 +183,7 @@ impl<'data> CodeObject<'data> {
             let end = symbol.address.saturating_add(symbol.size);
             ranges.push((symbol.section, symbol.address.saturating_add(header), end));
         }
-        ranges.sort_unstable();
+        sort::by(&mut ranges, Ord::cmp);
         let (mut functions, mut covered) = (Vec::new(), (0, 0));
         for (index, start, end) in ranges {
             if start < end && covered <= (index, start) {
@@ -207,7 +208,7 @@ impl<'data> CodeObject<'data> {
         let used = self.relocations()?.into_iter().filter_map(|relocation| relocation.symbol);
         let undefined = used.filter(|it| matches!(it.kind, SymbolKind::Undefined { .. }));
         let mut names: Vec<_> = undefined.map(|symbol| symbol.name).collect();
-        names.sort_unstable();
+        sort::by(&mut names, Ord::cmp);
         names.dedup();
         Ok(names)
     }
@@ -240,7 +241,7 @@ impl<'data> CodeObject<'data> {
         let Elf { data, .. } = self.elf;
         let mut symbols = SymbolTable::dynamic(&self.elf)?;
         let mut relocations = Vec::new();
-        for (section, _) in self.elf.disjoint(|section| {
+        for (section, _) in self.elf.disjoint(&|section| {
             section.sh_type(LE) == SHT_RELA && section.sh_flags(LE).0 & SHF_ALLOC.0 != 0
         })? {
             let table = section.rela(LE, data).map_err(bad_elf(section.sh_offset(LE)))?;
@@ -260,7 +261,7 @@ impl<'data> CodeObject<'data> {
     /// The notes that we know, from every note section.
     fn notes(&self) -> Result<Vec<(NoteKind, &'data [u8])>> {
         let mut found = Vec::new();
-        for (section, _) in self.elf.disjoint(|section| section.sh_type(LE) == SHT_NOTE)? {
+        for (section, _) in self.elf.disjoint(&|section| section.sh_type(LE) == SHT_NOTE)? {
             let bad = bad_elf(section.sh_offset(LE));
             for note in section.notes(LE, self.elf.data).map_err(&bad)?.into_iter().flatten() {
                 let note = note.map_err(&bad)?;

@@ -8,6 +8,7 @@ use object::read::elf::{FileHeader as _, SectionHeader as _, SectionTable};
 use super::error::{ErrorKind, FormatError, Result};
 use super::limits;
 use super::reader::slice;
+use crate::sort;
 
 pub(super) type FileHeader = FileHeader64<LE>;
 pub(super) type Section = SectionHeader64<LE>;
@@ -97,14 +98,16 @@ impl<'data> Elf<'data> {
     /// a small file could otherwise have the same bytes read any number of times.
     pub(super) fn disjoint(
         &self,
-        wanted: impl Fn(&Section) -> bool,
+        wanted: &dyn Fn(&Section) -> bool,
     ) -> Result<Vec<(&'data Section, &'data [u8])>> {
-        let picked = self.sections.iter().filter(|section| wanted(section));
-        let mut found = picked
-            .map(|section| Ok((section, self.contents(section)?)))
-            .collect::<Result<Vec<_>>>()?;
-        found.retain(|(_, bytes)| !bytes.is_empty());
-        found.sort_by_cached_key(|(section, _)| start(section));
+        let mut found = Vec::new();
+        for section in self.sections.iter().filter(|section| wanted(section)) {
+            let bytes = self.contents(section)?;
+            if !bytes.is_empty() {
+                found.push((section, bytes));
+            }
+        }
+        sort::by_key(&mut found, |(section, _)| start(section));
         for [(earlier, bytes), (later, _)] in found.array_windows() {
             if start(later) < start(earlier) + bytes.len() {
                 let [first, second] = [later, earlier]

@@ -19,6 +19,7 @@ use super::error::{ErrorKind, Result};
 use super::nvidia::{Cubin, Ptx, fatbin};
 use super::reader::slice;
 use super::{kpack, limits, offload_binary};
+use crate::sort;
 
 const FATBIN: &str = ".hip_fatbin";
 const BUNDLE_SECTIONS: [&str; 2] = [FATBIN, ".kernel"];
@@ -194,7 +195,7 @@ impl<'data> Walk<'data> {
         }
 
         let (mut unlinked, before) = (Vec::new(), self.found.containers.len());
-        for (section, bytes) in elf.disjoint(|section| {
+        for (section, bytes) in elf.disjoint(&|section| {
             bundle_section(section).or(among(section, &[OFFLOADING])).is_some()
                 || among(section, &NVIDIA_SECTIONS).is_some()
                 || unlinked_id(section).is_some_and(|id| !is_host(id))
@@ -228,7 +229,7 @@ impl<'data> Walk<'data> {
                 && unlinked_id(section).is_none()
         });
         let mut sections: Vec<_> = sections.collect();
-        sections.sort_by_cached_key(|section| elf::start(section));
+        sort::by_key(&mut sections, |section| elf::start(section));
         let mut searched = 0;
         for section in sections {
             let (start, bytes) = (elf::start(section), elf.contents(section)?);

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::error::{ErrorKind, FormatError};
 use super::limits;
+use crate::sort;
 
 /// Lists each kind once, with its name from v3 on. The variant's own name is the one in v2.
 macro_rules! argument_kinds {
@@ -200,7 +201,7 @@ impl Layout {
             }
         }
         if arguments[..explicit_count].iter().any(|argument| argument.kind.is_hidden()) {
-            arguments.sort_by_cached_key(|argument| usize::from(argument.kind.is_hidden()));
+            sort::by_key(&mut arguments, |argument| argument.kind.is_hidden());
         }
 
         let widest = || arguments.iter().map(|argument| argument.alignment).fold(4, u32::max);

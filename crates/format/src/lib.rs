@@ -34,6 +34,7 @@ pub mod nvidia;
 mod offload_binary;
 mod processor;
 mod reader;
+pub mod sort;
 mod sources;
 mod symbol;
 mod target;

@@ -1,5 +1,6 @@
 //! Source places from a code object's DWARF line tables.
 
+use addr2line::Location;
 use gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
 use object::elf::{SHT_DYNSYM, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::Sym as _;
@@ -69,28 +70,36 @@ impl<'data> LineTables<'data> {
 
     /// From the innermost. Empty if the tables do not cover `address`.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
-        let owned = |FrameRef { file, line, column, function }| {
+        let mut frames = Vec::new();
+        self.visit(address, usize::MAX, &mut |FrameRef { file, line, column, function }| {
             let function = String::from_utf8_lossy(function.unwrap_or_default()).into();
-            Frame { file: file.into(), line, column, function }
-        };
-        self.innermost(address, usize::MAX).into_iter().map(owned).collect()
+            frames.push(Frame { file: file.into(), line, column, function });
+        });
+        frames
     }
 
-    /// The first `count` of those.
-    pub fn innermost(&self, address: u64, count: usize) -> Vec<FrameRef<'_>> {
-        let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else {
-            return Vec::new();
-        };
-        let frames = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| {
-            let place = frame.location?;
-            Some(FrameRef {
-                file: place.file?,
-                line: place.line.unwrap_or(0),
-                column: place.column.unwrap_or(0),
-                function: frame.function.map(|it| it.name.slice()),
-            })
-        });
-        frames.take(count).collect()
+    /// Shows `visit` the first `count` of those.
+    pub fn visit<'a>(
+        &'a self,
+        address: u64,
+        mut count: usize,
+        visit: &mut dyn FnMut(FrameRef<'a>),
+    ) {
+        let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else { return };
+        while count > 0
+            && let Ok(Some(frame)) = frames.next()
+        {
+            if let Some(Location { file: Some(file), line, column }) = frame.location {
+                let function = frame.function.map(|it| it.name.slice());
+                visit(FrameRef {
+                    file,
+                    line: line.unwrap_or(0),
+                    column: column.unwrap_or(0),
+                    function,
+                });
+                count -= 1;
+            }
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where functions keep their variables, from a code object's DWARF.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use gimli::{AttributeValue, EndianSlice, LittleEndian, Operation, UnitOffset};
 
@@ -21,8 +21,8 @@ pub struct Local {
 
 /// The variables of each unoptimised function, by its first address. An optimised one shares its
 /// frame's room among them, and is known by a variable that lies elsewhere or moves.
-pub fn locals(code_object: &[u8]) -> BTreeMap<u64, Vec<Local>> {
-    let mut functions = BTreeMap::new();
+pub fn locals(code_object: &[u8]) -> HashMap<u64, Vec<Local>> {
+    let mut functions = HashMap::new();
     if let Some(dwarf) = Elf::parse(code_object).ok().as_ref().and_then(dwarf) {
         let mut headers = dwarf.units();
         while let Some(unit) = headers.next().ok().flatten().and_then(|it| dwarf.unit(it).ok()) {
@@ -32,7 +32,7 @@ pub fn locals(code_object: &[u8]) -> BTreeMap<u64, Vec<Local>> {
     functions.into_iter().filter_map(|(start, all)| Some((start, all?))).collect()
 }
 
-fn read_unit(unit: Unit<'_, '_>, functions: &mut BTreeMap<u64, Option<Vec<Local>>>) -> Option<()> {
+fn read_unit(unit: Unit<'_, '_>, functions: &mut HashMap<u64, Option<Vec<Local>>>) -> Option<()> {
     let (mut entries, mut function) = (unit.entries(), None);
     while let Some(entry) = entries.next_dfs().ok()? {
         function = function.filter(|&(_, depth)| entry.depth() > depth);

@@ -15,9 +15,12 @@ const STRING_BYTES: u64 = 16;
 
 /// The image of each binary in a section, with its range in that section.
 pub(super) fn entries(section: &[u8]) -> Result<Vec<Entry<'_>>> {
-    padded_records(section, parse)
-        .map(|record| record.map(|(at, (id, start, data))| Entry::new(id.into(), at + start, data)))
-        .collect()
+    let mut entries = Vec::new();
+    for record in padded_records(section, parse) {
+        let (at, (id, start, data)) = record?;
+        entries.push(Entry::new(id.into(), at + start, data));
+    }
+    Ok(entries)
 }
 
 /// An ID spelt as in a bundle, the image's offset, and the image.

@@ -1,14 +1,12 @@
 //! An indexed file, and the walk over its bundles that every report shares.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rayon::prelude::*;
-
 use super::kpack::Kpack;
-use hipstate_format::{Container, Content, Entry, FormatError, Gap, GpuCode, Target, select};
+use super::parallel;
+use hipstate_format::{Container, Content, Entry, FormatError, Gap, GpuCode, Target, select, sort};
 
 /// An executable, shared library, object, static archive, kpack archive, bundle, code object, fat binary, cubin or
 /// PTX file. A fat binary counts as a bundle, and its cubins and PTX as code objects.
@@ -76,8 +74,11 @@ impl<'data> Binary<'data> {
         if targets.is_empty() {
             return entries.iter().enumerate().collect();
         }
-        let each = targets.iter().flat_map(|target| entries_for(entries, target));
-        each.collect::<BTreeMap<_, _>>().into_iter().collect()
+        let mut wanted = Vec::new();
+        targets.iter().for_each(|target| wanted.append(&mut entries_for(entries, target)));
+        sort::by_key(&mut wanted, |it| it.0);
+        wanted.dedup_by_key(|it| it.0);
+        wanted
     }
 
     /// Visits one bundle's entries.
@@ -98,16 +99,19 @@ impl<'data> Binary<'data> {
         visit: impl Fn(usize, &[Entry<'_>]) -> Result<T, FormatError> + Sync,
     ) -> Result<Vec<T>, FormatError> {
         let first_failed = AtomicUsize::new(usize::MAX);
-        let results: Vec<_> = (self.code.containers.par_iter().enumerate())
-            .with_max_len(1)
-            .filter(|(index, _)| *index < first_failed.load(Ordering::Relaxed))
-            .map(|(index, container)| {
-                self.visit(container, |entries| visit(index, entries))
-                    .and_then(|result| result.map_err(|error| container.locate(error)))
-                    .inspect_err(|_| _ = first_failed.fetch_min(index, Ordering::Relaxed))
-            })
-            .collect();
-        results.into_iter().collect()
+        let results =
+            parallel::map(self.code.containers.iter().enumerate(), |(index, container)| {
+                (index < first_failed.load(Ordering::Relaxed)).then(|| {
+                    self.visit(container, |entries| visit(index, entries))
+                        .and_then(|result| result.map_err(|error| container.locate(error)))
+                        .inspect_err(|_| _ = first_failed.fetch_min(index, Ordering::Relaxed))
+                })
+            });
+        let mut all = Vec::with_capacity(results.len());
+        for result in results.into_iter().flatten() {
+            all.push(result?);
+        }
+        Ok(all)
     }
 }
 

@@ -77,7 +77,7 @@ pub struct Choice {
 }
 
 /// Code that does not run on the target.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[non_exhaustive]
 pub struct Candidate {
     /// What it was compiled for.

@@ -6,7 +6,7 @@ use amdgcn::{Instruction, Isa};
 use serde::Serialize;
 
 use super::binary::Binary;
-use hipstate_format::{CodeObject, FormatError, Target};
+use hipstate_format::{CodeObject, FormatError, Target, sort};
 
 /// What the software agent makes of the code for one target.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -27,11 +27,13 @@ impl Binary<'_> {
     /// Decodes all code, or that for `target` as in [`Binary::report`]. Sorted by target.
     pub fn coverage(&self, target: Option<&Target>) -> Result<Vec<Coverage>, FormatError> {
         let bundles = self.visit_all(|_, entries| {
-            let entries = self.wanted(entries, target).into_iter().map(|(_, entry)| entry);
-            let objects = entries.filter(|entry| entry.claims_code_object());
-            let read =
-                objects.map(|entry| of(entry.data).map_err(|it| it.rebase(entry.range.start)));
-            read.collect::<Result<Vec<_>, _>>()
+            let mut parts = Vec::new();
+            for (_, entry) in self.wanted(entries, target) {
+                if entry.claims_code_object() {
+                    parts.push(of(entry.data).map_err(|it| it.rebase(entry.range.start))?);
+                }
+            }
+            Ok(parts)
         })?;
         Ok(Coverage::sum(bundles.into_iter().flatten()))
     }
@@ -40,16 +42,19 @@ impl Binary<'_> {
 impl Coverage {
     /// Adds up the parts of each target. Sorted by target.
     pub fn sum(parts: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let mut targets = BTreeMap::<_, Self>::new();
-        for part in parts {
-            let sum = targets.entry(part.target.clone()).or_default();
-            (sum.target, sum.supported) = (part.target, part.supported);
-            sum.instructions += part.instructions;
-            for (name, count) in part.unsupported {
-                *sum.unsupported.entry(name).or_default() += count;
+        let mut parts: Vec<_> = parts.into_iter().collect();
+        sort::by(&mut parts, |a, b| a.target.cmp(&b.target));
+        parts.dedup_by(|part, sum| {
+            let is_same = part.target == sum.target;
+            if is_same {
+                sum.instructions += part.instructions;
+                for (name, count) in &part.unsupported {
+                    *sum.unsupported.entry(name).or_default() += count;
+                }
             }
-        }
-        targets.into_values().collect()
+            is_same
+        });
+        parts
     }
 }
 

@@ -1,15 +1,15 @@
 //! What changed between two builds: targets, kernels, and each kernel's layout, resources and
 //! instructions.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
-use std::hash::Hash;
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::kernel::Kernel;
 use super::report::Report;
-use hipstate_format::stable_name;
+use hipstate_format::{Argument, stable_name};
 
 /// The differences between two reports. Kernels are compared on the targets that both have.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -64,9 +64,9 @@ pub enum Change {
         /// `args`.
         field: &'static str,
         /// Those in the old file.
-        old: Vec<hipstate_format::Argument>,
+        old: Vec<Argument>,
         /// Those in the new file.
-        new: Vec<hipstate_format::Argument>,
+        new: Vec<Argument>,
     },
     /// The instructions of the kernel, of a function that it calls, or the initial value of a
     /// variable that they use. Where code and variables lie does not count.
@@ -85,8 +85,8 @@ impl Diff {
     /// a new order of linking is no difference.
     pub fn between(old: &Report, new: &Report) -> Self {
         let [old_targets, new_targets] = [old, new]
-            .map(|report| report.targets.iter().map(|row| &*row.target).collect::<BTreeSet<_>>());
-        let missing = |report: &Report, others: &BTreeSet<&str>| {
+            .map(|report| report.targets.iter().map(|row| &*row.target).collect::<HashSet<_>>());
+        let missing = |report: &Report, others: &HashSet<&str>| {
             let targets = report.targets.iter().map(|row| &row.target);
             targets.filter(|target| !others.contains(target.as_str())).cloned().collect()
         };
@@ -105,10 +105,10 @@ impl Diff {
             }
         }
         for [mut old, mut new] in namesakes.into_values() {
-            pair_by(&mut old, &mut new, |it| (&it.args, numbers(it), it.instructions));
-            let mut pairs = pair_by(&mut old, &mut new, |kernel| (&kernel.args, numbers(kernel)));
-            pairs.extend(pair_by(&mut old, &mut new, |kernel| &kernel.args));
-            pairs.extend(pair_by(&mut old, &mut new, |_| ()));
+            pair_by(&mut old, &mut new, &|it| (&it.args, Some(numbers(it)), it.instructions));
+            let mut pairs = pair_by(&mut old, &mut new, &|it| (&it.args, Some(numbers(it)), None));
+            pairs.extend(pair_by(&mut old, &mut new, &|it| (&it.args, None, None)));
+            pairs.extend(pair_by(&mut old, &mut new, &|_| (&[], None, None)));
             let compared = pairs.into_iter().map(|(old, new)| compare(old, new));
             diff.changed_kernels.extend(compared.filter(|kernel| !kernel.changes.is_empty()));
             diff.removed_kernels.extend(old.into_iter().map(|kernel| compare(kernel, kernel)));
@@ -126,13 +126,16 @@ impl Diff {
     }
 }
 
+/// As much as must agree of two kernels' arguments, numbers and instructions.
+type Likeness<'a> = (&'a [Argument], Option<[(&'static str, u64); 15]>, Option<u64>);
+
 /// Takes the kernels with equal keys out of both lists, and returns them in pairs.
-fn pair_by<'a, K: Hash + Eq>(
+fn pair_by<'a>(
     old: &mut Vec<&'a Kernel>,
     new: &mut Vec<&'a Kernel>,
-    key: impl Fn(&'a Kernel) -> K,
+    key: &dyn Fn(&'a Kernel) -> Likeness<'a>,
 ) -> Vec<(&'a Kernel, &'a Kernel)> {
-    let mut waiting = HashMap::<K, VecDeque<usize>>::new();
+    let mut waiting = FxHashMap::<_, VecDeque<usize>>::default();
     for (index, kernel) in old.iter().enumerate() {
         waiting.entry(key(kernel)).or_default().push_back(index);
     }

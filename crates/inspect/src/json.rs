@@ -3,10 +3,9 @@
 use std::io::{self, Write};
 
 use hipstate_format::anatomy::SymbolRow;
-use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Compatibility, Diff, Global, Kernel, Report};
+use crate::{Compatibility, Diff, Global, Kernel, Report, parallel};
 
 /// How many kernels a thread writes at a time.
 const BATCH: usize = 128;
@@ -30,7 +29,7 @@ macro_rules! instances {
 
 instances!(
     of_compatibility: Compatibility, of_diff: Diff, of_globals: [Global],
-    of_kernels: [&Kernel], of_report: Report, of_symbols: [SymbolRow]
+    of_kernels: [&Kernel], of_report: Report, of_symbols: [SymbolRow], of_text: str
 );
 
 /// What lies between the braces of an object.
@@ -60,15 +59,17 @@ impl serde_json::ser::Formatter for AsciiJson {
 /// Writes kernels as an array, on every core. They are nearly all of a listing, and serde takes four
 /// times as long to write the same bytes.
 pub fn write_kernels(out: &mut dyn Write, parts: &[Vec<Kernel>]) -> io::Result<()> {
-    let kernels = Vec::from_iter(parts.iter().flatten());
-    let mut texts = vec![Vec::new(); 4 * rayon::current_num_threads()];
+    let mut kernels = Vec::new();
+    parts.iter().for_each(|part| kernels.extend(part));
+    let mut texts = vec![Vec::new(); 4 * rayon_core::current_num_threads()];
     let mut first_comma = 1;
     out.write_all(b"[")?;
     for round in kernels.chunks(BATCH * texts.len()) {
-        round.par_chunks(BATCH).zip(&mut texts).try_for_each(|(batch, text)| {
-            batch.iter().try_for_each(|kernel| append(text, kernel))
-        })?;
-        for text in &mut texts {
+        let filled = parallel::map(round.chunks(BATCH).zip(&mut texts), |(batch, text)| {
+            batch.iter().try_for_each(|kernel| append(text, kernel)).map(|()| text)
+        });
+        for text in filled {
+            let text = text?;
             out.write_all(&text[std::mem::take(&mut first_comma)..])?;
             text.clear();
         }

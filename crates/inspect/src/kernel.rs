@@ -3,11 +3,11 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 
 use super::occupancy::{self, Occupancy};
+use super::parallel;
 use hipstate_format::nvidia::Contents;
 use hipstate_format::{Argument, CodeObject, Entry, FormatError, KernelMetadata};
 use hipstate_format::{Symbol, SymbolKind, demangle};
@@ -187,17 +187,17 @@ pub(super) fn demangle_all(mut kernels: Vec<&mut Kernel>, in_parallel: bool) {
     let (mut indexes, mut names) = (FxHashMap::default(), Vec::new());
     let index = |kernel: &&mut Kernel| {
         *indexes.entry(kernel.name.clone()).or_insert_with(|| {
-            names.push((kernel.name.clone(), kernel.name.clone()));
+            names.push(kernel.name.clone());
             names.len() - 1
         })
     };
     let indexes: Vec<_> = kernels.iter().map(index).collect();
-    let fill = |(name, demangled): &mut (Arc<str>, Arc<str>)| *demangled = demangle(name).into();
-    match in_parallel {
-        true => names.par_iter_mut().for_each(fill),
-        false => names.iter_mut().for_each(fill),
-    }
+    let demangled = |name: &Arc<str>| Arc::<str>::from(demangle(name));
+    let demangled = match in_parallel {
+        true => parallel::map(&names, demangled),
+        false => names.iter().map(demangled).collect(),
+    };
     for (kernel, index) in kernels.iter_mut().zip(indexes) {
-        (kernel.name, kernel.demangled) = names[index].clone();
+        (kernel.name, kernel.demangled) = (names[index].clone(), demangled[index].clone());
     }
 }

@@ -20,6 +20,7 @@ mod kpack;
 #[cfg(feature = "tools")]
 pub mod listing;
 mod occupancy;
+mod parallel;
 mod report;
 mod survey;
 #[cfg(feature = "tools")]

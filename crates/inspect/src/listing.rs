@@ -38,7 +38,7 @@ pub fn write(out: &mut dyn io::Write, report: &Report, kernels: &[Vec<Kernel>]) 
 
 /// Frees what has been listed on another thread. After the last file, nobody waits for that.
 pub fn discard(report: Report, kernels: Vec<Vec<Kernel>>) {
-    rayon::spawn(|| drop((report, kernels)));
+    rayon_core::spawn(|| drop((report, kernels)));
 }
 
 /// Most of a listing is arguments, and few of those differ, so `lines` keeps each one's.

@@ -1,16 +1,16 @@
 //! What a file holds: its bundles, targets and code objects, and on request its kernels.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::binary::Binary;
 use super::kernel::{self, Global, Kernel};
 use super::kpack::Kpack;
+use super::parallel;
 use hipstate_format::nvidia::Contents;
-use hipstate_format::{Container, Content, Entry, Escaped, FormatError, Target};
+use hipstate_format::{Container, Content, Entry, Escaped, FormatError, Target, sort};
 
 /// How much a [`Report`] holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -216,15 +216,20 @@ impl Binary<'_> {
             // A thread that waits for others takes on further bundles, and would keep this one
             // unpacked meanwhile.
             let in_parallel = !container.is_packed_whole();
-            let mut readings: Vec<Reading> = match in_parallel {
-                true => wanted.par_iter().map(read).collect::<Vec<_>>().into_iter().collect(),
-                false => wanted.iter().map(read).collect::<Result<_, _>>(),
-            }?;
+            let mut readings = Vec::new();
+            if in_parallel {
+                for reading in parallel::map(&wanted, read) {
+                    readings.push(reading?);
+                }
+            } else {
+                for entry in &wanted {
+                    readings.push(read(entry)?);
+                }
+            }
             // A bundle's targets have the same kernels.
-            kernel::demangle_all(
-                readings.iter_mut().flat_map(|it| &mut it.kernels).collect(),
-                in_parallel,
-            );
+            let mut kernels = Vec::new();
+            readings.iter_mut().for_each(|reading| kernels.extend(&mut reading.kernels));
+            kernel::demangle_all(kernels, in_parallel);
             Ok(readings)
         })?;
 
@@ -292,9 +297,13 @@ fn format_name(content: Content) -> &'static str {
 }
 
 fn summarize(code_objects: &[CodeObject]) -> Vec<TargetSummary> {
-    let mut rows = BTreeMap::<&str, TargetSummary>::new();
+    let (mut rows, mut places) = (Vec::<TargetSummary>::new(), HashMap::<&str, usize>::new());
     for object in code_objects {
-        let row = rows.entry(&object.target).or_default();
+        let place = *places.entry(&object.target).or_insert(rows.len());
+        if place == rows.len() {
+            rows.push(TargetSummary { target: object.target.clone(), ..Default::default() });
+        }
+        let row = &mut rows[place];
         row.code_objects += 1;
         row.bytes += object.bytes;
         row.stored_bytes += object.stored_bytes;
@@ -303,13 +312,10 @@ fn summarize(code_objects: &[CodeObject]) -> Vec<TargetSummary> {
         row.formats.insert(object.format);
         row.versions.extend(object.version);
     }
-    let mut rows: Vec<_> = rows
-        .into_iter()
-        .map(|(target, row)| TargetSummary { target: target.into(), ..row })
-        .collect();
-    rows.sort_by_cached_key(|row| {
+    let age = |row: &TargetSummary| {
         let target = Target::lenient(&row.target);
         (target.version().ok_or(()), target.nvidia().map(|arch| (!arch.real, arch)))
-    });
+    };
+    sort::by(&mut rows, |a, b| (age(a), &a.target).cmp(&(age(b), &b.target)));
     rows
 }

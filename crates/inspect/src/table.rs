@@ -4,13 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, Hash};
 use std::io;
 
-use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 
 use crate::disasm::fits;
-use crate::{Gpu, Kernel, Report, entries_for, file_name, json};
-use hipstate_format::{FormatError, Target, cards};
+use crate::{Gpu, Kernel, Report, entries_for, file_name, json, parallel};
+use hipstate_format::{FormatError, Target, cards, sort};
 
 /// The rows in one page of the table.
 const ROWS: usize = 100;
@@ -31,7 +30,7 @@ pub struct KernelTable {
 pub struct Label {
     /// Its target, a slash and a digest of its kernels' names, none of which a rebuild for other
     /// targets changes.
-    pub key: String,
+    key: String,
     /// What `extract` calls it.
     pub file_name: String,
 }
@@ -69,20 +68,23 @@ impl KernelTable {
     pub fn new(mut report: Report) -> Self {
         let kernels = report.kernels.take().unwrap_or_default();
         report.globals = None;
-        let distinct: HashMap<_, _> = kernels.iter().map(|it| (&it.name, &it.demangled)).collect();
-        let lowered = distinct
-            .par_iter()
-            .map(|(name, demangled)| (format!("{demangled}\n{name}").to_lowercase(), *name));
-        let mut names: Vec<_> = lowered.collect();
+        let (mut indexes, mut distinct) = (HashMap::<&str, usize>::new(), Vec::new());
+        let mut ranks = Vec::with_capacity(kernels.len());
+        for kernel in &kernels {
+            let index = *indexes.entry(&kernel.name).or_insert(distinct.len());
+            distinct.extend((index == distinct.len()).then_some(kernel));
+            ranks.push(index);
+        }
+        let mut names =
+            parallel::map(&distinct, |it| format!("{}\n{}", it.demangled, it.name).to_lowercase());
         // A template's name starts with its return type, which the table leaves out.
-        names.par_sort_unstable_by(|(a, first), (b, second)| {
-            let [a, b] = [a, b].map(|text| text.trim_start_matches("void "));
-            (a, first).cmp(&(b, second))
-        });
-        let places: HashMap<_, _> =
-            (0..).zip(&names).map(|(rank, (_, name))| (*name, rank)).collect();
-        let ranks = kernels.iter().map(|kernel| places[&kernel.name]).collect();
-        let names = names.into_iter().map(|(text, _)| text).collect();
+        let keys = names.iter().map(|text| text.trim_start_matches("void ")).zip(&distinct);
+        let keys: Vec<_> = keys.map(|(text, kernel)| (text, &kernel.name)).collect();
+        let (mut order, mut places) = (Vec::from_iter(0..keys.len()), vec![0; keys.len()]);
+        sort::by_key(&mut order, |&index| keys[index]);
+        order.iter().enumerate().for_each(|(rank, &index)| places[index] = rank);
+        ranks.iter_mut().for_each(|index| *index = places[*index]);
+        let names = order.iter().map(|&index| std::mem::take(&mut names[index])).collect();
         Self { labels: labels(&report, &kernels), report, kernels, names, ranks }
     }
 
@@ -126,8 +128,7 @@ impl KernelTable {
         let words = search.words.to_lowercase();
         let words: Vec<_> = words.split_whitespace().collect();
         let has = |names: &str, word| names.split('\n').any(|name| fits(word, name));
-        let fits: Vec<_> =
-            self.names.par_iter().map(|names| words.iter().all(|it| has(names, it))).collect();
+        let fits = parallel::map(&self.names, |names| words.iter().all(|it| has(names, it)));
         let column: fn(&Kernel) -> u64 = match search.sort {
             "vgprs" => |it| it.vgprs.into(),
             "sgprs" => |it| it.sgprs.into(),
@@ -167,6 +168,25 @@ impl KernelTable {
             found.iter().skip(page * ROWS).take(ROWS).map(|&(.., index)| &self.kernels[index]);
         let filter = filter.map(|name| (name, wanted.contains(&true)));
         Ok(Page { filter, total: found.len(), page, pages, rows: rows.collect() })
+    }
+
+    /// The index of the code object with this key. If its kernels have changed, that is the only one
+    /// for its target, or the only one for its target with the kernel `name`.
+    pub fn find(&self, key: &str, name: &str) -> Result<usize, String> {
+        if let Some(index) = self.labels.iter().position(|label| label.key == key) {
+            return Ok(index);
+        }
+        let target = key.rsplit_once('/').map_or(key, |(target, _)| target);
+        let mut objects =
+            (0..).zip(&self.report.code_objects).filter(|(_, it)| it.target == target);
+        let mut holders =
+            self.kernels.iter().filter(|it| *it.name == *name && *it.target == *target);
+        match (objects.next(), objects.next(), holders.next(), holders.next()) {
+            (None, ..) => Err(format!("this file has no code for {target}")),
+            (Some((index, _)), None, ..) => Ok(index),
+            (.., Some(kernel), None) => Ok(kernel.code_object),
+            _ => Err(format!("this file has other code objects for {target}, but not that one")),
+        }
     }
 
     /// The kernels with this mangled name, in all code objects.

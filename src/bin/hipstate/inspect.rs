@@ -72,11 +72,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         };
         output::print(|out| {
             all.into_iter().try_for_each(|listed| match args.json {
-                true => {
-                    write!(out, "{{\"schema\":{},", output::SCHEMA)?;
-                    print_keys(out, listed)?;
-                    writeln!(out, "}}")
-                }
+                true => output::json_line(out, |out| print_keys(out, listed)),
                 false => print(out, None, &targets, listed),
             })
         })?;
@@ -91,10 +87,7 @@ fn print_keys(
 ) -> io::Result<()> {
     // These are a report's last keys.
     let listing = report.kernels.take().zip(report.globals.take());
-    out.write_all(b"\"file\":")?;
-    out.write_all(&json::of(&file)?)?;
-    out.write_all(b",")?;
-    out.write_all(json::members(&json::of_report(&report)?))?;
+    output::members(out, &[("file", file.into())], &json::of_report(&report)?)?;
     if let Some((_, globals)) = listing {
         out.write_all(b",\"kernels\":")?;
         json::write_kernels(out, &kernels)?;

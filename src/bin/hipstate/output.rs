@@ -51,14 +51,27 @@ pub(crate) fn warn(message: impl Display) {
 
 /// Writes one line of JSON: the schema, the members in `head`, and those of the object `body`.
 pub(crate) fn json(out: &mut impl Write, head: &[(&str, Value)], body: &[u8]) -> io::Result<()> {
+    json_line(out, |out| members(out, head, body))
+}
+
+/// Writes one line of JSON: the schema, and the members that `write` adds.
+pub(crate) fn json_line<W: Write>(
+    out: &mut W,
+    write: impl FnOnce(&mut W) -> io::Result<()>,
+) -> io::Result<()> {
     write!(out, "{{\"schema\":{SCHEMA},")?;
+    write(out)?;
+    writeln!(out, "}}")
+}
+
+/// Writes the members in `head`, and those of the object `body`.
+pub(crate) fn members(out: &mut impl Write, head: &[(&str, Value)], body: &[u8]) -> io::Result<()> {
     for (key, value) in head {
         write!(out, "\"{key}\":")?;
         out.write_all(&json::of(value)?)?;
         out.write_all(b",")?;
     }
-    out.write_all(json::members(body))?;
-    writeln!(out, "}}")
+    out.write_all(json::members(body))
 }
 
 /// A path in JSON.

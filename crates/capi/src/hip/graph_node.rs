@@ -63,11 +63,11 @@ impl Target {
         call: Call,
         form: CopyForm,
         (size, kind): (usize, u32),
-        start: impl Fn(u64) -> Outcome,
+        start: &dyn Fn(u64) -> Outcome,
     ) -> Outcome {
         ensure(size != 0, Code::InvalidValue)?;
         self.set(call, &mut |_| {
-            let operation = node_parameters::copy_operation(form, &start)?;
+            let operation = node_parameters::copy_operation(form, start)?;
             let Action::Copy { spans, .. } = operation.action else { return Ok(operation) };
             // Since HIP 6, a node's copy to or from pageable memory must state the true direction.
             let direction = match spans.map(|span| CONTEXT.locate(span.address).is_some()) {
@@ -127,19 +127,19 @@ node_calls! {
         set_any_kind(call, &target, parameters);
     add_linear, set_linear, set_linear_in_exec: |call, target, to: Address, from: Address, size: usize, kind: u32| {
         ensure(to.get() != from.get() || matches!(target, Target::New { .. }), Code::InvalidValue)?;
-        target.set_copy(call, CopyForm::Linear, (size, kind), |stream| copy::linear_async(call, to, from, size, kind, stream))
+        target.set_copy(call, CopyForm::Linear, (size, kind), &|stream| copy::linear_async(call, to, from, size, kind, stream))
     };
     add_from_symbol, set_from_symbol, set_from_symbol_in_exec:
     |call, target, to: Address, key: usize, size: usize, offset: usize, kind: u32| {
         check_symbol_copy(key, to)?;
         let start = |stream| copy::from_symbol_async(call, to, key, size, offset, kind, stream);
-        target.set_copy(call, CopyForm::FromSymbol, (size, kind), start)
+        target.set_copy(call, CopyForm::FromSymbol, (size, kind), &start)
     };
     add_to_symbol, set_to_symbol, set_to_symbol_in_exec:
     |call, target, key: usize, from: Address, size: usize, offset: usize, kind: u32| {
         check_symbol_copy(key, from)?;
         let start = |stream| copy::to_symbol_async(call, key, from, size, offset, kind, stream);
-        target.set_copy(call, CopyForm::ToSymbol, (size, kind), start)
+        target.set_copy(call, CopyForm::ToSymbol, (size, kind), &start)
     };
     add_record, set_record, set_record_in_exec: |call, target, handle: u64|
         target.set(call, &mut |_| node_parameters::event_operation(handle, Action::Record));

@@ -101,11 +101,12 @@ pub(super) fn layout(_: Call, function: usize) -> Plain<Answer> {
         // The launch's stream is not known yet, and may be on the only device that has the code.
         let current = current_device().map_or(0, |device| device.agent.index());
         let on = |index: usize| kernel(function, &devices()?[index].agent);
-        let others = 0..devices()?.len();
-        let kernel = on(current).or_else(|error| others.flat_map(on).next().ok_or(error))?;
+        let mut others = 0..devices()?.len();
+        let kernel = on(current).or_else(|error| others.find_map(|it| on(it).ok()).ok_or(error))?;
         let arguments = kernel.layout().explicit();
-        let numbers = arguments.iter().flat_map(|it| [it.size(), it.alignment()]);
-        let layout: Box<[_]> = [arguments.len()].into_iter().chain(numbers).collect();
+        let mut layout = vec![arguments.len()];
+        arguments.iter().for_each(|it| layout.extend([it.size(), it.alignment()]));
+        let layout = layout.into_boxed_slice();
         let mut layouts = LAYOUTS.lock();
         let address = layouts.get(&layout).unwrap_or(&layout).as_ptr() as u64;
         layouts.insert(layout);

@@ -2,8 +2,9 @@
 //! Binding makes a texture object of its settings at that time, and copies the struct to the twin.
 
 use std::cell::UnsafeCell;
-use std::collections::BTreeMap;
 use std::ffi::c_char;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::array::{self, Flat};
 use super::channel::{Channels, DriverFormat};
@@ -52,7 +53,7 @@ struct HccReference(u32, Settings, u64, u32, u32);
 type Pointer = Out<Reference>;
 
 /// The host's side of a module's reference, by the address of its twin.
-static SHADOWS: Lock<BTreeMap<u64, Shadow>> = Lock::new(BTreeMap::new());
+static SHADOWS: Lock<FxHashMap<u64, Shadow>> = Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 struct Shadow {
     reference: Box<UnsafeCell<Reference>>,
@@ -363,7 +364,7 @@ pub(super) fn of_module(
 
     let mut shadows = SHADOWS.lock();
     let unloaded: Vec<_> =
-        shadows.extract_if(.., |&twin, it| serial_at(twin) != Some(it.serial)).collect();
+        shadows.extract_if(|&twin, it| serial_at(twin) != Some(it.serial)).collect();
     let is_new = !shadows.contains_key(&twin);
     let shadow =
         shadows.entry(twin).or_insert_with(|| Shadow { reference: Box::default(), serial });

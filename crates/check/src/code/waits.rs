@@ -111,7 +111,8 @@ impl Waits {
     /// On any path.
     fn has_hazard(&self, flow: &Flow) -> bool {
         let mut before = vec![InFlight::default(); self.facts.len()];
-        let (mut pending, mut hazards) = (BTreeSet::from_iter(self.stretches()), Vec::new());
+        let (mut pending, mut hazards) = (BTreeSet::new(), Vec::new());
+        pending.extend(self.stretches());
         while let Some(first) = pending.pop_first().filter(|_| hazards.is_empty()) {
             let mut state = before[first].clone();
             let last = self.run(flow, first, &mut state, &mut hazards);

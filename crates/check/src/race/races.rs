@@ -9,6 +9,7 @@ use super::vector_clock::Query;
 use crate::cache_line::LINE;
 use crate::code::Spelling;
 use crate::site::Site;
+use hipstate_format::sort;
 
 /// The earlier site of a race, and the later.
 pub(crate) type SitePair = (Site, Site);
@@ -230,9 +231,11 @@ impl Races {
         if write_conflicts.is_empty() {
             return;
         }
-        let write_conflicts = std::mem::take(write_conflicts).into_values().flatten();
-        let mut races = Vec::from_iter(write_conflicts.filter(|it| it.is_race).map(|it| it.race));
-        races.sort_by_cached_key(|race| race.address);
+        let mut races = Vec::new();
+        for conflicts in std::mem::take(write_conflicts).into_values() {
+            races.extend(conflicts.into_iter().filter(|it| it.is_race).map(|it| it.race));
+        }
+        sort::by_key(&mut races, |race| race.address);
         races.into_iter().for_each(|race| self.confirm(race));
     }
 

@@ -12,6 +12,7 @@ use crate::finding::{Action, Finding, Kind, Lane, counted};
 use crate::launch::{Launch, WaveId};
 use crate::race::{AccessInfo, AccessKind, Race};
 use crate::site::{Site, Sites};
+use hipstate_format::sort;
 
 impl Sanitizer<'_> {
     /// The first at a site is reported at once, in case the kernel never ends. The rest are counted.
@@ -69,7 +70,7 @@ impl Sanitizer<'_> {
         self.note_progress();
         let (launch, mut races) = (self.launch, self.detector.finish());
         races.retain(|it| !self.cas_loads.is_benign(it));
-        races.sort_unstable_by_key(Race::pair);
+        sort::by_key(&mut races, Race::pair);
         for race in races.extract_if(.., |it| it.is_undecided()) {
             launch.checks.report_undecided(launch.race(race, sites));
         }

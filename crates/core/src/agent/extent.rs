@@ -34,10 +34,16 @@ impl Extent {
 
     /// Where each row starts in each of `spans`.
     pub(crate) fn rows<const N: usize>(self, spans: [Span; N]) -> impl Iterator<Item = [u64; N]> {
-        let start = move |slice, row| {
-            spans.map(|it| it.address + (row * it.pitch + slice * it.slice_pitch) as u64)
-        };
-        (0..self.depth).flat_map(move |slice| (0..self.height).map(move |row| start(slice, row)))
+        let (mut slice, mut row) = (0, 0);
+        std::iter::from_fn(move || {
+            if slice == self.depth || self.height == 0 {
+                return None;
+            }
+            let starts =
+                spans.map(|it| it.address + (row * it.pitch + slice * it.slice_pitch) as u64);
+            (slice, row) = if row + 1 == self.height { (slice + 1, 0) } else { (slice, row + 1) };
+            Some(starts)
+        })
     }
 }
 

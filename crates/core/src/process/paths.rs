@@ -27,5 +27,9 @@ pub fn run_paths() -> Vec<PathBuf> {
         let list = list.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
         Some(Vec::from_iter(list.split(':').map(PathBuf::from)))
     };
-    LoadedObject::all().1.into_iter().filter_map(of).flatten().collect()
+    let mut paths = Vec::new();
+    for object in LoadedObject::all().1 {
+        paths.extend(of(object).unwrap_or_default());
+    }
+    paths
 }

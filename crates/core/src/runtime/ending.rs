@@ -158,7 +158,8 @@ fn describe(streams: &[Arc<CommandQueue>]) -> String {
         let doubt = if is_exact { "" } else { " or one before it" };
         Some(format!("kernel {}{doubt}", Escaped(&demangle(&stream.latest_kernel()?))))
     };
-    let names: BTreeSet<_> = streams.iter().filter_map(name).collect();
+    let mut names = BTreeSet::new();
+    names.extend(streams.iter().filter_map(name));
     if names.is_empty() {
         return "a stream's copy, callback or wait for a value".into();
     }

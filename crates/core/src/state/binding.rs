@@ -69,11 +69,11 @@ impl Host {
         path: &Path,
         agent: &Agent,
     ) -> Result<Bindings> {
-        let bind = |&name: &&str| {
+        let mut globals = Vec::new();
+        for &name in names {
             let (address, size) = self.place(name, own, path, agent)?;
-            Ok(Binding { name: name.into(), address, size })
-        };
-        let globals = names.iter().map(bind).collect::<Result<_>>()?;
+            globals.push(Binding { name: name.into(), address, size });
+        }
         Ok(Bindings { globals, owner: (!names.is_empty()).then(|| self.clone() as _) })
     }
 

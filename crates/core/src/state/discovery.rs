@@ -9,6 +9,7 @@ use crate::agent::Agent;
 use crate::error::{Error, ErrorKind, Result, error};
 use hipstate_format::demangle;
 use hipstate_format::nvidia::source_name;
+use hipstate_format::sort;
 
 /// Where a device symbol is defined.
 #[derive(Clone)]
@@ -150,7 +151,7 @@ pub(super) fn names_at(
     let symbols = library.symbols_at(address)?.iter();
     let mut names: Vec<_> =
         symbols.map(|it| without_stub(&String::from_utf8_lossy(&it.name)).into_owned()).collect();
-    names.sort_unstable();
+    sort::by(&mut names, Ord::cmp);
     names.dedup();
     if names.is_empty() {
         let path = library.path().display();

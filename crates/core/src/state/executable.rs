@@ -16,6 +16,7 @@ use crate::agent::{
 };
 use crate::error::{Result, error, say};
 use crate::process;
+use hipstate_format::sort;
 use hipstate_format::{Interface, KernelDescriptor, KernelKind, KernelMetadata, Layout, demangle};
 
 /// A code object loaded on one agent. It stays loaded while a clone or one of its kernels lives.
@@ -59,7 +60,7 @@ impl Executable {
         let Interface { kernels, variables, undefined } = Interface::of(&code)?;
         let kernels = kernels.into_iter().map(|it| (it.into_owned(), OnceCell::new()));
         let mut kernels: Vec<_> = kernels.collect();
-        kernels.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
+        sort::by(&mut kernels, |(a, _), (b, _)| a.name.cmp(&b.name));
 
         let variables = variables.into_iter().map(|(name, size)| (name.into(), (size as _, None)));
         let mut globals: FxHashMap<String, (usize, _)> = variables.collect();

@@ -1,12 +1,12 @@
 //! The loaded objects, kept in step with `dlopen` and `dlclose`, and the modules in each.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use once_cell::sync::OnceCell;
+use rustc_hash::FxHashMap;
 
 use super::image;
 use super::module::Module;
@@ -17,6 +17,7 @@ use crate::process::{self, Counters, HostSymbol, LoadedObject, ObjectFile};
 use crate::sync::Lock;
 use hipstate_format::kpack::{self, Wrapper};
 use hipstate_format::nvidia::fatbin;
+use hipstate_format::sort;
 use hipstate_format::{FormatError, bundles};
 
 pub(super) const SECTIONS: [&str; 2] = [".hip_fatbin", ".kernel"];
@@ -84,7 +85,7 @@ pub(super) struct Library {
     /// The address of each bundle in its sections, or what is wrong there.
     bundles: OnceCell<Vec<Result<(usize, Bytes)>>>,
     /// By the address of the bundle, so that one found both ways is one module.
-    modules: Lock<BTreeMap<usize, Arc<Module>>>,
+    modules: Lock<FxHashMap<usize, Arc<Module>>>,
     split: OnceCell<Arc<Split>>,
     /// Sorted by address.
     symbols: OnceCell<Vec<HostSymbol>>,
@@ -137,10 +138,10 @@ impl Library {
             let new = || self.module_in(file, stored);
             self.modules.lock().entry(address).or_insert_with(new).clone()
         };
-        let wrappers = file.sections_named(&[kpack::WRAPPER_SECTION]);
-        let wrappers =
-            wrappers.iter().flat_map(|(start, it)| Wrapper::all(it).map(move |(at, _)| start + at));
-        let split: Vec<_> = wrappers.map(|address| self.module_at(address)).collect();
+        let mut split = Vec::new();
+        for (start, section) in file.sections_named(&[kpack::WRAPPER_SECTION]) {
+            split.extend(Wrapper::all(&section).map(|(at, _)| self.module_at(start + at)));
+        }
         if !split.is_empty() {
             return split;
         }
@@ -246,7 +247,7 @@ impl Library {
     pub(super) fn symbols_at(&self, address: usize) -> Result<&[HostSymbol]> {
         let symbols = self.symbols.get_or_try_init(|| {
             let mut symbols: Vec<_> = self.file()?.symbols().collect();
-            symbols.sort_by_cached_key(|symbol| symbol.address);
+            sort::by_key(&mut symbols, |symbol| symbol.address);
             Ok::<_, Error>(symbols)
         })?;
         let rest = &symbols[symbols.partition_point(|symbol| symbol.address < address)..];
@@ -255,14 +256,16 @@ impl Library {
 
     /// What it defines under `name`. A file that cannot be read defines nothing.
     pub(super) fn symbols_named(&self, name: &str) -> Vec<HostSymbol> {
-        let all =
-            || self.file().into_iter().flat_map(ObjectFile::symbols).filter(|it| !it.is_import);
+        let defined = |is_wanted: &dyn Fn(&HostSymbol) -> bool| {
+            let Ok(file) = self.file() else { return Vec::new() };
+            file.symbols().filter(|it| !it.is_import && is_wanted(it)).collect()
+        };
         if self.lookups.fetch_add(1, Ordering::Relaxed) < SCANS_BEFORE_INDEX {
-            return all().filter(|symbol| symbol.name == name).collect();
+            return defined(&|symbol| symbol.name == name);
         }
         let sorted = self.definitions.get_or_init(|| {
-            let mut symbols: Vec<_> = all().collect();
-            symbols.sort_by(|a, b| a.name.cmp(&b.name));
+            let mut symbols = defined(&|_| true);
+            sort::by(&mut symbols, |a, b| a.name.cmp(&b.name));
             symbols
         });
         let rest = &sorted[sorted.partition_point(|symbol| symbol.name < name.as_bytes())..];

@@ -110,12 +110,14 @@ impl ProgramState {
     /// Every code object in the process, in the order of loading, and an error for each file or
     /// bundle that cannot be read. It unpacks all compressed bundles, but starts no agent.
     pub fn code_objects(&self) -> Vec<Result<CodeBlob>> {
-        let blobs = self.modules().into_iter().map(|found| found?.1.blobs());
-        let flatten = |blobs: Result<Vec<_>>| match blobs {
-            Ok(blobs) => blobs.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        };
-        blobs.flat_map(flatten).collect()
+        let mut all = Vec::new();
+        for found in self.modules() {
+            match found.and_then(|(_, module)| module.blobs()) {
+                Ok(blobs) => all.extend(blobs.into_iter().map(Ok)),
+                Err(error) => all.push(Err(error)),
+            }
+        }
+        all
     }
 
     /// Loads all of the process's code that suits `agent`, with an error for each part that fails.

@@ -204,22 +204,25 @@ impl Module {
     }
 
     pub(super) fn blobs(&self) -> Result<Vec<CodeBlob>> {
+        let mut blobs = Vec::new();
         if let Some((split, index)) = &self.split {
             let (targets, library) = (split.targets(*index), &self.path);
             if targets.is_empty() {
                 return Err(split.explain(*index, &Target::lenient(kpack::PLACEHOLDER)));
             }
-            let blob = |target| {
+            for target in targets {
                 let bytes = split.code(*index, &target)?.1;
-                Ok(CodeBlob { library: library.clone(), target, bytes })
-            };
-            return targets.into_iter().map(blob).collect();
+                blobs.push(CodeBlob { library: library.clone(), target, bytes });
+            }
+            return Ok(blobs);
         }
-        let blob = |entry: &Entry<'_>| {
-            let (library, target) = (self.path.clone(), target_of_code(entry)?);
-            Some(self.lasting_code(entry).map(|bytes| CodeBlob { library, target, bytes }))
-        };
-        self.entries()?.iter().filter_map(blob).collect()
+        for entry in self.entries()?.iter() {
+            if let Some(target) = target_of_code(entry) {
+                let bytes = self.lasting_code(entry)?;
+                blobs.push(CodeBlob { library: self.path.clone(), target, bytes });
+            }
+        }
+        Ok(blobs)
     }
 
     pub(super) fn is_nvidia(&self) -> bool {
@@ -242,7 +245,7 @@ impl Module {
             };
             let code = self.code(entry)?;
             let imports = CodeObject::parse(&code).and_then(|object| object.imports());
-            let imports = imports.into_iter().flatten().map(Box::from).collect();
+            let imports = imports.unwrap_or_default().into_iter().map(Box::from).collect();
             let names = hipstate_format::defined_names(&code);
             let names = names.map_err(|error| self.corrupt(entry.locate(error)))?;
             Ok(Arc::new(Names {

@@ -49,7 +49,9 @@ pub(super) fn targets(libraries: &[Arc<Library>]) -> impl Iterator<Item = Vec<Ta
         let deep = clients.filter_map(|it| folder_of(it.path())).map(|it| (it, PACKAGE_DEPTH));
         let (mut found, mut budget) = (BTreeSet::new(), MOST_ENTRIES);
         deep.chain(flat).for_each(|(folder, depth)| list(&folder, depth, &mut budget, &mut found));
-        found.iter().filter_map(|path| targets_in(path)).flatten().collect()
+        let mut targets = Vec::new();
+        found.iter().for_each(|path| targets.extend(targets_in(path).unwrap_or_default()));
+        targets
     });
     named.into_iter().filter_map(|path| targets_in(&path)).chain(around)
 }
@@ -58,8 +60,8 @@ fn list(folder: &Path, depth: usize, budget: &mut usize, found: &mut BTreeSet<Pa
     if SHARED_FOLDERS.iter().any(|shared| folder == Path::new(shared)) {
         return;
     }
-    let entries: Vec<_> =
-        fs::read_dir(folder).into_iter().flatten().flatten().take(*budget).collect();
+    let Ok(entries) = fs::read_dir(folder) else { return };
+    let entries: Vec<_> = entries.filter_map(Result::ok).take(*budget).collect();
     *budget -= entries.len();
     for entry in entries {
         let name = entry.file_name().to_string_lossy().into_owned();

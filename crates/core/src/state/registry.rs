@@ -167,15 +167,16 @@ impl Registry {
     /// The bundles that claim `key`, each with its name for it, and whether they are still held.
     /// The registry must have been swept.
     pub(super) fn owners(&self, key: usize) -> (Vec<(Arc<Registered>, String)>, bool) {
-        let all =
-            || self.first.get(&key).into_iter().chain(self.others.get(&key).into_iter().flatten());
+        let mut all = Vec::from_iter(self.first.get(&key));
+        all.extend(self.others.get(&key).map_or(&[][..], Vec::as_slice));
         let is_held = |owner: &Owner| !self.released.contains_key(&owner.bundle);
-        let any_held = all().any(is_held);
+        let any_held = all.iter().any(|owner| is_held(owner));
+        all.retain(|owner| is_held(owner) == any_held);
         let describe = |owner: &Owner| {
             // SAFETY: the name lies in the bundle's library, which has not been seen to go.
             let name = unsafe { CStr::from_ptr(owner.name as *const c_char) };
             (self.bundles[&owner.bundle].bundle.clone(), name.to_string_lossy().into_owned())
         };
-        (all().filter(|owner| is_held(owner) == any_held).map(describe).collect(), any_held)
+        (all.into_iter().map(describe).collect(), any_held)
     }
 }

@@ -1,7 +1,7 @@
 //! The code of a library that keeps it in kpack archives. They are looked for when an agent first needs
 //! one of its modules, and only that module's code is read.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::env;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -21,7 +21,7 @@ use hipstate_format::{Escaped, Target};
 pub(super) struct Split {
     library: PathBuf,
     reference: Reference,
-    archives: Lock<BTreeMap<PathBuf, Result<Arc<Opened>>>>,
+    archives: Lock<HashMap<PathBuf, Result<Arc<Opened>>>>,
 }
 
 struct Opened {
@@ -53,7 +53,7 @@ impl Split {
 
     fn paths(&self, spellings: &[String]) -> Vec<PathBuf> {
         let folder = self.library.parent().unwrap_or(&self.library);
-        self.reference.paths(folder, spellings, |name| env::var_os(name))
+        self.reference.paths(folder, spellings, &|name| env::var_os(name))
     }
 
     /// `None` if there is no such file. It may yet be installed.

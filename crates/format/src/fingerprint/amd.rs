@@ -1,8 +1,6 @@
 //! AMD code, which forms every address as `s_getpc_b64` plus a literal. Those words are matched
 //! without decoding the rest, which is hashed at the speed of memory.
 
-use std::collections::BTreeMap;
-
 use memchr::memmem;
 use object::LittleEndian as LE;
 use object::elf::{SHF_ALLOC, SHF_EXECINSTR};
@@ -13,6 +11,7 @@ use crate::code_object::CodeObject;
 use crate::descriptor::KernelDescriptor;
 use crate::elf::{Elf, until_nul};
 use crate::error::Result;
+use crate::sort;
 use crate::symbol::{Symbol, SymbolKind};
 use crate::target::Target;
 
@@ -36,9 +35,9 @@ struct Object<'data> {
     /// In order of section and address, and disjoint. Each has the node of the same index.
     extents: Vec<Extent<'data>>,
     /// Their indexes by address, which is ambiguous before the link.
-    by_address: BTreeMap<u64, usize>,
-    /// What the loader writes where: an address in the object, or else an undefined symbol's.
-    pointers: BTreeMap<u64, Result<u64, &'data str>>,
+    by_address: Vec<(u64, usize)>,
+    /// What the loader writes where, in order: an address in the object, or else an undefined symbol's.
+    pointers: Vec<(u64, Result<u64, &'data str>)>,
     /// The opcodes of `s_getpc_b64` and `s_setpc_b64`.
     getpc: u8,
     setpc: u8,
@@ -46,7 +45,11 @@ struct Object<'data> {
 
 pub(super) fn nodes(code: &[u8]) -> Result<Vec<Node<'_>>> {
     let object = Object::parse(code)?;
-    object.extents.iter().map(|extent| object.node(extent)).collect()
+    let mut nodes = Vec::with_capacity(object.extents.len());
+    for extent in &object.extents {
+        nodes.push(object.node(extent)?);
+    }
+    Ok(nodes)
 }
 
 impl<'data> Object<'data> {
@@ -66,7 +69,7 @@ impl<'data> Object<'data> {
             kind => matches!(kind, SymbolKind::Function | SymbolKind::Variable),
         });
         // Of several names for one place, a kernel's is global.
-        symbols.sort_by_cached_key(|symbol| (symbol.section, symbol.address, symbol.local));
+        sort::by_key(&mut symbols, |symbol| (symbol.section, symbol.address, symbol.local));
         symbols.dedup_by_key(|symbol| (symbol.section, symbol.address));
         let extents = symbols.iter().enumerate().map(|(index, &symbol)| {
             let next = symbols.get(index + 1).filter(|next| next.section == symbol.section);
@@ -80,7 +83,8 @@ impl<'data> Object<'data> {
         });
         let extents: Vec<_> = extents.collect();
         let linked = (0..).zip(&extents).filter(|_| object.is_linked());
-        let by_address = linked.map(|(index, extent)| (extent.start, index)).collect();
+        let mut by_address = Vec::from_iter(linked.map(|(index, extent)| (extent.start, index)));
+        sort::by_key(&mut by_address, |it| it.0);
 
         let pointers = object.relocations()?.into_iter().map(|relocation| {
             let to = match relocation.symbol {
@@ -89,9 +93,11 @@ impl<'data> Object<'data> {
             };
             (relocation.offset, to)
         });
+        let mut pointers: Vec<_> = pointers.collect();
+        sort::by_key(&mut pointers, |it| it.0);
         // No byte may be hashed twice.
-        elf.disjoint(|section| section.sh_flags(LE).0 & SHF_ALLOC.0 != 0)?;
-        Ok(Self { elf, extents, by_address, pointers: pointers.collect(), getpc, setpc })
+        elf.disjoint(&|section| section.sh_flags(LE).0 & SHF_ALLOC.0 != 0)?;
+        Ok(Self { elf, extents, by_address, pointers, getpc, setpc })
     }
 
     fn node(&self, &Extent { symbol, start, end }: &Extent<'data>) -> Result<Node<'data>> {
@@ -106,7 +112,7 @@ impl<'data> Object<'data> {
             node.add(Some(stable_name(symbol.name)).filter(|name| !name.contains('.')));
             node.add(code);
             // Such as a table of virtual functions.
-            self.pointers.range(start..end).for_each(|(_, &to)| self.refer(&mut node, to));
+            self.pointers_in(start, end).iter().for_each(|&(_, to)| self.refer(&mut node, to));
             return Ok(node);
         }
 
@@ -124,16 +130,23 @@ impl<'data> Object<'data> {
                 done = literal + 4;
             }
             // A slot of the global offset table stands for what it holds.
-            let slot = self.pointers.get(&to).filter(|_| self.holder(to).is_none());
-            self.refer(&mut node, slot.copied().unwrap_or(Ok(to)));
+            let slot = self.pointers_in(to, to.saturating_add(1)).last();
+            let slot = slot.filter(|_| self.holder(to).is_none());
+            self.refer(&mut node, slot.map_or(Ok(to), |it| it.1));
         }
         node.add(&code[done..]);
         Ok(node)
     }
 
     fn holder(&self, address: u64) -> Option<usize> {
-        let (_, &index) = self.by_address.range(..=address).next_back()?;
+        let after = self.by_address.partition_point(|it| it.0 <= address);
+        let &(_, index) = self.by_address[..after].last()?;
         (address < self.extents[index].end).then_some(index)
+    }
+
+    fn pointers_in(&self, start: u64, end: u64) -> &[(u64, Result<u64, &'data str>)] {
+        let rest = &self.pointers[self.pointers.partition_point(|it| it.0 < start)..];
+        &rest[..rest.partition_point(|it| it.0 < end)]
     }
 
     fn refer(&self, node: &mut Node<'_>, to: Result<u64, &str>) {

@@ -15,6 +15,7 @@ use crate::elf::{Elf, Section, bad_elf, until_nul};
 use crate::error::Result;
 use crate::limits;
 use crate::nvidia::Cubin;
+use crate::sort;
 
 /// From sm_70 on an instruction has 128 bits. Those of these operand forms read a constant, whose
 /// offset and bank lie in these bits. NVIDIA documents none of it; it is what nvdisasm shows.
@@ -30,7 +31,7 @@ pub(super) fn nodes(code: &[u8]) -> Result<Vec<Node<'_>>> {
     let symbols = elf.sections.symbols(LE, code, SHT_SYMTAB).map_err(&bad)?;
     let strings = elf.sections.section(symbols.string_section());
     let strings = strings.ok().map(|it| elf.contents(it)).transpose()?.unwrap_or_default();
-    let texts = elf.disjoint(|section| section.sh_flags(LE).0 & SHF_EXECINSTR.0 != 0)?;
+    let texts = elf.disjoint(&|section| section.sh_flags(LE).0 & SHF_EXECINSTR.0 != 0)?;
     let by_start: HashMap<_, _> =
         (0..).zip(&texts).map(|(i, it)| (it.0.sh_offset(LE), i)).collect();
     let section = |index: u32| elf.sections.section(SectionIndex(index as usize)).ok();
@@ -74,13 +75,13 @@ pub(super) fn nodes(code: &[u8]) -> Result<Vec<Node<'_>>> {
             constants.insert((3, start), (start.saturating_add(size), index.0));
         }
     }
-    for (table, bytes) in elf.disjoint(|it| matches!(it.sh_type(LE), SHT_REL | SHT_RELA))? {
+    for (table, bytes) in elf.disjoint(&|it| matches!(it.sh_type(LE), SHT_REL | SHT_RELA))? {
         let Some(patched) = section(table.sh_info(LE)) else { continue };
         let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
         let words: Vec<_> = words.collect();
         let mut rows: Vec<_> =
             words.chunks_exact(if table.sh_type(LE) == SHT_RELA { 3 } else { 2 }).collect();
-        rows.sort_by_cached_key(|row| row[0] as usize);
+        sort::by_key(&mut rows, |row| row[0]);
         for row in rows {
             let (offset, symbol) = (row[0], (row[1] >> 32) as usize);
             if let Some(node) = node_of(patched) {

@@ -46,23 +46,27 @@ impl Reference {
         &self,
         folder: &Path,
         targets: &[String],
-        variable: impl Fn(&str) -> Option<OsString>,
+        variable: &dyn Fn(&str) -> Option<OsString>,
     ) -> Vec<PathBuf> {
         let set = |name| variable(name).filter(|value| !value.is_empty());
         let list = |name| set(name).map(|list| Vec::from_iter(env::split_paths(&list)));
         if set("ROCM_KPACK_DISABLE").is_some_and(|it| !it.as_encoded_bytes().starts_with(b"0")) {
             return Vec::new();
         }
-        let expanded = |path: &String| match path.contains(PLACEHOLDER) {
-            true => {
-                targets.iter().map(|it| folder.join(path.replacen(PLACEHOLDER, it, 1))).collect()
+        if let Some(paths) = list("ROCM_KPACK_PATH") {
+            return paths;
+        }
+        let mut paths = list("ROCM_KPACK_PATH_PREFIX").unwrap_or_default();
+        for path in &self.kpack_search_paths {
+            if path.contains(PLACEHOLDER) {
+                paths.extend(
+                    targets.iter().map(|it| folder.join(path.replacen(PLACEHOLDER, it, 1))),
+                );
+            } else {
+                paths.push(folder.join(path));
             }
-            false => vec![folder.join(path)],
-        };
-        list("ROCM_KPACK_PATH").unwrap_or_else(|| {
-            let own = self.kpack_search_paths.iter().flat_map(expanded);
-            list("ROCM_KPACK_PATH_PREFIX").into_iter().flatten().chain(own).collect()
-        })
+        }
+        paths
     }
 }
 

@@ -4,6 +4,7 @@ use crate::error::{ErrorKind, Result};
 use crate::layout::{Argument, ArgumentKind, Layout};
 use crate::limits;
 use crate::reader::Reader;
+use crate::sort;
 
 /// The format of a record whose value is the length of the data that follows.
 const SIZED: u8 = 4;
@@ -96,7 +97,7 @@ impl KernelAttributes {
     /// The offsets are the recorded ones. They follow from no rule that holds for all GPUs, since
     /// alignment applies to the address in the constant bank.
     pub(super) fn layout(&mut self) -> Result<Layout, ErrorKind> {
-        self.arguments.sort_unstable_by_key(|&(ordinal, _)| ordinal);
+        sort::by_key(&mut self.arguments, |&(ordinal, _)| ordinal);
         let in_place = |(index, &(ordinal, argument)): (u32, &(u32, Argument))| match ordinal {
             _ if ordinal == index => Ok(argument),
             _ => {

@@ -165,7 +165,7 @@ impl<'data> Cubin<'data> {
     fn attributes(&self) -> Result<(HashMap<u32, Function>, BySymbol)> {
         let elf = &self.elf;
         let (mut functions, mut by_symbol) = (HashMap::<_, Function>::new(), HashMap::new());
-        for (section, bytes) in elf.disjoint(|section| elf.is_named_as(section, ".nv.info"))? {
+        for (section, bytes) in elf.disjoint(&|section| elf.is_named_as(section, ".nv.info"))? {
             if elf.is_named_as(section, ".nv.info.") {
                 let function = functions.entry(section.sh_info(LE)).or_default();
                 KernelAttributes::parse(bytes).map(|found| function.attributes = found)

@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use amdgcn::{Control, Dialect, File, Liveness};
-use rayon::prelude::*;
 
 use super::function::{Frame, Function, Instruction, Live};
 use super::words::Words;
 use super::{Error, Options, Wanted};
+use crate::parallel;
 use hipstate_format::anatomy::{Anatomy, Routine};
-use hipstate_format::{CodeObject, FrameRef, LineTables, demangle};
+use hipstate_format::{CodeObject, LineTables, demangle};
 
 /// Functions are read in parallel, about this many bytes of code at a time.
 const BATCH: usize = 256 << 10;
@@ -32,12 +32,12 @@ pub(super) fn read<T: Send>(
     mut receive: impl FnMut(T) -> ControlFlow<()>,
 ) -> Result<(), Error> {
     let reader = Reader::new(code, options)?;
-    let chosen: Vec<_> = (reader.routines.par_iter())
-        .filter(|routine| match routine.name {
-            Some(name) => wanted.takes(name),
-            None => !is_padding(routine.code) && wanted.takes(&unnamed(routine)),
-        })
-        .collect();
+    let is_chosen = parallel::map(&reader.routines, |routine| match routine.name {
+        Some(name) => wanted.takes(name),
+        None => !is_padding(routine.code) && wanted.takes(&unnamed(routine)),
+    });
+    let chosen = reader.routines.iter().zip(is_chosen).filter_map(|(it, is)| is.then_some(it));
+    let chosen: Vec<_> = chosen.collect();
     let limit = if options.live { LIVE_BYTES } else { FUNCTION_BYTES };
     if let Some(Routine { address, code, .. }) = chosen.iter().find(|it| it.code.len() > limit) {
         let size = code.len();
@@ -55,14 +55,13 @@ pub(super) fn read<T: Send>(
         };
         let batch;
         (batch, rest) = rest.split_at(rest.iter().position(fills).map_or(rest.len(), |it| it + 1));
-        let functions = batch.par_iter().map(|routine| reader.function(routine));
-        let results: Vec<_> = match &places {
-            None => functions.map(&render).collect(),
+        let results = match &places {
+            None => parallel::map(batch, |routine| render(reader.function(routine))),
             // The line tables fill in as they are read, so one thread does that.
             Some(places) => {
-                let mut functions: Vec<_> = functions.collect();
+                let mut functions = parallel::map(batch, |routine| reader.function(routine));
                 functions.iter_mut().for_each(|function| add_places(function, places));
-                functions.into_par_iter().map(&render).collect()
+                parallel::map(functions, &render)
             }
         };
         if results.into_iter().try_for_each(&mut receive).is_break() {
@@ -174,16 +173,19 @@ fn marks(live: &Liveness, file: File) -> Live {
 }
 
 fn add_places(function: &mut Function, places: &LineTables<'_>) {
-    let (mut last_key, mut last) = (Vec::new(), None);
+    let (mut key, mut last_key, mut last) = (Vec::new(), Vec::new(), None);
     for instruction in &mut function.instructions {
-        let key = places.innermost(instruction.address, FRAMES);
+        key.clear();
+        places.visit(instruction.address, FRAMES, &mut |it| {
+            key.push((it.file, it.line, it.function))
+        });
         if key != last_key {
-            let frames = key.iter().map(|&FrameRef { file, line, function: name, .. }| {
+            let frames = key.iter().map(|&(file, line, name)| {
                 let function = name.map(|name| demangle(&String::from_utf8_lossy(name)).into());
                 Frame { file: file.into(), line, function }
             });
             last = (!key.is_empty()).then(|| frames.collect::<Arc<_>>());
-            last_key = key;
+            std::mem::swap(&mut key, &mut last_key);
         }
         instruction.source = last.clone();
     }

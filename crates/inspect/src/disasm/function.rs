@@ -113,19 +113,23 @@ impl Function {
         starts.sort_unstable();
         starts.dedup();
         let block_at = |index| starts.partition_point(|&start| start < index);
-        let blocks = (starts.array_windows())
-            .map(|&[start, end]| (start..end, next(end - 1).map(block_at).collect()));
-        self.set_blocks(blocks);
+        for &[start, end] in starts.array_windows() {
+            let mut successors = Vec::new();
+            next(end - 1).for_each(|index| successors.push(block_at(index)));
+            self.add_block(start..end, successors);
+        }
+        self.find_loops();
     }
 
-    /// Takes each block's instructions and successors, and finds the loops.
-    pub(super) fn set_blocks(&mut self, blocks: impl Iterator<Item = (Range<usize>, Vec<usize>)>) {
-        let blocks = blocks.enumerate().map(|(index, (range, successors))| {
-            let label = self.instructions[range.start].label.clone();
-            let name = label.unwrap_or_else(|| format!("BB{index}"));
-            Block { name, range, successors, in_loop: None }
-        });
-        self.blocks = blocks.collect();
+    /// Takes the next block's instructions and successors.
+    pub(super) fn add_block(&mut self, range: Range<usize>, successors: Vec<usize>) {
+        let label = self.instructions[range.start].label.clone();
+        let name = label.unwrap_or_else(|| format!("BB{}", self.blocks.len()));
+        self.blocks.push(Block { name, range, successors, in_loop: None });
+    }
+
+    /// Once all blocks are there.
+    pub(super) fn find_loops(&mut self) {
         let successors: Vec<_> = self.blocks.iter().map(|block| &block.successors[..]).collect();
         let innermost;
         (self.loops, innermost) = loops::find(&successors);
@@ -133,9 +137,9 @@ impl Function {
     }
 
     /// Sums up the instructions' marks, which are for files with these names. Drops unused files.
-    pub(super) fn set_registers(&mut self, names: &[impl AsRef<str>]) {
-        let files = names.iter().enumerate().map(|(file, name)| {
-            let mut all = RegisterFile { name: name.as_ref().into(), peak: 0, ranges: Vec::new() };
+    pub(super) fn set_registers(&mut self, names: &[&str]) {
+        let files = names.iter().enumerate().map(|(file, &name)| {
+            let mut all = RegisterFile { name: name.into(), peak: 0, ranges: Vec::new() };
             for (index, instruction) in self.instructions.iter_mut().enumerate() {
                 instruction.live.resize_with(names.len(), Live::default);
                 let Live { pressure, marks } = &instruction.live[file];

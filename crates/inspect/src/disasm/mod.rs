@@ -17,8 +17,7 @@ pub use graph::{Drawing, Style, svg};
 
 use std::ops::ControlFlow;
 
-use rayon::prelude::*;
-
+use crate::parallel;
 use hipstate_format::{Content, FormatError, demangle};
 
 /// What to find out beyond the text and the blocks.
@@ -143,8 +142,11 @@ fn read(
 
 /// One SVG document of functions, each with its target, laid out on every core.
 pub fn svg_of(functions: Vec<(String, Function)>) -> Result<String, Error> {
-    let drawings = functions.par_iter().map(|(target, it)| it.draw(target, Style::Full));
-    Ok(svg(&drawings.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>, _>>()?))
+    let mut drawings = Vec::new();
+    for drawing in parallel::map(&functions, |(target, it)| it.draw(target, Style::Full)) {
+        drawings.push(drawing?);
+    }
+    Ok(svg(&drawings))
 }
 
 /// The text of `code`, if it is PTX.

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use rayon::prelude::*;
-
 use super::tools::{self, Tool};
 use super::{Error, Function, Options, Wanted, sass};
+use crate::parallel;
 use hipstate_format::anatomy::Anatomy;
 use hipstate_format::{Entry, FormatError};
 
@@ -74,16 +73,16 @@ pub(super) fn read(
         (vec!["-bbcfg", "-poff"], has_graphs),
         (vec!["-c", "-plr", "-lrm", "narrow"], options.live),
     ];
-    let outputs = runs.par_iter().map(|(flags, needed): &(Vec<_>, _)| {
-        let restriction = restriction.iter().map(String::as_str);
-        let arguments: Vec<_> =
-            restriction.chain(flags.iter().copied()).chain(["-novliw"]).collect();
-        if *needed { tool.run(&arguments, cubin) } else { Ok(String::new()) }
+    let outputs = parallel::map(runs, |(flags, needed): (Vec<_>, _)| {
+        let mut arguments: Vec<_> = restriction.iter().map(String::as_str).collect();
+        arguments.extend(flags);
+        arguments.push("-novliw");
+        if needed { tool.run(&arguments, cubin) } else { Ok(String::new()) }
     });
-    let outputs: Vec<_> = outputs.collect::<Vec<_>>().into_iter().collect::<Result<_, _>>()?;
-    let mut functions = sass::functions(&outputs[0]);
+    let [listing, graphs, life_ranges] = outputs.try_into().expect("each run has a result");
+    let mut functions = sass::functions(&listing?);
     functions.retain(|function| wanted.takes(&function.name));
-    sass::add_blocks(&mut functions, &outputs[1]);
-    sass::add_life_ranges(&mut functions, &outputs[2]);
+    sass::add_blocks(&mut functions, &graphs?);
+    sass::add_life_ranges(&mut functions, &life_ranges?);
     Ok(functions)
 }

@@ -1,6 +1,7 @@
 //! PTX, which is text already: cut into functions, with the blocks that its labels and branches make.
 
 use std::collections::HashMap;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use super::function::{Frame, Function, Instruction};
@@ -13,10 +14,15 @@ const FRAMES: usize = 64;
 /// The text, safe to print, without the NULs that may end it.
 pub(super) fn text(code: &[u8]) -> String {
     let text = String::from_utf8_lossy(code);
-    let lines = text.trim_end_matches('\0').lines().map(|line| {
-        line.split('\t').map(|part| Escaped(part).to_string()).collect::<Vec<_>>().join("\t") + "\n"
-    });
-    lines.collect()
+    let mut safe = String::new();
+    for line in text.trim_end_matches('\0').lines() {
+        for (index, part) in line.split('\t').enumerate() {
+            safe.extend((index > 0).then_some('\t'));
+            _ = write!(safe, "{}", Escaped(part));
+        }
+        safe.push('\n');
+    }
+    safe
 }
 
 fn is_name(c: char) -> bool {
@@ -141,15 +147,17 @@ fn successors(all: &[Instruction], labels: &HashMap<&str, usize>, index: usize) 
     let mut words = all[index].text.split([' ', ',']).filter(|word| !word.is_empty()).peekable();
     let is_guarded = words.next_if(|word| word.starts_with('@')).is_some();
     let label = |name| labels.get(name).copied();
-    let mut next: Vec<_> = match words.next().and_then(|name| name.split('.').next()) {
-        Some("bra") => words.filter_map(label).collect(),
+    let mut next = Vec::new();
+    match words.next().and_then(|name| name.split('.').next()) {
+        Some("bra") => next.extend(words.filter_map(label)),
         Some("brx") => {
-            let table = words.next_back().and_then(label).and_then(|at| all.get(at));
-            table.iter().flat_map(|table| table.text.split([' ', ','])).filter_map(label).collect()
+            if let Some(table) = words.next_back().and_then(label).and_then(|at| all.get(at)) {
+                next.extend(table.text.split([' ', ',']).filter_map(label));
+            }
         }
-        Some("ret" | "exit" | "trap") => Vec::new(),
-        _ => vec![index + 1],
-    };
+        Some("ret" | "exit" | "trap") => {}
+        _ => next.push(index + 1),
+    }
     next.extend(is_guarded.then_some(index + 1));
     next.retain(|&to| to < all.len());
     next.sort_unstable();
@@ -172,8 +180,9 @@ impl<'a> Places<'a> {
         let frame = Frame { file, line: numbers.next()?.parse().ok()?, function: None };
         let outer =
             directive.split_once("inlined_at ").and_then(|(_, it)| self.seen.get(it.trim()));
-        let outer = outer.into_iter().flat_map(|frames| frames.iter().cloned());
-        let frames: Arc<_> = [frame].into_iter().chain(outer).take(FRAMES).collect();
+        let mut frames = vec![frame];
+        frames.extend_from_slice(outer.map_or(&[], |it| &it[..it.len().min(FRAMES - 1)]));
+        let frames = Arc::from(frames);
         self.seen.insert(place, Arc::clone(&frames));
         Some(frames)
     }

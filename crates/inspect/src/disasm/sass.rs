@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::function::{Frame, Function, Instruction, Live};
 use super::words::Words;
+use hipstate_format::sort;
 
 /// `NAME` from `.type NAME,@function`.
 fn declared(line: &str) -> Option<&str> {
@@ -117,16 +118,18 @@ pub(super) fn add_blocks(functions: &mut [Function], dot: &str) {
                 }
             }
         }
-        nodes.sort_by_cached_key(|(range, _)| range.start);
+        sort::by_key(&mut nodes, |(range, _)| range.start);
         let numbers: HashMap<_, _> = (0..).zip(&nodes).map(|(index, it)| (it.1, index)).collect();
-        function.set_blocks(nodes.iter().map(|(range, node)| {
-            let targets = edges.get(node).into_iter().flatten();
-            let mut successors: Vec<_> =
-                targets.filter_map(|to| numbers.get(to).copied()).collect();
+        for (range, node) in &nodes {
+            let mut successors = Vec::new();
+            for to in edges.get(node).map_or(&[][..], Vec::as_slice) {
+                successors.extend(numbers.get(to));
+            }
             successors.sort_unstable();
             successors.dedup();
-            (range.clone(), successors)
-        }));
+            function.add_block(range.clone(), successors);
+        }
+        function.find_loops();
     }
 }
 

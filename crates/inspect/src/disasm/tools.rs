@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::Error;
 use hipstate_format::Escaped;
+use hipstate_format::sort;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 const PROBE_LIMIT: Duration = Duration::from_secs(20);
@@ -42,7 +43,7 @@ pub fn installed() -> &'static [Tool] {
                 }
             }
         }
-        tools.sort_by_cached_key(|tool| std::cmp::Reverse(tool.version));
+        sort::by_key(&mut tools, |tool| std::cmp::Reverse(tool.version));
         tools
     });
     &TOOLS

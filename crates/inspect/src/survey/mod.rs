@@ -3,6 +3,7 @@
 
 mod trial;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::binary::Binary;
@@ -131,26 +132,34 @@ impl<'a> Survey<'a> {
             }
             loads.extend(counts);
         }
-        let lacking: BTreeSet<_> = trials.iter().flat_map(|trial| &trial.lacking).collect();
+        let mut lacking = BTreeSet::<&str>::new();
+        for trial in &trials {
+            lacking.extend(trial.lacking.iter().map(String::as_str));
+        }
         if !lacking.is_empty() {
-            let names = listed(lacking.into_iter().map(|name| demangle(name)));
+            let names = listed(&mut lacking.into_iter().map(|name| demangle(name)));
             conditions.push(format!(
                 "it can do without kernels that it has only for other targets: {names}"
             ));
         }
         let foreign = foreign_files(&counted, &others, target);
-        let outside = self.outside.iter().filter(|(file, _)| !foreign.contains(&file.as_deref()));
-        let outside: BTreeSet<_> = outside.map(|(_, name)| name).collect();
-        if !outside.is_empty() {
-            let names = listed(outside.iter());
-            conditions
-                .push(format!("the libraries that it links but does not hold are too: {names}"));
+        let mut outside = BTreeSet::<&str>::new();
+        for (_, name) in self.outside.iter().filter(|(file, _)| !foreign.contains(&file.as_deref()))
+        {
+            outside.insert(name);
         }
-        let foreign = listed(foreign.iter().map(|file| file.unwrap_or("the file itself")));
+        let outside = listed(&mut outside.into_iter().map(Cow::from));
+        if !outside.is_empty() {
+            conditions
+                .push(format!("the libraries that it links but does not hold are too: {outside}"));
+        }
+        let foreign =
+            listed(&mut foreign.iter().map(|file| file.unwrap_or("the file itself").into()));
         if !foreign.is_empty() {
             conditions.push(format!("it can do without the code for other vendors in {foreign}"));
         }
-        let failures: Vec<_> = trials.iter_mut().flat_map(|it| it.failures.drain(..)).collect();
+        let mut failures = Vec::new();
+        trials.iter_mut().for_each(|trial| failures.append(&mut trial.failures));
         let bundles = trials.swap_remove(0).choices;
 
         let (verdict, summary) = if is_split {
@@ -182,10 +191,7 @@ impl<'a> Survey<'a> {
                 notes.push(format!("code for other vendors' GPUs is not counted: {foreign}"));
             }
             if !outside.is_empty() {
-                notes.push(format!(
-                    "it links libraries that it does not hold: {}",
-                    listed(outside.iter())
-                ));
+                notes.push(format!("it links libraries that it does not hold: {outside}"));
             }
         }
         Compatibility {
@@ -239,19 +245,20 @@ fn foreign_files<'a>(
     others: &[&'a Held],
     target: &Target,
 ) -> BTreeSet<Option<&'a str>> {
-    let (foreign, own): (Vec<&Held>, Vec<_>) =
-        others.iter().partition(|it| !has_vendor_of(&it.entries, target));
-    let kept: HashSet<_> = counted.iter().chain(&own).map(|held| &held.file).collect();
+    let mut kept: HashSet<_> = counted.iter().map(|held| &held.file).collect();
+    for held in others.iter().filter(|it| has_vendor_of(&it.entries, target)) {
+        kept.insert(&held.file);
+    }
+    let mut foreign = BTreeSet::new();
+    for held in others.iter().filter(|held| !kept.contains(&held.file)) {
+        foreign.insert(held.file.as_deref());
+    }
     foreign
-        .into_iter()
-        .filter(|held| !kept.contains(&held.file))
-        .map(|held| held.file.as_deref())
-        .collect()
 }
 
 /// The first few names, and how many more there are.
-fn listed(names: impl ExactSizeIterator<Item: AsRef<str>>) -> String {
+fn listed(names: &mut dyn ExactSizeIterator<Item = Cow<'_, str>>) -> String {
     let more = names.len().saturating_sub(NAMED);
-    let names: Vec<_> = names.take(NAMED).map(|name| Escaped(name.as_ref()).to_string()).collect();
+    let names: Vec<_> = names.take(NAMED).map(|name| Escaped(&name).to_string()).collect();
     names.join(", ") + &if more == 0 { String::new() } else { format!(" and {more} more") }
 }

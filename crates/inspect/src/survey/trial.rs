@@ -1,6 +1,6 @@
 //! What a card in one mode would load from each bundle, and which bundles fail.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use crate::{Bundle, Candidate, Choice, Failure};
 use hipstate_format::{Entry, Escaped, Target, select};
@@ -45,13 +45,13 @@ pub(super) struct Trial {
     pub(super) choices: Vec<Choice>,
     pub(super) failures: Vec<Failure>,
     /// Kernels that a program's pieces have for some other target, beside ones that this has too.
-    pub(super) lacking: BTreeSet<String>,
+    pub(super) lacking: Vec<String>,
 }
 
 impl Trial {
     pub(super) fn of(counted: &[&Held], agent: &Target) -> Self {
         let choices: Vec<_> = counted.iter().map(|held| held.choose(agent)).collect();
-        let mut sets = BTreeMap::<_, Vec<_>>::new();
+        let mut sets = HashMap::<_, Vec<_>>::new();
         for (held, choice) in counted.iter().zip(&choices) {
             sets.entry(held.set()).or_default().push((*held, choice.selected.is_some()));
         }
@@ -63,11 +63,12 @@ impl Trial {
             if runs.clone().next().is_none() {
                 continue;
             }
-            let have: HashSet<_> = runs.flat_map(|held| &held.kernels).collect();
+            let (mut have, mut alike) = (HashSet::new(), HashSet::new());
+            runs.for_each(|held| have.extend(&held.kernels));
             // A target whose kernels all have names of their own says nothing of what is missing.
-            let alike = members.iter().filter(|(held, _)| held.shares_any(&have));
-            let alike: HashSet<_> =
-                alike.flat_map(|(it, _)| &it.entries).map(|it| &it.target).collect();
+            for (held, _) in members.iter().filter(|(held, _)| held.shares_any(&have)) {
+                alike.extend(held.entries.iter().map(|entry| &entry.target));
+            }
             for (held, _) in members {
                 if held.entries.iter().any(|entry| alike.contains(&entry.target)) {
                     trial
@@ -78,7 +79,7 @@ impl Trial {
             running.insert(*set, have);
         }
 
-        let (mut groups, mut given) = (BTreeMap::new(), BTreeSet::new());
+        let (mut groups, mut given) = (HashMap::new(), HashSet::new());
         for (held, choice) in counted.iter().zip(choices) {
             if choice.selected.is_none() {
                 // Files that merely lie side by side are no counterparts.

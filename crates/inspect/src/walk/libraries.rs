@@ -134,11 +134,12 @@ impl Loader {
             .cache
             .get_or_insert_with(|| cached_libraries(&fs::read(CACHE).unwrap_or_default()));
         let file = OsStr::from_bytes(name);
-        (first.iter().map(|folder| folder.join(file)))
-            .chain(self.shipped.get(name).into_iter().flatten().cloned())
-            .chain(cache.get(name).into_iter().flatten().map(|path| OsStr::from_bytes(path).into()))
-            .chain(DEFAULT_FOLDERS.iter().map(|folder| Path::new(folder).join(file)))
-            .collect()
+        let mut paths: Vec<_> = first.iter().map(|folder| folder.join(file)).collect();
+        paths.extend_from_slice(self.shipped.get(name).map_or(&[], Vec::as_slice));
+        let cached = cache.get(name).map_or(&[][..], Vec::as_slice);
+        paths.extend(cached.iter().map(|path| OsStr::from_bytes(path).into()));
+        paths.extend(DEFAULT_FOLDERS.iter().map(|folder| Path::new(folder).join(file)));
+        paths
     }
 
     fn library(&mut self, path: &Path, map: Mapper, unread: &mut Unread) -> Option<Dynamic> {
@@ -153,14 +154,17 @@ impl Loader {
 
 /// The folders in a search path of the file at `holder` that exist. An empty part is the current one.
 fn folders(list: &[u8], separators: &[u8], holder: &Path) -> Vec<PathBuf> {
-    let parts = list.split(|byte| separators.contains(byte)).filter(|_| !list.is_empty());
-    let folders = parts.map(|part| expanded(if part.is_empty() { b"." } else { part }, holder));
-    // The real paths read better in a report, and show which are the same.
-    let mut seen = HashSet::new();
+    let (mut folders, mut seen) = (Vec::new(), HashSet::<Vec<u8>>::new());
+    for part in list.split(|byte| separators.contains(byte)).filter(|_| !list.is_empty()) {
+        // The real paths read better in a report, and show which are the same.
+        if let Ok(real) =
+            fs::canonicalize(expanded(if part.is_empty() { b"." } else { part }, holder))
+            && seen.insert(real.as_os_str().as_bytes().into())
+        {
+            folders.push(real);
+        }
+    }
     folders
-        .filter_map(|it| fs::canonicalize(it).ok())
-        .filter(|it| seen.insert(it.clone()))
-        .collect()
 }
 
 fn expanded(text: &[u8], holder: &Path) -> PathBuf {

@@ -55,11 +55,13 @@ impl<'a> Trace<'a> {
             ));
         }
         let (category, name, args) = match work {
-            Work::Kernel(launch) => ("kernel", &launch.name, details(launch)),
-            Work::Copy { direction, bytes } => ("copy", direction, format!(r#""bytes":{bytes}"#)),
-            Work::Load { file, bytes } => ("load", file, format!(r#""bytes":{bytes}"#)),
+            Work::Kernel(launch) => ("kernel", demangle(&launch.name), details(launch)),
+            Work::Copy { direction, bytes } => {
+                ("copy", direction.into(), format!(r#""bytes":{bytes}"#))
+            }
+            Work::Load { file, bytes } => ("load", file.into(), format!(r#""bytes":{bytes}"#)),
         };
-        let name = Value::from(if category == "kernel" { demangle(name) } else { name.into() });
+        let name = Value::from(name);
         let (start, duration) = (start as f64 / 1e3, duration as f64 / 1e3);
         self.write(format_args!(
             r#""ph":"X","cat":"{category}","name":{name},"pid":{process},"tid":{number},"ts":{start:?},"dur":{duration:?},"args":{{{args}}}"#

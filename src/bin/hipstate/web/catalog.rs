@@ -37,28 +37,6 @@ impl Catalog {
         })
     }
 
-    /// The index of the code object with this key. If its kernels have changed, that is the only one
-    /// for its target, or the only one for its target with the kernel `name`.
-    pub(super) fn find(&self, key: &str, name: &str) -> Result<usize, Failure> {
-        if let Some(index) = self.table.labels.iter().position(|label| label.key == key) {
-            return Ok(index);
-        }
-        let target = key.rsplit_once('/').map_or(key, |(target, _)| target);
-        let objects =
-            (0..).zip(&self.table.report.code_objects).filter(|(_, it)| it.target == target);
-        let objects: Vec<_> = objects.map(|(index, _)| index).collect();
-        let holders = self.table.named(name).into_iter().filter(|kernel| *kernel.target == *target);
-        match (&objects[..], &holders.collect::<Vec<_>>()[..]) {
-            ([], _) => Err(Failure(404, format!("this file has no code for {target}"))),
-            (&[index], _) => Ok(index),
-            (_, [kernel]) => Ok(kernel.code_object),
-            _ => Err(Failure(
-                404,
-                format!("this file has other code objects for {target}, but not that one"),
-            )),
-        }
-    }
-
     /// The unpacked bytes of the report's code object at `index`.
     pub(super) fn code(&self, index: usize) -> Result<Arc<Vec<u8>>, Failure> {
         self.code.get(index, || {

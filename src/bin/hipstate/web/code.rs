@@ -62,7 +62,8 @@ pub(super) fn answer(
     route: &str,
     request: &Request<'_>,
 ) -> Result<Reply, Failure> {
-    let index = catalog.find(request.text("object"), request.text("name"))?;
+    let index = catalog.table.find(request.text("object"), request.text("name"));
+    let index = index.map_err(|cause| Failure(404, cause))?;
     if route == "object" {
         return Reply::json(&index);
     }
@@ -142,5 +143,6 @@ fn run_tool(cubin: &[u8], request: &Request<'_>) -> Result<Reply, Failure> {
     let helper = if view.id == "sass" { nvdisasm::choose(cubin)?.0 } else { tool };
     let text = tool.run_beside(helper, &arguments, cubin)?;
     let command = format!("{tool} {}", arguments.join(" "));
-    Ok(Reply::encoded(json!({"command": command, "text": text}).to_string()))
+    let (command, text) = (json::of_text(&command)?, json::of_text(&text)?);
+    Ok(Reply::encoded([&b"{\"command\":"[..], &command, b",\"text\":", &text, b"}"].concat()))
 }

@@ -20,7 +20,7 @@ pub(super) fn library(abi: Abi) -> Result<&'static Library> {
     }
     let mut damage = String::new();
     // No lock is held while the loader is called.
-    let found = candidates(abi).find_map(|path| {
+    let found = candidates(abi).into_iter().find_map(|path| {
         // SAFETY: it is the library that the program means to call.
         let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL) };
         if let Some(cause) = library.as_ref().err().filter(|_| path.is_absolute()) {
@@ -42,7 +42,7 @@ pub(super) fn library(abi: Abi) -> Result<&'static Library> {
     Ok(FOUND.get_or_init(|| found))
 }
 
-fn candidates(abi: Abi) -> impl Iterator<Item = PathBuf> {
+fn candidates(abi: Abi) -> Vec<PathBuf> {
     let is_rtc = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("libhiprtc") && !name.contains("builtins")
@@ -56,27 +56,27 @@ fn candidates(abi: Abi) -> impl Iterator<Item = PathBuf> {
     // Some builds of HIP 5, such as Debian's, have it only inside the runtime.
     let amds = folders.iter().filter(|it| abi == Abi::V5 && !it.join("libhipstate.so.0").exists());
     let runtime = amds.map(|folder| folder.join("libamdhip64.so.5")).find(|it| it.exists());
-    let of_version = move |version| {
-        let name = PathBuf::from(format!("libhiprtc.so{version}"));
-        let present = folders.iter().map(|folder| folder.join(&name)).filter(|it| it.exists());
-        Vec::from_iter([name.clone()].into_iter().chain(present))
-    };
-    process::loaded_paths()
-        .into_iter()
-        .filter(is_rtc)
-        .chain(versions.into_iter().flat_map(of_version))
-        .chain(runtime)
+    let mut paths = process::loaded_paths();
+    paths.retain(is_rtc);
+    for version in versions {
+        let name = format!("libhiprtc.so{version}");
+        paths.push(name.as_str().into());
+        paths.extend(folders.iter().map(|folder| folder.join(&name)).filter(|it| it.exists()));
+    }
+    paths.extend(runtime);
+    paths
 }
 
 /// Where it may be, although the loader would not look there for us.
 fn folders() -> Vec<PathBuf> {
+    let mut folders = process::run_paths();
+    folders.extend(
+        PREFIX_VARIABLES.iter().filter_map(env::var_os).map(|it| Path::new(&it).join("lib")),
+    );
     let programs = env::var_os("PATH").unwrap_or_default();
-    let beside_programs =
-        env::split_paths(&programs).filter_map(|it| Some(it.parent()?.to_owned()));
-    let prefixes = PREFIX_VARIABLES.into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let prefixes = prefixes.chain(beside_programs).chain(["/opt/rocm".into()]);
-    let loaded = process::loaded_paths();
-    let beside_loaded = loaded.iter().filter_map(|path| path.parent().map(Path::to_owned));
-    let all = process::run_paths().into_iter().chain(prefixes.map(|it| it.join("lib")));
-    all.chain(beside_loaded).filter(|folder| folder.is_absolute()).collect()
+    folders.extend(env::split_paths(&programs).filter_map(|it| Some(it.parent()?.join("lib"))));
+    folders.push("/opt/rocm/lib".into());
+    folders.extend(process::loaded_paths().iter().filter_map(|it| it.parent().map(Path::to_owned)));
+    folders.retain(|folder| folder.is_absolute());
+    folders
 }

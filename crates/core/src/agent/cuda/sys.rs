@@ -4,6 +4,7 @@
 //! dynamic loader's lock under ours, and panic if it is missing. This table is filled at once.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::mem::transmute;
 
 use libloading::os::unix::Library;
 
@@ -150,13 +151,23 @@ macro_rules! functions {
                 // SAFETY: the types are those of `cuda.h`.
                 unsafe {
                     Ok(Self {
-                        $($name: *$library.get(stringify!($name).as_bytes())?,)*
+                        $($name: transmute::<Symbol, unsafe extern "C" fn($($parameter),*) -> Status>(
+                            symbol($library, stringify!($name))?
+                        ),)*
                         $($other: $found,)*
                     })
                 }
             }
         }
     };
+}
+
+/// A function of any type.
+type Symbol = unsafe extern "C" fn();
+
+fn symbol(library: &Library, name: &str) -> Result<Symbol, libloading::Error> {
+    // SAFETY: it is not called as this type.
+    unsafe { library.get(name.as_bytes()).map(|it| *it) }
 }
 
 functions! {

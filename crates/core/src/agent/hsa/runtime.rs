@@ -192,8 +192,11 @@ impl Runtime {
                 }
             }
             let complain = |cause| say(format_args!("leaving a GPU out: {cause}"));
-            let gpus = gpus.into_iter().map(|it| Gpu::new(&api, it, &cpus).map_err(complain).ok());
-            let gpus = visible::choose(visible::OF_HIP, gpus.collect(), |gpu| &gpu.properties)?;
+            let mut usable = Vec::new();
+            for agent in gpus {
+                usable.push(Gpu::new(&api, agent, &cpus).map_err(complain).ok());
+            }
+            let gpus = visible::choose(visible::OF_HIP, usable, |gpu| &gpu.properties)?;
             if gpus.is_empty() {
                 return Err(error!(NoAgent, "it lists none"));
             }

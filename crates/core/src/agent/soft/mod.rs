@@ -49,17 +49,25 @@ pub(super) fn isa(target: &Target) -> Result<Isa> {
 /// The target for a plain `soft`, given those of each library's code in order of precedence. It has
 /// `xnack` on only where the code runs no other way.
 pub(crate) fn best_target(mut carried: impl Iterator<Item = Vec<Target>>) -> Option<Target> {
-    let best_for = |targets: Vec<Target>| {
-        let agents = Isa::all().flat_map(|isa| [Some(true), None].map(|xnack| (isa, xnack)));
-        let agents = agents.map(|(isa, xnack)| (isa, Target::new(isa.name(), None, xnack)));
-        let suited = agents.filter(|(_, agent)| targets.iter().any(|it| agent.accepts(it).is_ok()));
-        let best = suited.max_by_key(|(isa, agent)| {
-            let native = targets.iter().any(|it| it.processor() == isa.name());
-            (isa.name() == PREFERRED_PROCESSOR, native, *isa, agent.xnack().is_none())
-        });
-        best.map(|(_, agent)| agent)
-    };
-    carried.find_map(best_for)
+    carried.find_map(|targets| best_for(&targets))
+}
+
+fn best_for(targets: &[Target]) -> Option<Target> {
+    let mut best = None;
+    for isa in Isa::all() {
+        for xnack in [Some(true), None] {
+            let agent = Target::new(isa.name(), None, xnack);
+            if targets.iter().any(|it| agent.accepts(it).is_ok()) {
+                let native = targets.iter().any(|it| it.processor() == isa.name());
+                let rank =
+                    (isa.name() == PREFERRED_PROCESSOR, native, isa, agent.xnack().is_none());
+                if best.as_ref().is_none_or(|(best, _)| rank >= *best) {
+                    best = Some((rank, agent));
+                }
+            }
+        }
+    }
+    best.map(|(_, agent)| agent)
 }
 
 pub(crate) fn default_target() -> Target {

@@ -11,6 +11,7 @@ use std::ops::Deref;
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 
 use crate::sync::Lock;
+use hipstate_format::sort;
 
 /// From this many live mappings on, none is unmapped. At half as many, the spare ones go.
 const MANY: usize = 8192;
@@ -65,10 +66,11 @@ impl Drop for Pages {
                 pool.spare.entry(mapping.len()).or_default().push(mapping);
             }
         } else if pool.live <= MANY / 2 {
-            let mut spare: Vec<_> = mem::take(&mut pool.spare).into_values().flatten().collect();
+            let mut spare = Vec::new();
+            mem::take(&mut pool.spare).values_mut().for_each(|some| spare.append(some));
             drop(pool);
             // In any other order, the holes would be many for a moment.
-            spare.sort_by_cached_key(|mapping| mapping.as_ptr().addr());
+            sort::by_key(&mut spare, |mapping| mapping.as_ptr().addr());
         }
     }
 }

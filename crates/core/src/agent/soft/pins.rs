@@ -7,40 +7,50 @@ use crate::agent::HostRange;
 
 /// Ranges are kept by the power of two that covers their size. One that holds an address then
 /// starts less than that power before it.
-pub(super) struct Pins<T>(BTreeMap<u32, BTreeMap<Key, Arc<T>>>);
+pub(super) struct Pins<T>(Vec<BTreeMap<Key, Arc<T>>>);
 
 /// The range's start and end, and the value's address to tell equal ones apart.
 type Key = (usize, usize, usize);
 
-fn place<T>(HostRange { address, size, .. }: HostRange, value: &Arc<T>) -> (u32, Key) {
-    (usize::BITS - size.leading_zeros(), (address, address + size, Arc::as_ptr(value).addr()))
+fn place<T>(HostRange { address, size, .. }: HostRange, value: &Arc<T>) -> (usize, Key) {
+    (
+        (usize::BITS - size.leading_zeros()) as usize,
+        (address, address + size, Arc::as_ptr(value).addr()),
+    )
 }
 
 impl<T> Default for Pins<T> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self(Vec::new())
     }
 }
 
 impl<T> Pins<T> {
     pub(super) fn insert(&mut self, range: HostRange, value: Arc<T>) {
         let (power, key) = place(range, &value);
-        self.0.entry(power).or_default().insert(key, value);
+        self.0.resize_with(self.0.len().max(power + 1), BTreeMap::new);
+        self.0[power].insert(key, value);
     }
 
     pub(super) fn remove(&mut self, range: HostRange, value: &Arc<T>) {
         let (power, key) = place(range, value);
-        self.0.entry(power).or_default().remove(&key);
+        self.0.get_mut(power).and_then(|ranges| ranges.remove(&key));
     }
 
     /// Of those that hold `address`, the one that reaches furthest.
     pub(super) fn find(&self, address: usize) -> Option<&Arc<T>> {
-        let near = self.0.iter().flat_map(|(&power, ranges)| {
-            let first = address.saturating_sub(1 << power.min(usize::BITS - 1));
-            ranges.range((first, 0, 0)..=(address, usize::MAX, usize::MAX))
-        });
-        let holding = near.filter(|((_, end, _), _)| address < *end);
-        holding.max_by_key(|((_, end, _), _)| *end).map(|(_, value)| value)
+        let (mut reach, mut found) = (address.checked_add(1)?, None);
+        for (power, ranges) in (0..).zip(&self.0).filter(|(_, ranges)| !ranges.is_empty()) {
+            let first = address.saturating_sub(1 << u32::min(power, usize::BITS - 1));
+            for (&(_, end, _), value) in
+                ranges.range((first, 0, 0)..=(address, usize::MAX, usize::MAX))
+            {
+                if end >= reach {
+                    (reach, found) = (end, Some(value));
+                }
+            }
+        }
+        found
     }
 }
 

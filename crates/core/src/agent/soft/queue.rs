@@ -276,7 +276,7 @@ struct View<'a> {
     services: Option<ThreadServices<'a>>,
     watcher: Option<Box<dyn WaveObserver + 'a>>,
     /// By first address.
-    touched: BTreeMap<u64, Arc<Block>>,
+    touched: BTreeMap<usize, Arc<Block>>,
 }
 
 impl<'a> View<'a> {
@@ -297,14 +297,17 @@ impl<'a> View<'a> {
 unsafe impl Machine for View<'_> {
     fn region(&mut self, address: u64) -> Option<Region> {
         // Pinned memory costs system calls to find, and the executor's own cache is small.
-        let before =
-            self.touched.range(..=address).next_back().map(|(_, block)| block.region(self.device));
+        let before = self
+            .touched
+            .range(..=address as usize)
+            .next_back()
+            .map(|(_, block)| block.region(self.device));
         before.filter(|region| address - region.start < region.len).or_else(|| {
             let Some(block) = self.space.find(address, self.device) else {
                 return self.services.as_ref()?.region(address);
             };
             let region = block.region(self.device);
-            self.touched.insert(region.start, block);
+            self.touched.insert(region.start as usize, block);
             Some(region)
         })
     }

@@ -15,6 +15,7 @@ use crate::process;
 use crate::runtime::context::Context;
 use crate::runtime::stream::Stream;
 use crate::sync::Lock;
+use hipstate_format::sort;
 
 /// Whose calls a capture forbids, of those that are unsafe beside one. A thread has a mode too.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -180,7 +181,7 @@ impl Stream {
         let mut ends = capture.dissolve().into_iter();
         capture.check()?;
         let mut own = ends.next().unwrap_or_default();
-        own.sort_unstable();
+        sort::by(&mut own, Ord::cmp);
         let is_leaf = |node| capture.graph.dependents(node).is_ok_and(|it| it.is_empty());
         if ends.flatten().any(|node| own.binary_search(&node).is_err() && is_leaf(node)) {
             let cause = "the capture's origin has not waited for all the work of its other streams";
@@ -228,7 +229,7 @@ impl Stream {
                 freed.clear();
             }
             dependencies.extend(nodes);
-            dependencies.sort_unstable();
+            sort::by(dependencies, Ord::cmp);
             dependencies.dedup();
             Ok(())
         })

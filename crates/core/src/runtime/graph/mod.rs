@@ -20,6 +20,8 @@ pub use self::capture::CaptureMode;
 pub use self::exec::{GraphExec, Mismatch};
 pub(super) use self::memory::GraphMemory;
 pub use self::operation::{Action, NodeKind, Operation};
+use rustc_hash::FxHashSet;
+
 use super::argument::KernelArgument;
 use super::grid::Grid;
 use crate::error::{Result, error};
@@ -161,8 +163,11 @@ impl Graph {
 
     pub fn add(&self, dependencies: &[Node], operation: Operation) -> Result<Node> {
         process::check_not_forked()?;
-        let (mut contents, set) = (self.0.contents.lock(), BTreeSet::from_iter(dependencies));
-        set.iter().try_for_each(|&&node| contents.vertex(node).map(drop))?;
+        let (mut contents, mut set) = (self.0.contents.lock(), BTreeSet::new());
+        for &node in dependencies {
+            contents.vertex(node)?;
+            set.insert(node);
+        }
         if set.len() < dependencies.len() {
             return Err(error!(InvalidArgument, "a dependency is named twice"));
         } else if (contents.added + 1) >> INDEX_BITS != 0 {
@@ -173,8 +178,7 @@ impl Graph {
         for &dependency in dependencies {
             contents.vertex(dependency)?.dependents.insert(node);
         }
-        let dependencies = set.into_iter().copied().collect();
-        let vertex = Vertex { operation, dependencies, dependents: BTreeSet::new() };
+        let vertex = Vertex { operation, dependencies: set, dependents: BTreeSet::new() };
         contents.vertices.insert(node, vertex);
         Ok(node)
     }
@@ -195,7 +199,7 @@ impl Graph {
 
     /// Adds or removes all of `edges`, or none. A cycle is found when the graph is instantiated.
     pub fn set_edges(&self, edges: &[(Node, Node)], is_present: bool) -> Result<()> {
-        let (mut contents, mut seen) = (self.0.contents.lock(), BTreeSet::new());
+        let (mut contents, mut seen) = (self.0.contents.lock(), FxHashSet::default());
         for &(from, to) in edges {
             contents.vertex(to)?;
             let is_so = contents.vertex(from)?.dependents.contains(&to) == is_present;
@@ -267,17 +271,22 @@ impl Graph {
         }
         let (copy, own) = (Self::made(Some(self.id()), depth), self.0.contents.lock());
         let twin = |node: &Node| Node(copy.id() + node.index());
-        let copy_vertex = |(node, vertex): (&Node, &Vertex)| {
+        let twins = |nodes: &BTreeSet<Node>| {
+            let mut twins = BTreeSet::new();
+            twins.extend(nodes.iter().map(twin));
+            twins
+        };
+        let mut vertices = BTreeMap::new();
+        for (node, vertex) in &own.vertices {
             vertex.operation.check_is_no_memory("copied")?;
             let operation = match &vertex.operation.action {
                 Action::Child(child) => Action::Child(copy.copy_of(child)?).into(),
                 _ => vertex.operation.clone(),
             };
-            let [dependencies, dependents] =
-                [&vertex.dependencies, &vertex.dependents].map(|it| it.iter().map(twin).collect());
-            Ok((twin(node), Vertex { operation, dependencies, dependents }))
-        };
-        let vertices = own.vertices.iter().map(copy_vertex).collect::<Result<_>>()?;
+            let (dependencies, dependents) =
+                (twins(&vertex.dependencies), twins(&vertex.dependents));
+            vertices.insert(twin(node), Vertex { operation, dependencies, dependents });
+        }
         *copy.0.contents.lock() =
             Contents { vertices, added: own.added, retained: own.retained.clone() };
         Ok(copy)

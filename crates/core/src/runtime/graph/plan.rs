@@ -13,6 +13,7 @@ use crate::runtime::command::{Command, Launch};
 use crate::runtime::context::Context;
 use crate::runtime::stream::Stream;
 use crate::runtime::transfer::When;
+use hipstate_format::sort;
 
 /// For each agent, as many as AMD's HIP uses.
 const BRANCHES: usize = 4;
@@ -78,7 +79,7 @@ fn place(tasks: &[Task], own: &Agent) -> (Vec<Agent>, Vec<Placement>) {
         *last = Some(place);
         awaited.resize(count, None);
         let mut waits = task.dependencies.clone();
-        waits.sort_unstable();
+        sort::by(&mut waits, Ord::cmp);
         waits.reverse();
         waits.retain(|&dependency| {
             let Placement { branch: other, is_awaited, .. } = &mut placements[dependency];

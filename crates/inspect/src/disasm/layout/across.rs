@@ -28,10 +28,10 @@ pub(super) fn centres(layers: &Layers, sizes: &[Point]) -> Vec<f64> {
         .iter()
         .fold(tries[0].1, |best, it| if width(it.1) < width(best) { it.1 } else { best });
     let centre = |node: usize| {
-        let mut xs =
+        let [a, b, c, d] =
             tries.each_ref().map(|(xs, ends, side)| xs[node] + narrowest[*side] - ends[*side]);
-        xs.sort_unstable_by(f64::total_cmp);
-        (xs[1] + xs[2]) / 2.0
+        // The mean of the middle two.
+        (a.min(b).max(c.min(d)) + a.max(b).min(c.max(d))) / 2.0
     };
     (0..layers.places.len()).map(centre).collect()
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use hipstate_format::sort;
+
 /// Which way a pass goes through the layers.
 pub(super) const DOWN: usize = 0;
 pub(super) const UP: usize = 1;
@@ -57,7 +59,7 @@ impl Layers {
                 (before[DOWN][node], before[UP][node - 1]) = (vec![node - 1], vec![node]);
             }
         }
-        starts.sort_by_cached_key(|start| start.0);
+        sort::by_key(&mut starts, |start| start.0);
         let mut rows = vec![Vec::new(); ranks.iter().max().map_or(0, |last| last + 1)];
         let mut places = vec![0; count];
         for (_, rank, node) in starts {
@@ -68,7 +70,7 @@ impl Layers {
         let mut layers = Self { rows, places, before, boxes };
         [DOWN, UP, DOWN, UP, DOWN].into_iter().for_each(|direction| layers.sweep(direction));
         for nodes in layers.before.iter_mut().flatten() {
-            nodes.sort_by_cached_key(|&node| layers.places[node]);
+            sort::by_key(nodes, |&node| layers.places[node]);
             nodes.dedup();
         }
         layers
@@ -98,7 +100,7 @@ impl Layers {
                 }
                 keyed.push((key, node));
             }
-            keyed.sort_by(|a, b| a.0.total_cmp(&b.0));
+            sort::by(&mut keyed, |a: &(f64, _), b| a.0.total_cmp(&b.0));
             for (place, (_, node)) in keyed.drain(..).enumerate() {
                 self.places[node] = place;
                 self.rows[rank].push(node);

@@ -11,6 +11,7 @@ mod layers;
 use std::collections::BTreeMap;
 
 use super::Error;
+use hipstate_format::sort;
 use layers::{Layers, Trunk};
 
 /// The most nodes: boxes, and a trunk once for each layer that it crosses.
@@ -158,7 +159,7 @@ fn ports(sizes: &[Point], centres: &[f64], paths: &[Vec<usize>]) -> Vec<[f64; 2]
     }
     let mut ports = vec![[0.0; 2]; paths.len()];
     for (side, arrows) in sides.iter_mut().enumerate() {
-        arrows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        sort::by(arrows, |a, b| a.0.total_cmp(&b.0));
         let groups: Vec<_> = arrows.chunk_by(|a, b| a.0 == b.0).collect();
         let (centre, width) = (centres[side / 2], sizes[side / 2].0);
         let gap = (width / (groups.len() + 1) as f64).min(PORT_GAP);
