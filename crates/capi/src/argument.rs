@@ -1,10 +1,17 @@
 //! Pointers as C callers pass them. Only a call through the C ABI makes one, and its caller
 //! promises that it is null or valid, so the functions behind the entry points can be safe.
+//!
+//! The promise covers the length and the type that the call's contract gives a pointer. So what is
+//! passed to `slice`, `at` and `cast` must come from that contract: the compiler cannot check it, and
+//! these types must not leave this crate.
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::slice;
+
+/// The largest address space of an x86-64 process. A longer array is commonly a negative count.
+const MOST_BYTES: usize = 1 << 56;
 
 /// An address that the caller gave, of its own memory or of an agent's. It stands for as many bytes as
 /// the call's other arguments say.
@@ -23,7 +30,7 @@ impl Address {
 #[repr(C)]
 pub(super) struct Dim3(pub [u32; 3]);
 
-/// A pointer was null.
+/// A pointer was null, or an array longer than any can be.
 pub(super) struct Null;
 
 /// Where a result goes.
@@ -138,7 +145,7 @@ impl<T> In<T> {
     pub(super) fn slice(&self, length: usize) -> Result<&[T], Null> {
         match length {
             0 => Ok(&[]),
-            _ if self.is_null() => Err(Null),
+            _ if self.is_null() || length > MOST_BYTES / size_of::<T>() => Err(Null),
             // SAFETY: see the module.
             _ => Ok(unsafe { slice::from_raw_parts(self.0, length) }),
         }
@@ -166,5 +173,20 @@ impl In<c_char> {
 impl<T> From<&Out<T>> for In<T> {
     fn from(place: &Out<T>) -> Self {
         Self(place.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::In;
+
+    #[test]
+    fn a_negative_count_makes_no_slice() {
+        let values = [1u64, 2];
+        let array = In(values.as_ptr());
+        assert_eq!(array.slice(2).ok(), Some(&values[..]));
+        for count in [-1, isize::MIN, 1 << 61] {
+            assert!(array.slice(count as usize).is_err(), "{count}");
+        }
     }
 }
