@@ -21,6 +21,8 @@ use super::{compressed, limits};
 
 const PTX: &[u8] = b".version ";
 const MAGICS: [&[u8]; 5] = [&ELFMAG, bundle::MAGIC, compressed::MAGIC, fatbin::MAGIC, PTX];
+/// So many bytes are searched for all magics in turn, while they are in the cache.
+const BLOCK: usize = 16 << 10;
 /// How far before its first directive the comments of a PTX text may start.
 const PTX_COMMENT_BYTES: usize = 4096;
 
@@ -42,21 +44,31 @@ impl Search {
     /// The code in `data`, in order. What lies inside other code is not found again.
     pub(super) fn run<'data>(&mut self, data: &'data [u8]) -> Result<Vec<Found<'data>>> {
         let finders = MAGICS.map(memmem::Finder::new);
-        let mut next = finders.each_ref().map(|finder| finder.find(data));
-        let (mut all, mut searched) = (Vec::new(), 0);
-        while let Some(at) = next.iter().flatten().copied().min() {
-            let found = match data[at..].starts_with(PTX) {
-                true => ptx(&data[searched..], at - searched),
-                false => self.binary(&data[at..]).map_err(|kind| kind.at(at))?,
+        // A PTX text starts before its magic, perhaps in the block before, but not before `taken`.
+        let (mut all, mut searched, mut taken) = (Vec::new(), 0, 0);
+        while searched < data.len() {
+            let end = searched + BLOCK;
+            let find = |finder: &memmem::Finder<'_>, from: usize| {
+                let block = data.get(from..data.len().min(end + finder.needle().len() - 1))?;
+                finder.find(block).map(|distance| from + distance)
             };
-            searched =
-                found.as_ref().map_or(at + 1, |(code, _)| elf::offset_in(data, code) + code.len());
-            all.extend(found);
-            for (finder, next) in finders.iter().zip(&mut next) {
-                if next.is_some_and(|next| next < searched) {
-                    *next = finder.find(&data[searched..]).map(|distance| searched + distance);
+            let mut next = finders.each_ref().map(|finder| find(finder, searched));
+            while let Some(at) = next.iter().flatten().copied().min() {
+                let found = match data[at..].starts_with(PTX) {
+                    true => ptx(&data[taken..], at - taken),
+                    false => self.binary(&data[at..]).map_err(|kind| kind.at(at))?,
+                };
+                taken = found
+                    .as_ref()
+                    .map_or(at + 1, |(code, _)| elf::offset_in(data, code) + code.len());
+                all.extend(found);
+                for (finder, next) in finders.iter().zip(&mut next) {
+                    if next.is_some_and(|next| next < taken) {
+                        *next = find(finder, taken);
+                    }
                 }
             }
+            searched = end.max(taken);
         }
         Ok(all)
     }
@@ -185,6 +197,22 @@ pub(super) fn name_symbols(elf: &Elf<'_>, base: usize, containers: &mut [Contain
                 let name = elf::until_nul(name, limits::ID_BYTES);
                 embedded.symbol = Some(String::from_utf8_lossy(name).into());
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{BLOCK, Search};
+
+    #[test]
+    fn code_is_found_whole_wherever_a_block_ends() {
+        let ptx = b"// A comment\n.version 8.0\n.target sm_80\n.address_size 64\n\
+                    .visible .entry k()\n{\nret;\n}\n";
+        for start in BLOCK - 2 * ptx.len()..=BLOCK {
+            let data = [&vec![0; start][..], ptx, &[0], ptx, &[0]].concat();
+            let found = Search::new(&data).run(&data).unwrap();
+            assert_eq!(Vec::from_iter(found.iter().map(|it| it.0)), [ptx, ptx], "at {start}");
         }
     }
 }
