@@ -13,6 +13,8 @@ use hipstate_format::{FormatError, Target, cards, sort};
 
 /// The rows in one page of the table.
 const ROWS: usize = 100;
+/// How many names a thread searches at a time.
+const BATCH: usize = 256;
 
 pub struct KernelTable {
     /// Without its kernels and globals.
@@ -128,7 +130,10 @@ impl KernelTable {
         let words = search.words.to_lowercase();
         let words: Vec<_> = words.split_whitespace().collect();
         let has = |names: &str, word| names.split('\n').any(|name| fits(word, name));
-        let fits = parallel::map(&self.names, |names| words.iter().all(|it| has(names, it)));
+        let has_all = |names: &String| words.iter().all(|it| has(names, it));
+        let fits =
+            parallel::map(self.names.chunks(BATCH), |it| Vec::from_iter(it.iter().map(has_all)));
+        let fits = fits.concat();
         let column: fn(&Kernel) -> u64 = match search.sort {
             "vgprs" => |it| it.vgprs.into(),
             "sgprs" => |it| it.sgprs.into(),
@@ -161,11 +166,16 @@ impl KernelTable {
             },
         );
         let mut found: Vec<_> = found.collect();
-        found.sort_unstable();
         let pages = found.len().div_ceil(ROWS).max(1);
         let page = search.page.min(pages - 1);
-        let rows =
-            found.iter().skip(page * ROWS).take(ROWS).map(|&(.., index)| &self.kernels[index]);
+        // Only that page needs to be in order.
+        let (first, end) = (page * ROWS, found.len().min((page + 1) * ROWS));
+        if first < end {
+            found.select_nth_unstable(end - 1);
+            found[..end].select_nth_unstable(first);
+        }
+        sort::by(&mut found[first..end], Ord::cmp);
+        let rows = found[first..end].iter().map(|&(.., index)| &self.kernels[index]);
         let filter = filter.map(|name| (name, wanted.contains(&true)));
         Ok(Page { filter, total: found.len(), page, pages, rows: rows.collect() })
     }
