@@ -196,9 +196,26 @@ fn it_does_not_start_on_a_bad_file_or_a_taken_port() {
 fn all_of_rocsparse_is_searched_and_sorted() {
     let file = &test_support::rocsparse_library();
     let report = Binary::parse(&fs::read(file).unwrap()).unwrap().report(None, Detail::Kernels);
-    let most = report.unwrap().kernels.unwrap().iter().map(|kernel| kernel.vgprs).max().unwrap();
+    let kernels = report.unwrap().kernels.unwrap();
+    let most = kernels.iter().map(|kernel| kernel.vgprs).max().unwrap();
     let server = serve(&[file.as_ref()]);
     let all = server.json(&format!("/api/kernels?file={file}&sort=vgprs&descending=1"));
     assert_eq!((&all["total"], &all["rows"][0]["vgprs"]), (&88_137.into(), &most.into()));
     assert_eq!(server.json(&format!("/api/kernels?file={file}&target=gfx1030"))["total"], 12_591);
+
+    let mut paged = Vec::new();
+    for page in 0..126 {
+        let query = format!("/api/kernels?file={file}&target=gfx1030&sort=vgprs&page={page}");
+        for row in server.json(&query)["rows"].as_array().unwrap() {
+            let number = |key: &str| row[key].as_u64().unwrap() as usize;
+            paged.push((number("vgprs"), number("code_object"), row["name"].to_string()));
+        }
+    }
+    assert!(paged.is_sorted_by_key(|row| row.0));
+    let wanted = kernels.iter().filter(|kernel| kernel.target.starts_with("gfx1030"));
+    let wanted = wanted.map(|it| (it.vgprs as usize, it.code_object, format!("\"{}\"", it.name)));
+    let mut wanted: Vec<_> = wanted.collect();
+    wanted.sort();
+    paged.sort();
+    assert!(paged == wanted, "the pages do not hold each kernel once");
 }
