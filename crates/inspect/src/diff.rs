@@ -64,9 +64,9 @@ pub enum Change {
         /// `args`.
         field: &'static str,
         /// Those in the old file.
-        old: Vec<Argument>,
+        old: Vec<hipstate_format::Argument>,
         /// Those in the new file.
-        new: Vec<Argument>,
+        new: Vec<hipstate_format::Argument>,
     },
     /// The instructions of the kernel, of a function that it calls, or the initial value of a
     /// variable that they use. Where code and variables lie does not count.
