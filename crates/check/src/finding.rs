@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use hipstate_format::sort;
-use hipstate_format::{Escaped, demangle};
+use hipstate_format::{Escaped, demangle, sort};
 use serde::{Deserialize, Serialize};
 
 use crate::record::Source;

@@ -13,8 +13,7 @@ use super::code::{Analysis, Marks, SourceTexts, Spelling, argument_loads, place_
 use super::finding::{self, Action};
 use super::lines::Lines;
 use super::record::{Place, Source};
-use hipstate_format::sort;
-use hipstate_format::{CodeObject, Frame, Local, SymbolKind, demangle, locals};
+use hipstate_format::{CodeObject, Frame, Local, SymbolKind, demangle, locals, sort};
 use hipstate_lock::Lock;
 
 /// The header that a kernel's symbol takes in, in code object v2.

@@ -7,9 +7,8 @@ use super::library::{Libraries, Library};
 use super::module::{Module, Names};
 use crate::agent::Agent;
 use crate::error::{Error, ErrorKind, Result, error};
-use hipstate_format::demangle;
 use hipstate_format::nvidia::source_name;
-use hipstate_format::sort;
+use hipstate_format::{demangle, sort};
 
 /// Where a device symbol is defined.
 #[derive(Clone)]

@@ -16,8 +16,9 @@ use crate::agent::{
 };
 use crate::error::{Result, error, say};
 use crate::process;
-use hipstate_format::sort;
-use hipstate_format::{Interface, KernelDescriptor, KernelKind, KernelMetadata, Layout, demangle};
+use hipstate_format::{
+    Interface, KernelDescriptor, KernelKind, KernelMetadata, Layout, demangle, sort,
+};
 
 /// A code object loaded on one agent. It stays loaded while a clone or one of its kernels lives.
 #[derive(Clone)]

@@ -17,8 +17,7 @@ use crate::process::{self, Counters, HostSymbol, LoadedObject, ObjectFile};
 use crate::sync::Lock;
 use hipstate_format::kpack::{self, Wrapper};
 use hipstate_format::nvidia::fatbin;
-use hipstate_format::sort;
-use hipstate_format::{FormatError, bundles};
+use hipstate_format::{FormatError, bundles, sort};
 
 pub(super) const SECTIONS: [&str; 2] = [".hip_fatbin", ".kernel"];
 /// The local symbol that nvcc puts on each source file's fat binary.
@@ -247,7 +246,7 @@ impl Library {
     pub(super) fn symbols_at(&self, address: usize) -> Result<&[HostSymbol]> {
         let symbols = self.symbols.get_or_try_init(|| {
             let mut symbols: Vec<_> = self.file()?.symbols().collect();
-            sort::by_key(&mut symbols, |symbol| symbol.address);
+            symbols.sort_by_cached_key(|symbol| symbol.address);
             Ok::<_, Error>(symbols)
         })?;
         let rest = &symbols[symbols.partition_point(|symbol| symbol.address < address)..];

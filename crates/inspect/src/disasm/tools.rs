@@ -12,8 +12,7 @@ use std::{env, thread};
 use serde::Serialize;
 
 use super::Error;
-use hipstate_format::Escaped;
-use hipstate_format::sort;
+use hipstate_format::{Escaped, sort};
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 const PROBE_LIMIT: Duration = Duration::from_secs(20);

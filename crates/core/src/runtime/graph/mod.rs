@@ -16,12 +16,12 @@ use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 
+use rustc_hash::FxHashSet;
+
 pub use self::capture::CaptureMode;
 pub use self::exec::{GraphExec, Mismatch};
 pub(super) use self::memory::GraphMemory;
 pub use self::operation::{Action, NodeKind, Operation};
-use rustc_hash::FxHashSet;
-
 use super::argument::KernelArgument;
 use super::grid::Grid;
 use crate::error::{Result, error};
